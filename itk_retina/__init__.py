@@ -1,0 +1,1 @@
+"""Multimodal image registration for the eye, built on ITK."""

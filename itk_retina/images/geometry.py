@@ -1,0 +1,123 @@
+"""Where an image's pixels lie in physical space. The one place that converts between the two."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from itk_retina.arrays import Array, Points
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A pixel grid as ITK describes it: every tuple runs x, y[, z], and `direction` is row-major.
+
+    `calibrated` says that the spacing is in millimetres and not a stand-in of 1. A 2D image that came
+    as the one slice of a volume keeps that volume's grid in `volume`.
+    """
+
+    size: tuple[int, ...]
+    spacing: tuple[float, ...]
+    origin: tuple[float, ...]
+    direction: tuple[float, ...]
+    calibrated: bool = False
+    volume: "Geometry | None" = None
+
+    @classmethod
+    def of_pixels(cls, size: tuple[int, ...], spacing_mm: tuple[float, ...] | None = None) -> Self:
+        """An upright grid at the origin, one unit a pixel unless the spacing is known."""
+        n = len(size)
+        direction = tuple(np.eye(n).ravel().tolist())
+        return cls(tuple(size), spacing_mm or (1.0,) * n, (0.0,) * n, direction, spacing_mm is not None)
+
+    @classmethod
+    def of_grid(
+        cls,
+        size: tuple[int, ...],
+        spacing: tuple[float, ...],
+        origin: tuple[float, ...],
+        direction: tuple[float, ...],
+    ) -> Self:
+        """The geometry of an ITK image, where a volume of one slice becomes a 2D image."""
+        calibrated = any(step != 1 for step in spacing)
+        whole = cls(size, spacing, origin, direction, calibrated)
+        if len(size) != 3 or 1 not in size:
+            return whole
+        axes = whole.plane_axes
+        in_plane = np.reshape(direction, (3, 3))[:2, axes]
+        # An oblique slice has no place in the x, y plane: it gets an upright frame of its own.
+        axial = np.allclose(in_plane.T @ in_plane, np.eye(2), atol=1e-6)
+        return cls(
+            tuple(size[axis] for axis in axes),
+            tuple(spacing[axis] for axis in axes),
+            origin[:2] if axial else (0.0, 0.0),
+            tuple((in_plane if axial else np.eye(2)).ravel().tolist()),
+            any(spacing[axis] != 1 for axis in axes),
+            whole,
+        )
+
+    @property
+    def ndim(self) -> int:
+        return len(self.size)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size in NumPy's order."""
+        return self.size[::-1]
+
+    @property
+    def plane_axes(self) -> list[int]:
+        """Of a volume of one slice, the two axes that span the slice."""
+        thin = max(axis for axis, count in enumerate(self.size) if count == 1)
+        return [axis for axis in range(3) if axis != thin]
+
+    @property
+    def pixels_to_physical(self) -> Array:
+        """The homogeneous matrix from pixel coordinates to physical ones."""
+        matrix = np.eye(self.ndim + 1)
+        matrix[:-1, :-1] = np.reshape(self.direction, (self.ndim, self.ndim)) * self.spacing
+        matrix[:-1, -1] = self.origin
+        return matrix
+
+    @property
+    def physical_to_pixels(self) -> Array:
+        return np.linalg.inv(self.pixels_to_physical)
+
+    def to_physical(self, pixels: Points) -> Points:
+        return apply_matrix(self.pixels_to_physical, pixels)
+
+    def to_pixels(self, physical: Points) -> Points:
+        return apply_matrix(self.physical_to_pixels, physical)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        size = tuple(int(count) for count in stored["size"])
+        spacing, origin, direction = (
+            tuple(float(value) for value in stored[key]) for key in ("spacing", "origin", "direction")
+        )
+        volume = stored["volume"] and cls.from_dict(stored["volume"])
+        geometry = cls(size, spacing, origin, direction, bool(stored["calibrated"]), volume or None)
+        n = len(size)
+        if n not in (2, 3) or min(size) < 1 or len(spacing) != n or len(origin) != n:
+            raise ValueError("a grid's size, spacing and origin do not fit together")
+        if (
+            not np.isfinite(geometry.pixels_to_physical).all()
+            or not np.isfinite(geometry.physical_to_pixels).all()
+        ):
+            raise ValueError("a grid's numbers are not finite")
+        return geometry
+
+
+def apply_matrix(matrix: Array, points: Points) -> Points:
+    """Map points by a homogeneous affine matrix."""
+    return np.asarray(points, dtype=np.float64) @ matrix[:-1, :-1].T + matrix[:-1, -1]
+
+
+def scaling_matrix(factors: Any, offset: Any = 0.0) -> Array:
+    """The homogeneous matrix of ``x * factors + offset``, one factor an axis."""
+    matrix = np.diag([*factors, 1.0])
+    matrix[:-1, -1] = offset
+    return matrix

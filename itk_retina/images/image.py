@@ -1,0 +1,104 @@
+"""An image in memory: pixels and geometry, and the way to and from SimpleITK and ITK."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from itk_retina.arrays import Array
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
+
+Eye = Literal["left", "right"]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixels as (y, x) or (z, y, x), with a last axis for channels if there are several.
+
+    It holds no metadata beyond these fields, so no patient identifier can travel with it. `source` is the
+    file that it came from, if any, and `part` the choice among that file's images.
+    """
+
+    pixels: Array
+    geometry: Geometry
+    eye: Eye | None = None
+    source: Path | None = None
+    part: str | None = None
+
+    @classmethod
+    def from_array(cls, pixels: Array, called: str = "image") -> Self:
+        """A last axis of at most four is channels; any other third axis makes a volume."""
+        pixels = np.asarray(pixels)
+        if pixels.dtype.kind not in "buif":
+            raise InputError(f"{called}: expected real numbers as pixels, got {pixels.dtype}")
+        if pixels.ndim in (3, 4) and pixels.shape[-1] == 1:
+            pixels = pixels[..., 0]
+        ndim = pixels.ndim - (pixels.ndim > 2 and pixels.shape[-1] <= 4)
+        if ndim not in (2, 3) or pixels.size == 0:
+            raise InputError(
+                f"{called}: expected a 2D image or a volume, got an array of shape {pixels.shape}"
+            )
+        if ndim == 3 and pixels.shape[0] == 1:
+            pixels, ndim = pixels[0], 2
+        return cls(pixels, Geometry.of_pixels(pixels.shape[:ndim][::-1]))
+
+    @classmethod
+    def from_sitk(cls, image: Any, called: str = "image") -> Self:
+        import SimpleITK as sitk
+
+        grid = image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection()
+        return cls._from_grid(sitk.GetArrayFromImage(image), grid, called)
+
+    @classmethod
+    def from_itk(cls, image: Any, called: str = "image") -> Self:
+        import itk
+
+        region = image.GetBufferedRegion()
+        origin = image.TransformIndexToPhysicalPoint(region.GetIndex())
+        direction = itk.array_from_matrix(image.GetDirection()).ravel().tolist()
+        grid = region.GetSize(), image.GetSpacing(), origin, direction
+        return cls._from_grid(itk.array_from_image(image), grid, called)
+
+    @classmethod
+    def _from_grid(cls, pixels: Array, grid: tuple[Any, ...], called: str) -> Self:
+        size = tuple(grid[0])
+        if len(size) not in (2, 3) or pixels.dtype.kind not in "buif" or pixels.size == 0:
+            raise InputError(f"{called}: expected a 2D image or a volume of real numbers, got size {size}")
+        geometry = Geometry.of_grid(*(tuple(values) for values in grid))
+        channels = pixels.size // int(np.prod(size))
+        return cls(pixels.reshape(geometry.shape + ((channels,) if channels > 1 else ())), geometry)
+
+    @property
+    def channels(self) -> int:
+        return self.pixels.shape[-1] if self.pixels.ndim > self.geometry.ndim else 1
+
+    def to_sitk(self, *, as_given: bool = True) -> Any:
+        """As a SimpleITK image. `as_given` turns the one slice of a volume back into that volume."""
+        import SimpleITK as sitk
+
+        pixels, geometry = self._on_grid(as_given)
+        image = sitk.GetImageFromArray(pixels, isVector=self.channels > 1)
+        image.SetSpacing(geometry.spacing)
+        image.SetOrigin(geometry.origin)
+        image.SetDirection(geometry.direction)
+        return image
+
+    def to_itk(self, *, as_given: bool = True) -> Any:
+        """As an ITK image; see `to_sitk`."""
+        import itk
+
+        pixels, geometry = self._on_grid(as_given)
+        image = itk.image_from_array(np.ascontiguousarray(pixels), is_vector=self.channels > 1)
+        image.SetSpacing(geometry.spacing)
+        image.SetOrigin(geometry.origin)
+        image.SetDirection(itk.matrix_from_array(np.reshape(geometry.direction, (geometry.ndim, -1))))
+        return image
+
+    def _on_grid(self, as_given: bool) -> tuple[Array, Geometry]:
+        geometry = (as_given and self.geometry.volume) or self.geometry
+        pixels = self.pixels.reshape(geometry.shape + self.pixels.shape[self.geometry.ndim :])
+        # ITK has neither boolean nor half-precision pixels, nor those of the other byte order.
+        wider = {"bool": "uint8", "float16": "float32"}.get(pixels.dtype.name, pixels.dtype.name)
+        return pixels.astype(wider, copy=False), geometry
