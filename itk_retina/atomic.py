@@ -1,0 +1,36 @@
+"""Writing a file so that it is either whole or not there."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from itk_retina.errors import InputError
+
+# Marks the hidden folders that hold unfinished files; only a killed process leaves one behind.
+UNFINISHED = ".unfinished-"
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path to write to, which becomes `path` if the block succeeds.
+
+    The temporary file has the final name, in a hidden folder beside `path`, since writers go by the suffix.
+    Whatever else the block writes into that folder moves too, once all is written, and `path` itself last.
+    Missing folders are made, and an `OSError` becomes an `InputError` that names `path`.
+    """
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
+            temporary = Path(folder, path.name)
+            yield temporary
+            for companion in set(Path(folder).iterdir()) - {temporary}:
+                companion.replace(path.with_name(companion.name))
+            temporary.replace(path)
+    except OSError as error:
+        cause = "a file stands where its folder should be" if isinstance(error, FileExistsError) else None
+        raise InputError(
+            f"{path}: cannot be written ({cause or error.strerror or error}); choose another place or make room"
+        ) from error
