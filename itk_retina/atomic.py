@@ -32,5 +32,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         cause = "a file stands where its folder should be" if isinstance(error, FileExistsError) else None
         raise InputError(
-            f"{path}: cannot be written ({cause or error.strerror or error}); choose another place or make room"
+            f"{path}: cannot be written ({cause or error.strerror or error}); make room or write elsewhere"
         ) from error

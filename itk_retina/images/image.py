@@ -18,7 +18,8 @@ class Image:
     """Pixels as (y, x) or (z, y, x), with a last axis for channels if there are several.
 
     It holds no metadata beyond these fields, so no patient identifier can travel with it. `source` is the
-    file that it came from, if any, and `part` the choice among that file's images.
+    file that it came from, if any, and `part` the choice among that file's images. On an OCT scan's localiser
+    or en-face projection, `bscan_lines` is the pixel of every A-scan, as (B-scans, A-scans, 2).
     """
 
     pixels: Array
@@ -26,6 +27,7 @@ class Image:
     eye: Eye | None = None
     source: Path | None = None
     part: str | None = None
+    bscan_lines: Array | None = None
 
     @classmethod
     def from_array(cls, pixels: Array, called: str = "image") -> Self:

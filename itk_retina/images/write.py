@@ -1,20 +1,18 @@
 """Writing an image: whole, with the values that it has, or not at all."""
 
-import io
 import os
 from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
 
 from itk_retina.arrays import Array
 from itk_retina.atomic import replacing
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.images.medical import MEDICAL_SUFFIXES, suffix_of, write_medical
 
-MEDICAL_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 
 _TIFF_TYPES = ("uint8", "uint16", "int16", "int32", "float32", "float64")
@@ -36,13 +34,8 @@ def default_suffix(image: Image) -> str:
     """Choose ".png" where that loses neither values nor geometry, and else ".nrrd"."""
     plain = image.geometry.ndim == 2 and image.geometry == Geometry.of_pixels(image.geometry.size)
     kind = image.pixels.dtype.name
-    fits = image.channels <= 4 and (kind in ("bool", "uint8") or (kind == "uint16" and image.channels != 2))
+    fits = image.channels <= 4 and kind in ("bool", "uint8", "uint16")
     return ".png" if plain and fits else ".nrrd"
-
-
-def suffix_of(path: Path) -> str:
-    """The suffix in lower case, where ".nii.gz" counts as one."""
-    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
 def write_image(image: Image, path: str | os.PathLike[str]) -> None:
@@ -54,7 +47,7 @@ def write_image(image: Image, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     suffix = suffix_of(path)
     if suffix in MEDICAL_SUFFIXES:
-        _write_medical(image, path, suffix)
+        write_medical(image, path)
     elif suffix in _PICTURES:
         encoded = _encode_picture(image, path, suffix)
         with replacing(path) as temporary:
@@ -70,16 +63,16 @@ def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
         raise InputError(f"{path}: {suffix} cannot hold a volume; write .nrrd or .nii.gz")
     if image.channels not in channel_counts:
         raise InputError(f"{path}: {suffix} cannot hold {image.channels} channels; write .nrrd")
-    pixels = _cast_exactly(image.pixels, types[:1] if image.channels == 2 else types)
+    pixels = _cast_exactly(image.pixels, types)
     if pixels is None:
         raise InputError(
             f"{path}: {suffix} cannot hold these {image.pixels.dtype.name} pixels without changing "
             "their values; write .nrrd"
         )
     if image.channels == 2:  # OpenCV has no grey with alpha
-        buffer = io.BytesIO()
-        PIL.Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
-        return buffer.getvalue()
+        import imagecodecs
+
+        return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=1))
     if image.channels > 2:
         pixels = _red_and_blue_swapped(pixels)
     try:
@@ -109,16 +102,3 @@ def _cast_exactly(pixels: Array, types: tuple[str, ...]) -> Array | None:
         if np.array_equal(cast, pixels, equal_nan=True):
             return cast
     return None
-
-
-def _write_medical(image: Image, path: Path, suffix: str) -> None:
-    import SimpleITK as sitk
-
-    with replacing(path) as temporary:
-        # ITK knows its suffixes in lower case only.
-        written = temporary.with_name(path.name[: -len(suffix)] + suffix)
-        try:
-            sitk.WriteImage(image.to_sitk(), str(written))
-        except RuntimeError as error:
-            raise OSError("the disk is full or refuses the file") from error
-        written.replace(temporary)
