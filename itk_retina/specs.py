@@ -1,8 +1,12 @@
 """Metrics and methods as text: ``name:option=value,option=value``, with ``+`` between a list's items."""
 
 import dataclasses
+import math
+import numbers
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 from itk_retina.errors import InputError
@@ -16,16 +20,22 @@ def parse_spec(text: str, known: Mapping[str, type[T]], kind: str) -> T:
     """Build the dataclass that `text` names. `kind` is what messages call it, such as "metric"."""
     name, _, rest = text.partition(":")
     name = name.strip().lower()
+    name = name if name in known else name.replace("-", "_")
     if name not in known:
         raise InputError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
-    # A comma starts an option only before "word=", and brackets keep a nested spec whole.
-    items = re.split(r",(?=\s*[\w-]+\s*=)(?![^\[]*\])", rest) if rest.strip() else []
+    if not has_paired_brackets(rest):
+        raise InputError(f"{kind} {text!r}: its square brackets do not pair up")
+    # A comma starts an option only before "word=".
+    items = _split(r",(?=\s*[\w-]+\s*=)", rest) if rest.strip() else []
     options = {}
     for item in items:
         key, equals, value = item.partition("=")
         if not equals:
             raise InputError(f"{kind} {text!r}: write each option as name=value, not {item!r}")
-        options[key.strip().lower().replace("-", "_")] = _parse_value(value.strip())
+        key = key.strip().lower().replace("-", "_")
+        if key in options:
+            raise InputError(f"{kind} {text!r}: {key} is given twice; join a list's items with +")
+        options[key] = _parse_value(value.strip())
     return with_options(known[name], options, f"{kind} {name!r}")
 
 
@@ -57,8 +67,58 @@ def format_spec(name: str, settings: Any) -> str:
     return f"{name}:{','.join(options)}" if options else name
 
 
+def checked_number(value: Any, called: str, low: float, high: float = math.inf) -> float:
+    """An option that must be a finite number from `low` to `high`."""
+    number: Any = value
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and low <= number <= high and abs(number) <= sys.float_info.max):
+        limits = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
+        raise InputError(f"{called} is {value!r}: expected a number{limits if low > -math.inf else ''}")
+    return float(number)
+
+
+def checked_count(value: Any, called: str, low: int, high: float = math.inf) -> int:
+    """An option that must be a whole number from `low` to `high`."""
+    if not checked_number(value, called, low, high).is_integer():
+        raise InputError(f"{called} is {value!r}: expected a whole number")
+    return int(value)
+
+
+def checked_choice(value: Any, called: str, choices: Collection[str]) -> str:
+    """An option that must be one of some words. Case does not count, and "-" stands for "_"."""
+    word = value.strip().lower().replace("-", "_") if isinstance(value, str) else ""
+    if word not in choices:
+        raise InputError(f"{called} is {value!r}: choose from {', '.join(choices)}")
+    return word
+
+
+def checked_flag(value: Any, called: str) -> bool:
+    """An option that must be true or false, so that the word "no" is not taken for true."""
+    if value not in (True, False):
+        raise InputError(f"{called} is {value!r}: expected true or false")
+    return bool(value)
+
+
+def has_paired_brackets(text: str) -> bool:
+    """Whether the text can stand in a spec."""
+    depths = _depths(text)
+    return min(depths) == 0 == depths[-1]
+
+
+def _depths(text: str) -> list[int]:
+    """How many brackets are open before each character, and at the end."""
+    return list(accumulate(((letter == "[") - (letter == "]") for letter in text), initial=0))
+
+
+def _split(separator: str, text: str) -> list[str]:
+    """Split at a one-character separator, but not within brackets, which keep a nested spec whole."""
+    depths = _depths(text)
+    cuts = [match.start() for match in re.finditer(separator, text) if not depths[match.start()]]
+    return [text[start + 1 : stop] for start, stop in pairwise([-1, *cuts, len(text)])]
+
+
 def _parse_value(text: str) -> Any:
-    items = re.split(r"(?<!\de)\+(?![^\[]*\])", text)
+    items = _split(r"(?<!\de)\+|\+(?!\d)", text)
     if len(items) > 1 or not text:
         return tuple(_parse_value(item.strip()) for item in items if item.strip())
     if text.startswith("[") and text.endswith("]"):
@@ -74,5 +134,7 @@ def _parse_value(text: str) -> Any:
 def _format_value(value: Any) -> str:
     if isinstance(value, tuple | list):
         return "+".join(_format_value(item) for item in value)
-    text = str(value).lower() if value is None or isinstance(value, bool) else str(value)
-    return f"[{text}]" if set(text) & set(",+=") else text
+    if value is None or isinstance(value, numbers.Number):
+        return str(value).lower()
+    text = str(value)
+    return f"[{text}]" if set(text) & set(",+=") or _parse_value(text.strip()) != text else text

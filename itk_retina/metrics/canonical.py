@@ -10,11 +10,13 @@ from itk_retina.arrays import Array
 RANK_TOLERANCE = 1e-12
 # Keeps the information of identical images finite.
 MAX_SQUARED_CORRELATION = 1 - 1e-10
+# The least share of a variable's variance that the others may leave unexplained for determinants to be used.
+_WELL_POSED = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Canonical:
-    """Mixes of the fixed and of the moving variables, a row each, of unit variance and best correlated first."""
+    """Mixes of the fixed and of the moving variables, a row each: unit variance, best correlated first."""
 
     correlations: Array
     fixed_weights: Array
@@ -29,12 +31,26 @@ class Canonical:
 def canonical(covariance: Array, fixed_count: int) -> Canonical:
     """Analyse a joint covariance matrix whose first `fixed_count` variables are the fixed image's."""
     n = fixed_count
-    fixed, moving = _whitener(covariance[:n, :n]), _whitener(covariance[n:, n:])
+    fixed, moving = whitener(covariance[:n, :n]), whitener(covariance[n:, n:])
     u, correlations, vt = np.linalg.svd(fixed @ covariance[:n, n:] @ moving.T, full_matrices=False)
     return Canonical(np.minimum(correlations, np.sqrt(MAX_SQUARED_CORRELATION)), u.T @ fixed, vt @ moving)
 
 
-def _whitener(covariance: Array) -> Array:
+def information(covariance: Array, fixed_count: int) -> float:
+    """As `canonical(...).information`, by determinants, which is quicker, unless the matrix is nearly singular."""
+    n = fixed_count
+    try:
+        both, moving = (np.diag(np.linalg.cholesky(block)) for block in (covariance, covariance[n:, n:]))
+    except np.linalg.LinAlgError:
+        return canonical(covariance, n).information
+    if (both**2 < _WELL_POSED * np.diag(covariance)).any():
+        return canonical(covariance, n).information
+    # The first n pivots of the joint matrix are those of the fixed block, and cancel.
+    return max(float(np.log(moving / both[n:]).sum()), 0.0)
+
+
+def whitener(covariance: Array) -> Array:
+    """Rows that mix the variables into uncorrelated ones of unit variance, as many as the rank."""
     deviations = np.sqrt(np.maximum(np.diag(covariance), 0), dtype=np.float64)
     deviations[deviations == 0] = 1
     variances, directions = np.linalg.eigh(covariance / np.outer(deviations, deviations))

@@ -1,0 +1,107 @@
+"""Separable filters in any number of dimensions, each with its exact transpose. Borders are mirrored."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array
+from itk_retina.errors import InputError
+
+# The weights of the pixels from -radius to radius. A tuple, so that it can key a cache.
+Kernel = tuple[float, ...]
+
+# A Gaussian is cut off at this many sigmas, as in SciPy.
+TRUNCATE = 4
+# Outputs of one matrix product: enough to keep BLAS busy, few enough that the band's zeros cost little.
+_BLOCK = 24
+
+
+def as_float(array: Array) -> Array:
+    """Single precision stays as it is, for speed and memory; all else becomes double."""
+    return np.asarray(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
+
+
+def smooth(array: Array, sigma: float | Sequence[float]) -> Array:
+    """Gaussian smoothing. `sigma` is in pixels: one number, or one an axis in NumPy's order; 0 skips an axis.
+
+    A last axis of at most four is channels and is left alone, unless it is given a sigma of its own.
+    """
+    array = as_float(np.asarray(array))
+    sigmas = np.asarray(sigma, dtype=np.float64)
+    axes = array.ndim - (array.ndim > 2 and array.shape[-1] <= 4 and sigmas.size != array.ndim)
+    if sigmas.shape not in ((), (axes,)) or not (np.isfinite(sigmas) & (sigmas >= 0)).all():
+        raise InputError(f"sigma is {sigma!r}: expected a number of at least 0, or {axes} of them")
+    kernels = [gaussian_kernel(each) for each in np.broadcast_to(sigmas, axes).tolist()]
+    if axes != 2:
+        return separable(array, kernels)
+    down, across = (np.array(kernel, array.dtype) for kernel in kernels)
+    return cv2.sepFilter2D(array, -1, across, down, borderType=cv2.BORDER_REFLECT).reshape(array.shape)
+
+
+@lru_cache(maxsize=256)
+def gaussian_kernel(sigma: float, order: int = 0) -> Kernel:
+    """A sampled Gaussian or one of its derivatives."""
+    # Higher derivatives have longer tails.
+    radius = int((TRUNCATE + (order / 2 if order > 1 else 0)) * sigma + 0.5)
+    if radius == 0:
+        return (1.0,)
+    x = np.arange(-radius, radius + 1) / sigma
+    gaussian = np.exp(-0.5 * x**2)
+    gaussian /= gaussian.sum()
+    if order == 0:
+        return tuple(gaussian.tolist())
+    hermite = [np.ones_like(x), x]
+    for n in range(1, order):
+        hermite.append(x * hermite[n] - n * hermite[n - 1])
+    # Without its mean, the sampled derivative of a constant is zero too.
+    return tuple(((hermite[order] - hermite[order] @ gaussian) * gaussian / sigma**order).tolist())
+
+
+def separable(array: Array, kernels: Sequence[Kernel], *, transposed: bool = False) -> Array:
+    """Filter the leading axes, a kernel each."""
+    for axis, kernel in enumerate(kernels):
+        array = filter_axis(array, kernel, axis, transposed=transposed)
+    return array
+
+
+def filter_axis(array: Array, kernel: Kernel, axis: int, *, transposed: bool = False) -> Array:
+    """Correlate one axis of a float array with a kernel.
+
+    It is a product with a band matrix, which in double precision is several times faster than the filters of
+    OpenCV and SciPy, and whose transpose carries a gradient back.
+    """
+    length = array.shape[axis]
+    source = array.reshape(int(np.prod(array.shape[:axis])), length, -1)
+    result = np.empty(source.shape, array.dtype)
+    for outputs, inputs, matrix in _band(kernel, length, transposed, array.dtype.name):
+        if axis == array.ndim - 1:
+            np.matmul(source[:, inputs, 0], matrix, out=result[:, outputs, 0])
+        else:
+            np.matmul(matrix.T, source[:, inputs], out=result[:, outputs])
+    return result.reshape(array.shape)
+
+
+@lru_cache(maxsize=256)
+def _band(kernel: Kernel, length: int, transposed: bool, dtype: str) -> list[tuple[slice, slice, Array]]:
+    """The filter's matrix in blocks: which outputs, from which inputs, by which (input, output) weights."""
+    radius = len(kernel) // 2
+    mirrored = np.pad(np.arange(length), radius, "symmetric")
+    blocks: list[tuple[slice, slice, Array]] = []
+    for start in range(0, length, _BLOCK):
+        stop = min(start + _BLOCK, length)
+        low, high = max(start - radius, 0), min(stop + radius, length)
+        if high - low == _BLOCK + 2 * radius and start > radius + _BLOCK and high < length:
+            matrix = blocks[-1][2]  # away from both borders, all blocks are alike
+        else:
+            centres = np.arange(low, high)[:, None]
+            square = np.zeros((high - low, high - low + 2 * radius))
+            read = mirrored[centres + np.arange(len(kernel))]
+            np.add.at(square, (centres - low, read - low + radius), kernel)
+            square = square[:, radius : radius + high - low]
+            matrix = np.ascontiguousarray(
+                (square if transposed else square.T)[:, start - low : stop - low], dtype
+            )
+        blocks.append((slice(start, stop), slice(low, high), matrix))
+    return blocks

@@ -1,0 +1,155 @@
+"""How many bins a histogram gets (thesis 4.2), and which bin each value falls in."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from itk_retina.arrays import Array
+from itk_retina.errors import InputError
+from itk_retina.specs import checked_choice, checked_count
+
+# No rule gives more: beyond this a joint histogram is mostly empty, and slow.
+MAX_RULE_BINS = 512
+# A count that the user gives: a joint histogram of 128 MB.
+MAX_BINS = 4096
+# Outliers are looked for only where the range exceeds this many deviations, which an image's seldom does.
+_WIDE_RANGE = 20
+# A value is wild if it lies this many ranges of the central 99.8% outside them.
+_WILD = 10
+
+
+class Binning:
+    """Equal bins over the range of a finite vector. Wild outliers are first moved to the nearest other value.
+
+    `offsets` are the values less `low`, `span` is their range, and `wild` marks the outliers, if there are any.
+    """
+
+    def __init__(self, values: Array, bins: int | str) -> None:
+        self.size = values.size
+        self.wild = None
+        whole = values.dtype.kind in "iu"
+        self._measure(values)
+        if self.span > _WIDE_RANGE * self.deviation:
+            tail = max(1, self.size // 1000)
+            low, high = np.partition(self.values, (tail, -1 - tail))[[tail, -1 - tail]]
+            wild = np.abs(self.values - (low + high) / 2) > (_WILD + 0.5) * (high - low)
+            if high > low and wild.any():
+                tame = self.values[~wild]
+                self.wild = wild
+                self._measure(np.clip(self.values, tame.min(), tame.max()))
+        if self.span == 0:
+            self.count = 1
+        elif isinstance(bins, str):
+            # As in NumPy, a bin of whole numbers is at least 1 wide.
+            most = min(MAX_RULE_BINS, self.size, self.span if whole else math.inf)
+            self.count = max(1, math.ceil(min(RULES[bins](self), most)))
+        else:
+            self.count = bins
+
+    def _measure(self, values: Array) -> None:
+        self.values = np.asarray(values, dtype=np.float64)
+        self.low = float(values.min())
+        self.span = float(values.max()) - self.low
+        self.offsets = self.values - self.low
+        self.mean = float(self.offsets.sum()) / self.size
+        self.deviation = math.sqrt(max(float(self.offsets @ self.offsets) / self.size - self.mean**2, 0))
+
+    def positions(self) -> Array:
+        """Each value in units of bins, from 0 to `count`."""
+        return self.offsets * (self.count / (self.span or 1))
+
+    def indices(self) -> Array:
+        """Each value's bin, exactly as `np.histogram` has it."""
+        if self.span == 0:
+            return np.zeros(self.size, np.intp)
+        # Rounding is made to err upwards, and the edges themselves then settle the values that lie on one.
+        scratch = self.offsets * (self.count / self.span * (1 + 1e-9))
+        indices = scratch.astype(np.intp)
+        edges = np.arange(self.count + 1) * (self.span / self.count) + self.low
+        edges[-1] = np.inf
+        indices -= self.values < edges.take(indices, out=scratch, mode="clip")
+        return indices
+
+    def moment(self, order: int) -> float:
+        """The standardised third or fourth moment."""
+        z = (self.offsets - self.mean) / (self.deviation or 1)
+        square = z * z
+        return float(square @ (z if order == 3 else square)) / self.size
+
+
+def bin_count(values: Array, rule: int | str = "scott") -> int:
+    """The number of bins that a rule gives the finite values of an array: from 1 to `MAX_RULE_BINS`."""
+    values = np.asarray(values)
+    if values.dtype.kind not in "buif" or not (finite := np.isfinite(values)).any():
+        raise InputError("values: expected an array with at least one finite number")
+    return Binning(values[finite], checked_bins(rule, "the bin rule")).count
+
+
+def checked_bins(bins: Any, called: str) -> int | str:
+    """A count, or the name of a rule."""
+    if not isinstance(bins, str):
+        return checked_count(bins, called, 2, MAX_BINS)
+    return checked_choice(
+        "fd" if bins.lower() in ("freedman_diaconis", "freedman-diaconis") else bins, called, RULES
+    )
+
+
+def _sturges(data: Binning) -> float:
+    return math.log2(data.size) + 1
+
+
+def _by_width(data: Binning, width: float) -> float:
+    """The count for bins that are `width` / n^(1/3) wide."""
+    return data.span * data.size ** (1 / 3) / width if width > 0 else _sturges(data)
+
+
+def _scott(data: Binning) -> float:
+    return _by_width(data, (24 * math.sqrt(math.pi)) ** (1 / 3) * data.deviation)
+
+
+def _freedman_diaconis(data: Binning) -> float:
+    lower, upper = np.percentile(data.offsets, (25, 75)).tolist()
+    return _by_width(data, 2 * (upper - lower)) if upper > lower else _scott(data)
+
+
+def _devroye(data: Binning) -> float:
+    return _by_width(data, 2.72 * data.deviation)
+
+
+def _taylor(data: Binning) -> float:
+    grey_level = data.span / 255
+    return _by_width(data, 2.29 * (data.deviation / grey_level) ** (2 / 3) * grey_level)
+
+
+def _doane(data: Binning) -> float:
+    n = data.size
+    error = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3))) or math.inf
+    return _sturges(data) + math.log2(1 + abs(data.moment(3)) / error)
+
+
+def _scott_skewness(data: Binning) -> float:
+    # A log-normal of shape s has the skewness t^3 + 3t, where t^2 = exp(s^2) - 1.
+    t = 2 * math.sinh(math.asinh(abs(data.moment(3)) / 2) / 3)
+    if t * t == 0:
+        return _scott(data)
+    s2 = math.log1p(t * t)
+    return _scott(data) * math.exp(5 * s2 / 4) * (s2 / 2 + 1) ** (1 / 3) * t / math.sqrt(s2)
+
+
+def _sturges_kurtosis(data: Binning) -> float:
+    kurtosis = data.moment(4) * (data.size - 1) / data.size  # with the sample deviation, as printed
+    return _sturges(data) + math.log2(1 + kurtosis * math.sqrt(data.size / 6))
+
+
+RULES: dict[str, Callable[[Binning], float]] = {
+    "scott": _scott,
+    "sturges": _sturges,
+    "fd": _freedman_diaconis,
+    "devroye": _devroye,
+    "taylor": _taylor,
+    "doane": _doane,
+    "scott_skewness": _scott_skewness,
+    "sturges_kurtosis": _sturges_kurtosis,
+}

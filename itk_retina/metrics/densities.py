@@ -1,0 +1,179 @@
+"""Estimates of two images' joint distribution on an m by n grid (thesis 3.3.3 and 4.3), not normalised."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.features.filters import gaussian_kernel, separable
+from itk_retina.metrics.bins import Binning
+
+# The variance of the cubic B-spline, in bins squared.
+SPLINE_VARIANCE = 1 / 3
+# Points along each axis of a cell at which NP-windows reads the interpolated images, in 2D and in 3D.
+NP_POINTS = {2: 6, 3: 3}
+# NP-windows takes an even share of the cells of anything larger.
+NP_MAX_CELLS = 2**20
+# Samples handled at once, so that the temporary arrays stay in the cache.
+_CHUNK = 2**14
+# The cubic B-spline's four weights as polynomials in the fraction of a bin.
+_SPLINE = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
+_SPLINE_SLOPE = _SPLINE[:, 1:] * [1, 2, 3]
+
+
+def counted(fixed: Binning, moving: Binning) -> Array:
+    """The plain joint histogram."""
+    cells = fixed.indices()
+    cells *= moving.count
+    cells += moving.indices()
+    return np.bincount(cells, minlength=fixed.count * moving.count).reshape(fixed.count, moving.count)
+
+
+def blurred(joint: Array, sigma: float) -> Array:
+    """Convolved with a Gaussian, on a grid that is widened so that nothing spills."""
+    kernel = gaussian_kernel(sigma)
+    return separable(np.pad(joint.astype(np.float64), len(kernel) // 2), [kernel] * 2)
+
+
+class KernelEstimate:
+    """Each pair spreads a kernel about its exact position: a cubic B-spline, widened by a Gaussian to `sigma`."""
+
+    def __init__(self, fixed: Binning, moving: Binning, sigma: float = 0.0) -> None:
+        self._moving = moving
+        self._sigma = math.sqrt(max(sigma**2 - SPLINE_VARIANCE, 0))
+        self._shape = rows, columns = fixed.count + 4, moving.count + 4
+        self._positions = fixed.positions(), moving.positions()
+        self._shifts = [row * columns + column for row, column in product(range(4), repeat=2)]
+        self._chunks = [slice(start, start + _CHUNK) for start in range(0, fixed.size, _CHUNK)]
+        joint = np.zeros(rows * columns)
+        for chunk in self._chunks:
+            cells, down, across = self._windows(chunk, _SPLINE)
+            for shift, (a, b) in zip(self._shifts, product(down, across), strict=True):
+                np.add.at(joint[shift:], cells, a * b)
+        self.joint = blurred(joint.reshape(self._shape), self._sigma)
+
+    def pull_back(self, by_joint: Array) -> Array:
+        """From a derivative by `joint` to one by each moving value."""
+        moving, kernel = self._moving, gaussian_kernel(self._sigma)
+        margin = len(kernel) // 2
+        table = separable(by_joint, [kernel] * 2, transposed=True)
+        table = table[margin : margin + self._shape[0], margin : margin + self._shape[1]].ravel()
+        slope = np.empty(moving.size)
+        for chunk in self._chunks:
+            cells, down, across = self._windows(chunk, _SPLINE_SLOPE)
+            slope[chunk] = sum(
+                down[row] * sum(across[i] * table[self._shifts[4 * row + i] :].take(cells) for i in range(4))
+                for row in range(4)
+            )
+        if moving.span == 0:
+            return np.zeros(moving.size)
+        slope *= moving.count / moving.span
+        # The least and the greatest value also carry the bins with them.
+        by_high = slope @ moving.offsets / moving.span
+        by_low = slope.sum() - by_high
+        for end, share in ((0, by_low), (moving.span, by_high)):
+            at_end = moving.offsets == end
+            if moving.wild is not None:
+                share -= slope[at_end & moving.wild].sum()
+                at_end &= ~moving.wild
+            slope[at_end] -= share / np.count_nonzero(at_end)
+        return slope if moving.wild is None else slope * ~moving.wild
+
+    def _windows(self, chunk: slice, across: Array) -> tuple[Array, Array, Array]:
+        """Each pair's first cell, and its four weights along each axis."""
+        firsts, weights = [], []
+        for positions, polynomials in zip(self._positions, (_SPLINE, across), strict=True):
+            # Bin i has its centre at i + 1/2, and lies at i + 2 on the widened grid.
+            shifted = positions[chunk] + 0.5
+            first = shifted.astype(np.intp)
+            t = shifted - first
+            square = t * t
+            firsts.append(first)
+            weights.append(
+                polynomials @ np.array([np.ones_like(t), t, square, square * t][: polynomials.shape[1]])
+            )
+        return firsts[0] * self._shape[1] + firsts[1], weights[0], weights[1]
+
+
+def nearest_neighbours(joint: Array, k: int) -> Array:
+    """At each cell, the count over the area of the smallest square about it that holds `k` pairs."""
+    rows, columns = joint.shape
+    table = np.pad(joint.cumsum(0).cumsum(1), (1, 0)).ravel()
+    y, x = np.nonzero(joint < k)
+
+    def square(radius: Array) -> tuple[Array, Array]:
+        top, bottom = np.maximum(y - radius, 0), np.minimum(y + radius + 1, rows)
+        left, right = np.maximum(x - radius, 0), np.minimum(x + radius + 1, columns)
+        above, below = top * (columns + 1), bottom * (columns + 1)
+        count = table[below + right] - table[below + left] - table[above + right] + table[above + left]
+        return count, (bottom - top) * (right - left)
+
+    too_small = np.zeros(len(y), np.intp)
+    for bit in reversed(range(max(rows, columns).bit_length())):
+        too_small += (square(too_small + 2**bit)[0] < k) * 2**bit
+    density = joint.astype(np.float64)
+    density[y, x] = np.divide(*square(too_small + 1))
+    return density
+
+
+def np_windows(fixed: Binning, moving: Binning, mask: Mask) -> Array:
+    """The histogram of both images interpolated linearly over triangles, or tetrahedra in a volume.
+
+    The binnings hold the pixels of the mask. A cell counts if all of its corners are in the mask.
+    """
+    corners = list(product((0, 1), repeat=mask.ndim))
+    whole = np.zeros_like(mask)
+    whole[(slice(-1),) * mask.ndim] = np.logical_and.reduce(
+        [
+            mask[tuple(slice(c, n - 1 + c) for c, n in zip(corner, mask.shape, strict=True))]
+            for corner in corners
+        ]
+    )
+    cells = np.flatnonzero(whole)
+    if cells.size == 0:
+        return counted(fixed, moving)
+    cells = cells[:: math.ceil(cells.size / NP_MAX_CELLS)]
+    offsets = np.ravel_multi_index(tuple(np.transpose(corners)), mask.shape)[:, None]
+    weights = _simplex_weights(mask.ndim)
+    images = np.zeros((2, mask.size))
+    for image, binning in zip(images, (fixed, moving), strict=True):
+        image[mask.ravel()] = np.minimum(binning.positions(), binning.count - 1e-9)
+    joint = np.zeros(fixed.count * moving.count, np.intp)
+    for chunk in np.array_split(cells, math.ceil(cells.size * 8 / _CHUNK)):
+        rows, columns = ((weights @ image[chunk + offsets]).astype(np.int32) for image in images)
+        np.add.at(joint, (rows * moving.count + columns).ravel(), 1)
+    return joint.reshape(fixed.count, moving.count)
+
+
+def _simplex_weights(ndim: int) -> Array:
+    """For each point of a regular grid in a cell, the weights of the cell's corners."""
+    steps = (np.arange(NP_POINTS[ndim]) + 0.5) / NP_POINTS[ndim]
+    points = np.array(list(product(steps, repeat=ndim)))
+    weights = np.zeros((len(points), *(2,) * ndim))
+    for row, point in zip(weights, points, strict=True):
+        # Walk from one corner to the opposite one, along the axis of the largest coordinate first.
+        corner = [0] * ndim
+        order = np.argsort(-point)
+        shares = -np.diff([1, *point[order], 0])
+        row[tuple(corner)] = shares[0]
+        for axis, share in zip(order, shares[1:], strict=True):
+            corner[axis] = 1
+            row[tuple(corner)] = share
+    # The thesis cuts each square along the other diagonal.
+    return weights[..., ::-1].reshape(len(points), -1)
+
+
+def surrounding_pixels(moving: Array, points: Array) -> tuple[Array, Array, Mask]:
+    """For (N, ndim) points as x, y[, z]: the 2^ndim pixels around each, their weights, and which are usable."""
+    size = np.array(moving.shape[::-1])
+    within = ((points >= 0) & (points <= size - 1)).all(axis=1)
+    points = np.where(within[:, None], points, 0)
+    indices, weights = np.zeros((1, len(points)), np.intp), np.ones((1, len(points)))
+    for axis in reversed(range(moving.ndim)):
+        below = points[:, axis].astype(np.intp)
+        t = points[:, axis] - below
+        indices = np.concatenate([indices * size[axis] + below, indices * size[axis] + below + (t > 0)])
+        weights = np.concatenate([weights * (1 - t), weights * t])
+    values = moving.take(indices)
+    return values, weights, within & np.isfinite(values).all(axis=0)

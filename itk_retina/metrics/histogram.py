@@ -1,0 +1,199 @@
+"""Mutual information and its two normalised forms, from a joint histogram (thesis 3.2.4 and chapter 4)."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.errors import InputError
+from itk_retina.features.stack import checked_mask, checked_pixels
+from itk_retina.metrics import densities
+from itk_retina.metrics.base import BoundMeasure, BoundMetric, Metric, PointMeasure, Scored, inside
+from itk_retina.metrics.bins import Binning, checked_bins
+from itk_retina.specs import checked_choice, checked_count, checked_number
+
+DENSITIES = ("histogram", "spline", "kernel", "blurred", "knn", "np_windows", "partial_volume")
+
+
+def entropy(counts: Array) -> float:
+    """Shannon's entropy in nats, of counts or probabilities in any shape."""
+    counts = np.asarray(counts)
+    if counts.dtype.kind not in "buif" or counts.size == 0 or not 0 <= counts.min() <= counts.max() < np.inf:
+        raise InputError("counts: expected finite numbers of at least 0")
+    return _entropy(counts)
+
+
+def entropies(joint: Array) -> tuple[float, float, float]:
+    """H(fixed), H(moving) and H(both) of a joint histogram."""
+    return _entropy(joint.sum(axis=1)), _entropy(joint.sum(axis=0)), _entropy(joint)
+
+
+def _entropy(counts: Array) -> float:
+    filled = counts[counts > 0].astype(np.float64, copy=False)
+    if filled.size < 2:
+        return 0.0
+    total = float(filled.sum())
+    return math.log(total) - float(filled @ np.log(filled)) / total
+
+
+@dataclass(frozen=True)
+class HistogramMeasure(PointMeasure):
+    """`bins` is a count or a rule, or a pair of them for the fixed and the moving image.
+
+    `width` is the Gaussian's sigma in bins for the densities "kernel" and "blurred"; `k` serves "knn".
+    Plain counts have no derivative, so "histogram" and "blurred" give that of "spline" and "kernel".
+    """
+
+    bins: int | str | tuple[int | str, int | str] = "scott"
+    density: str = "histogram"
+    width: float = 1.0
+    k: int = 16
+
+    def __post_init__(self) -> None:
+        pair = self.bins if isinstance(self.bins, tuple | list) and len(self.bins) == 2 else (self.bins,) * 2
+        first, second = (checked_bins(bins, f"{self.name}: bins") for bins in pair)
+        self._settle(
+            bins=first if first == second else (first, second),
+            density=checked_choice(self.density, f"{self.name}: density", DENSITIES),
+            width=checked_number(self.width, f"{self.name}: width", 0.6, 32),
+            k=checked_count(self.k, f"{self.name}: k", 1),
+        )
+        for option, served in (("width", ("kernel", "blurred")), ("k", ("knn",))):
+            if getattr(self, option) != getattr(HistogramMeasure, option) and self.density not in served:
+                raise InputError(
+                    f"{self.name}: {option} has no effect unless density is {' or '.join(served)}"
+                )
+
+    @property
+    def has_gradient(self) -> bool:
+        return self.density in ("histogram", "spline", "kernel", "blurred")
+
+    @property
+    def pointwise(self) -> bool:
+        return self.density != "np_windows"
+
+    @property
+    def needs_points(self) -> bool:
+        return self.density == "partial_volume"
+
+    @abstractmethod
+    def combine(self, marginal: float, joint: float) -> tuple[float, float, float]:
+        """The value from H(fixed) + H(moving) and H(both), and its derivatives by those two."""
+
+    def of_joint(self, joint: Array) -> float:
+        """The value of a joint histogram."""
+        fixed, moving, both = entropies(joint)
+        # Rounding must not carry the value past its bounds.
+        both = min(max(both, fixed, moving), fixed + moving)
+        return self.combine(fixed + moving, both)[0] if both > 0 else self.unrelated
+
+    def binnings(self, fixed: Array, moving: Array) -> tuple[Binning, Binning]:
+        first, second = self.bins if isinstance(self.bins, tuple) else (self.bins, self.bins)
+        return Binning(fixed, first), Binning(moving, second)
+
+    def smooth_near(self, fixed: Array, moving: Array, mask: Mask | None = None) -> Metric:
+        bound = BoundMeasure(self, fixed)
+        moving, mask = bound.checked(moving, mask)
+        if not self.has_gradient or (mask is not None and not mask.any()):
+            return self
+        a, b = self.binnings(inside(bound.fixed, mask), inside(moving, mask))
+        density = "kernel" if self.density in ("kernel", "blurred") else "spline"
+        return replace(self, bins=(max(a.count, 2), max(b.count, 2)), density=density)
+
+    def bind(self, fixed: Array) -> BoundMetric:
+        return _PartialVolume(self, fixed) if self.needs_points else BoundMeasure(self, fixed)
+
+    def score(self, fixed: Array, moving: Array, mask: Mask | None, gradient: bool) -> Scored:
+        if self.pointwise:
+            return super().score(fixed, moving, mask, gradient)
+        a, b = self.binnings(inside(fixed, mask), inside(moving, mask))
+        joint = densities.np_windows(a, b, np.ones(fixed.shape, bool) if mask is None else mask)
+        return self.of_joint(joint), None
+
+    def score_samples(self, fixed: Array, moving: Array, gradient: bool) -> Scored:
+        a, b = self.binnings(fixed, moving)
+        smooth = self.density in ("spline", "kernel")
+        if smooth or gradient:
+            estimate = densities.KernelEstimate(
+                a, b, self.width if self.density in ("kernel", "blurred") else 0
+            )
+        joint = estimate.joint if smooth else densities.counted(a, b)
+        if self.density == "blurred":
+            joint = densities.blurred(joint, self.width)
+        elif self.density == "knn":
+            joint = densities.nearest_neighbours(joint, self.k)
+        return self.of_joint(joint), estimate.pull_back(self._by_joint(estimate.joint)) if gradient else None
+
+    def _by_joint(self, joint: Array) -> Array:
+        """The derivative by each cell, for changes that keep the total and the fixed image's marginal."""
+        fixed, moving, both = entropies(joint)
+        _, by_marginal, by_both = self.combine(fixed + moving, both)
+        tiny = np.finfo(np.float64).tiny
+        logs = by_marginal * np.log(np.maximum(joint.sum(axis=0), tiny)) + by_both * np.log(
+            np.maximum(joint, tiny)
+        )
+        return logs / -joint.sum()
+
+
+@dataclass(frozen=True)
+class MI(HistogramMeasure):
+    """Mutual information in nats, H(A) + H(B) - H(A, B)."""
+
+    name = "mi"
+
+    def combine(self, marginal: float, joint: float) -> tuple[float, float, float]:
+        return marginal - joint, 1, -1
+
+
+@dataclass(frozen=True)
+class NMI(HistogramMeasure):
+    """Normalised mutual information, (H(A) + H(B)) / H(A, B), from 1 to 2."""
+
+    name = "nmi"
+    unrelated = 1.0
+
+    def combine(self, marginal: float, joint: float) -> tuple[float, float, float]:
+        return marginal / joint, 1 / joint, -marginal / joint**2
+
+
+@dataclass(frozen=True)
+class ECC(HistogramMeasure):
+    """Entropy correlation coefficient, 2 I(A; B) / (H(A) + H(B)), from 0 to 1."""
+
+    name = "ecc"
+
+    def combine(self, marginal: float, joint: float) -> tuple[float, float, float]:
+        return 2 - 2 * joint / marginal, 2 * joint / marginal**2, -2 / marginal
+
+
+def sampled(shape: tuple[int, ...], moving: Any, points: Any, mask: Any) -> tuple[Array, Array, Mask]:
+    """Check the arguments of `value_at`. Gives the pixels around each usable point, their weights, and the mask."""
+    moving = checked_pixels(moving, "moving", spatial=False)
+    points = np.asarray(points, dtype=np.float64)
+    if points.shape != (*shape, moving.ndim):
+        raise InputError(f"points: expected shape {(*shape, moving.ndim)}, got {points.shape}")
+    values, weights, usable = densities.surrounding_pixels(moving, points.reshape(-1, moving.ndim))
+    if (mask := checked_mask(mask, shape)) is not None:
+        usable &= mask.ravel()
+    return values.compress(usable, axis=1), weights.compress(usable, axis=1), usable.reshape(shape)
+
+
+class _PartialVolume(BoundMeasure):
+    """Each fixed pixel is paired with every moving pixel around its point, by the interpolation's weight."""
+
+    metric: HistogramMeasure
+
+    def value_at(self, moving: Array, points: Array, mask: Mask | None = None) -> float:
+        values, weights, usable = sampled(self.fixed.shape, moving, points, self.checked(self.fixed, mask)[1])
+        if not usable.any():
+            return self.metric.unrelated
+        # The bins follow the overlap's own size, not the number of fractions.
+        fixed = self.fixed[usable]
+        a, b = self.metric.binnings(fixed, values[0])
+        fractions = Binning(values.ravel(), b.count)
+        cells = a.indices() * fractions.count + fractions.indices().reshape(values.shape)
+        joint = np.bincount(cells.ravel(), weights.ravel(), a.count * fractions.count)
+        return self.metric.of_joint(joint.reshape(a.count, -1))
