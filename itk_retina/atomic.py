@@ -30,7 +30,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 companion.replace(path.with_name(companion.name))
             temporary.replace(path)
     except OSError as error:
-        cause = "a file stands where its folder should be" if isinstance(error, FileExistsError) else None
-        raise InputError(
-            f"{path}: cannot be written ({cause or error.strerror or error}); make room or write elsewhere"
-        ) from error
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    """The error to raise for a file or folder that could not be written."""
+    cause = "a file stands where a folder should be" if isinstance(error, FileExistsError) else error.strerror
+    return InputError(f"{path}: cannot be written ({cause or error}); make room or write elsewhere")

@@ -39,7 +39,7 @@ def to_positions(pixels: Points, geometry: Geometry | None) -> Points:
 
 
 def to_pixels(positions: Points, geometry: Geometry | None, path: Path) -> Points:
-    """The inverse of `to_positions`. Points off a 2D image's slice belong to another image and are refused."""
+    """The inverse of `to_positions`. Points off a 2D image's slice are another image's, and are refused."""
     if geometry is None:
         return positions if positions[:, 2].any() else positions[:, :2]
     if geometry.ndim == 3:

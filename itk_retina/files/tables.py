@@ -63,8 +63,6 @@ class Row:
     def file(self, column: str) -> Path:
         """A path, taken from the table's own folder unless it is absolute. Backslashes part folders."""
         text = self.text(column).strip('"').replace("\\", "/")
-        if "\0" in text:
-            raise self.error(f"'{column}' is not a file name")
         return self.path.parent / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on "~lock.png")
 
     def error(self, what: str) -> InputError:
@@ -93,6 +91,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from error
+    if "\0" in text:
+        raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'")
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text

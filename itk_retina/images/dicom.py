@@ -126,7 +126,7 @@ def _read_group(files: list[DicomFile], request: Request) -> Image:
             from_pages(request, [first.size] * len(frames), frames.__getitem__), first.spacing_mm
         )
     request.choose_only_image()
-    if flat.calibrated and len(corner := first.get("RTImagePosition") or ()) == 2:
+    if flat.calibrated and (corner := first.get("RTImagePosition")):
         # The receptor's y axis points up the image.
         flat = replace(flat, origin=(float(corner[0]), -float(corner[1])))
     return Image(frames[0], flat)

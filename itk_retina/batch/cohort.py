@@ -1,0 +1,103 @@
+"""`register_batch`: many pairs into one folder, with a summary and an index page."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from itk_retina.atomic import UNFINISHED, unwritable
+from itk_retina.batch.index import GENERATOR, write_index
+from itk_retina.batch.job import Outcome, PairJob
+from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, PathLike, as_pairs, match_pairs
+from itk_retina.batch.worker import Failure
+from itk_retina.batch.workers import run_jobs
+from itk_retina.errors import InputError
+from itk_retina.files.tables import write_table
+from itk_retina.settings import Settings
+
+_COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
+# What the head of each of the batch's own files holds, in any of a spreadsheet's dialects.
+_MARKS = {SUMMARY: _COLUMNS, INDEX: (GENERATOR,)}
+
+
+def register_batch(
+    pairs: PathLike | Iterable[PairRow | Sequence[PathLike]] | None = None,
+    output: PathLike | None = None,
+    *,
+    fixed: PathLike | Sequence[PathLike] | None = None,
+    moving: PathLike | Sequence[PathLike] | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+    report: bool = True,
+    **settings: Any,
+) -> list[Outcome]:
+    """Register each pair into ``output/<id>``, and write summary.csv and index.html.
+
+    A pair that an earlier run finished, from the same files and settings, is not registered again.
+
+    Args:
+        pairs: a table with the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale,
+            start and start_landmarks; or tuples of paths as (fixed, moving) or (id, fixed, moving).
+        fixed, moving: in place of `pairs`, two file patterns, or a baseline and its follow-ups.
+        workers: how many processes; by default one a core.
+        scheduler: the address of a Dask scheduler, or a `distributed.Client`, to run there instead.
+        progress: whether to show a bar; by default, only on a terminal.
+        report: whether each pair gets a report.html.
+        settings: keywords of `register` for all pairs, such as `method` and `transform`.
+
+    Returns:
+        An outcome for each pair, in their order. One that cannot be registered has the status "error".
+
+    Raises:
+        InputError: before any work, for a bad table, id, setting or output folder.
+    """
+    if pairs is not None and fixed is None and moving is None:
+        rows = as_pairs(pairs)
+    elif pairs is None and fixed is not None and moving is not None:
+        rows = match_pairs(fixed, moving)
+    else:
+        raise InputError("give either a table of pairs, or both fixed and moving files")
+    if output is None:
+        raise InputError("output: give the folder for the results")
+    Settings.of(**settings)
+    folder = Path(output).absolute()
+    _prepare(folder, pairs)
+    job = PairJob(folder, settings, report)
+    values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
+    outcomes = [
+        Outcome(row.id, "error", value.reason) if isinstance(value, Failure) else value
+        for row, value in zip(rows, values, strict=True)
+    ]
+    write_table(folder / SUMMARY, _COLUMNS, map(_summary_row, rows, outcomes))
+    write_index(outcomes, folder / INDEX, reports=report)
+    return outcomes
+
+
+def _prepare(folder: Path, table: Any) -> None:
+    """Find out now, and not after hours, that the folder cannot be written or holds the user's own files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"room")
+        for name, marks in _MARKS.items():
+            if os.path.lexists(path := folder / name):
+                with path.open(encoding="utf-8", errors="replace") as file:
+                    head = file.read(500)
+                is_table = isinstance(table, str | os.PathLike) and path.samefile(table)
+                if is_table or not all(mark in head for mark in marks):
+                    raise InputError(
+                        f"{path}: the batch would overwrite it; move it or choose another folder"
+                    )
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    for left in folder.glob(f"{UNFINISHED}*"):
+        shutil.rmtree(left, ignore_errors=True)
+
+
+def _summary_row(pair: PairRow, outcome: Outcome) -> list[Any]:
+    confidence, seconds = (None if x is None else round(x, 3) for x in (outcome.confidence, outcome.seconds))
+    paths = [pair.row.get(side) and pair.row.file(side) for side in ("fixed", "moving")]
+    return [outcome.id, outcome.status, confidence, outcome.reason, outcome.model, seconds, *paths]

@@ -1,0 +1,206 @@
+"""A cohort's pairs, from a table, from file patterns or from Python, each with an id fit for a folder."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from itk_retina.errors import InputError
+from itk_retina.files.tables import Row, read_table
+from itk_retina.images.medical import suffix_of
+from itk_retina.images.request import Request
+
+PathLike = str | os.PathLike[str]
+
+SUMMARY = "summary.csv"
+INDEX = "index.html"
+# File systems allow 255 bytes a name.
+MAX_ID_BYTES = 200
+
+# What some system forbids in a name, or takes for a way out of a folder.
+_FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|[. ]$')
+_RESERVED = re.compile(rf"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{re.escape(SUMMARY)}|{re.escape(INDEX)}", re.I)
+_WILDCARDS = {"**/": "((?:.*/)?)", "*": "([^/]*)", "?": "([^/])"}
+
+
+@dataclass(frozen=True)
+class PairRow:
+    """One pair. `row` has all its cells, whatever further columns the table has.
+
+    A cell is checked when it is asked for, so that a bad one costs only its own pair.
+    """
+
+    id: str
+    row: Row
+
+    @property
+    def fixed(self) -> Path:
+        return self.row.file("fixed")
+
+    @property
+    def moving(self) -> Path:
+        return self.row.file("moving")
+
+    def known(self) -> dict[str, Any]:
+        """What the row's optional cells say of this pair, as keywords of `register`.
+
+        A column called "landmarks" is left alone: it holds the ground truth for an evaluation.
+        """
+        columns = {name: name for name in ("fixed_mask", "moving_mask", "start")}
+        columns["landmarks"] = "start_landmarks"
+        files = {name: self.row.file(column) for name, column in columns.items() if self.row.get(column)}
+        return files | ({"scale": self.row.number("scale")} if self.row.get("scale") else {})
+
+
+def read_pairs(path: PathLike, required: Sequence[str] = ()) -> list[PairRow]:
+    """Read a table with the columns fixed, moving and those `required`; ids are optional."""
+    table = read_table(Path(path).absolute(), ["fixed", "moving", *required])
+    if not table.rows:
+        raise InputError(f"{path}: has a header but no pairs under it")
+    return _with_ids(table.rows, named=table.has("id"))
+
+
+def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[PairRow]:
+    """Take a table's path, `PairRow`s, or tuples of paths as (fixed, moving) or (id, fixed, moving)."""
+    if isinstance(given, str | os.PathLike):
+        return read_pairs(given)
+    items: list[Any] = list(given)
+    if items and all(isinstance(item, PairRow) for item in items):
+        return _checked(items)
+    lengths = {len(item) if isinstance(item, tuple | list) else 0 for item in items}
+    if lengths not in ({2}, {3}) or not all(
+        isinstance(p, str | os.PathLike) for item in items for p in item[-2:]
+    ):
+        raise InputError(
+            "pairs: expected a table's path, or tuples of paths as (fixed, moving) or (id, fixed, moving)"
+        )
+    return _with_ids(_rows(items, "pairs"), named=lengths == {3})
+
+
+def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequence[PathLike]) -> list[PairRow]:
+    """Pair files by patterns with ``*``, ``?`` and ``**``.
+
+    Two files make a pair if the wildcards stand for the same text in both; if one pattern has more, its
+    first ones count. So one baseline, named without any, pairs with all files of the other side.
+    A file with no partner makes a pair whose other cell is empty.
+    """
+    sides = _matches(fixed), _matches(moving)
+    listed = [not isinstance(given, str | os.PathLike) and len(given) > 1 for given in (fixed, moving)]
+    if any(listed) and min(map(len, sides)) > 1:
+        raise InputError(
+            "both sides name several files; give two patterns, each in quotes, or a table of pairs"
+        )
+    shared = min(len(key) for side in sides for key in side.values())
+    partners: dict[tuple[str, ...], tuple[list[str], list[str]]] = {}
+    narrower = min(sides, key=len)
+    for index, side in enumerate(sides):
+        for path, key in side.items():
+            if side is narrower or path not in narrower:  # as '*.png' also matches those of '*_ir.png'
+                partners.setdefault(key[:shared], ([], []))[index].append(path)
+    pairs = [(a, b) for left, right in partners.values() for a in left or [""] for b in right or [""]]
+    if not any(map(all, pairs)):
+        raise InputError(
+            f"{fixed} and {moving}: no two files match; the wildcards must stand for the same text"
+        )
+    return _with_ids(_rows(sorted(pairs), "matching files"), named=False)
+
+
+def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ...]]:
+    """Each matching file, and the text that each wildcard stands for in it."""
+    found: dict[str, tuple[str, ...]] = {}
+    for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        pattern = Path(given).expanduser().absolute().as_posix()
+        if os.path.lexists(Request.parse(pattern).path):
+            found[pattern] = ()
+            continue
+        whole, part = (
+            (split[1], split[2]) if (split := re.fullmatch(r"(.*)(#[\w-]+)", pattern)) else (pattern, "")
+        )
+        pieces = re.split(r"(\*\*/|\*|\?)", whole)
+        expression = re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces), re.I)
+        escaped = "".join(piece if piece in _WILDCARDS else glob.escape(piece) for piece in pieces)
+        # Cameras write ".JPG" as often as ".jpg".
+        escaped = re.sub(r"[A-Za-z](?=\w*$)", lambda m: f"[{m[0].lower()}{m[0].upper()}]", escaped)
+        paths = [Path(path).as_posix() for path in glob.glob(escaped, recursive=True)]  # noqa: PTH207 (skips hidden files)
+        matches = {path + part: match.groups() for path in paths if (match := expression.fullmatch(path))}
+        if not matches:
+            raise InputError(f"{given}: no file matches; check the path")
+        found |= matches
+    return found
+
+
+def _rows(items: Iterable[Sequence[Any]], called: str) -> list[Row]:
+    names = ("moving", "fixed", "id")
+    return [
+        Row(Path.cwd() / called, number, dict(zip(names, map(str, reversed(item)), strict=False)))
+        for number, item in enumerate(items, 1)
+    ]
+
+
+def _with_ids(rows: Sequence[Row], *, named: bool) -> list[PairRow]:
+    if named:
+        return _checked([PairRow(row.text("id"), row) for row in rows])
+    names = {side: _short_names([row.get(side) for row in rows]) for side in ("fixed", "moving")}
+    schemes: list[Callable[[str, str], str]] = [
+        lambda fixed, moving: moving or fixed,
+        lambda fixed, moving: fixed or moving,
+        lambda fixed, moving: f"{fixed}_to_{moving}",
+    ]
+    for scheme in schemes:
+        ids = [_tidied(scheme(*both)) for both in zip(names["fixed"], names["moving"], strict=True)]
+        if len(set(map(_folder_key, ids))) == len(ids):
+            break
+    return _checked([PairRow(*both) for both in zip(ids, rows, strict=True)])
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """Each file's stem, or as much more of its path as tells different files apart."""
+    split = [re.split(r"[/\\]", path) for path in paths]
+    for depth in range(1, max(map(len, split)) + 1):
+        for last in (_stem, str):
+            names = ["_".join([*parts[-depth:-1], last(parts[-1])]) for parts in split]
+            if len(set(names)) == len(set(paths)):
+                return names
+    return names
+
+
+def _stem(name: str) -> str:
+    file, mark, part = name.partition("#")
+    return file[: len(file) - len(suffix_of(Path(file)))] + mark + part
+
+
+def _tidied(name: str) -> str:
+    name = name.replace("#", "_").encode(errors="replace")[-MAX_ID_BYTES + 1 :].decode(errors="ignore")
+    name = _FORBIDDEN.sub("_", name)
+    return "_" + name if not name or _RESERVED.fullmatch(name) else name
+
+
+def _folder_key(name: str) -> str:
+    """Names with one key are one folder on Windows or macOS."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _checked(pairs: list[PairRow]) -> list[PairRow]:
+    seen: dict[str, PairRow] = {}
+    for pair in pairs:
+        name = pair.id
+        if (
+            not name
+            or _FORBIDDEN.search(name)
+            or _RESERVED.fullmatch(name)
+            or len(os.fsencode(name)) > MAX_ID_BYTES
+        ):
+            raise pair.row.error(
+                f"the id {name[:60]!r} cannot name a folder inside the output folder; use a short one "
+                "of letters, digits, '-' and '_'"
+            )
+        if first := seen.get(_folder_key(name)):
+            raise pair.row.error(
+                f"the id {name!r} is also that of row {first.row.line}; give each pair its own"
+            )
+        seen[_folder_key(name)] = pair
+    return pairs

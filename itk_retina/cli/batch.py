@@ -1,0 +1,63 @@
+"""Register many pairs into DIR/<id>/, with summary.csv and index.html. Run it again to resume.
+
+  itk-retina batch pairs.csv -o DIR
+  itk-retina batch --fixed 'photos/*.jpg' --moving 'slo/*_ir.png' -o DIR
+  itk-retina batch --fixed baseline.jpg --moving 'visits/*.jpg' -o DIR
+
+The table has the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale, start and
+start_landmarks. Its paths count from its own folder.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from itk_retina.batch.cohort import register_batch
+from itk_retina.batch.index import tally
+from itk_retina.batch.pairs import INDEX, SUMMARY
+from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
+from itk_retina.cli.options import add_settings, settings_from
+
+# Enough to show a mistake that every row shares; summary.csv has them all.
+_ERRORS_SHOWN = 5
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pairs", metavar="PAIRS.csv", nargs="?", help="a table of pairs")
+    parser.add_argument("--fixed", metavar="FILES", nargs="+", help="a pattern, or one baseline")
+    parser.add_argument(
+        "--moving", metavar="FILES", nargs="+", help="a pattern, or the baseline's follow-ups"
+    )
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the results' folder")
+    parser.add_argument("--no-report", action="store_true", help="write no report.html for each pair")
+    add_workers(parser)
+    add_settings(parser)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """The options `workers`, `scheduler` and `progress` of `run_jobs`."""
+    group = parser.add_argument_group("where to run")
+    group.add_argument("-j", "--workers", metavar="N", type=int, help="processes (default: one a core)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
+    group.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a bar (default: on a terminal)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {
+        name: getattr(arguments, name) for name in ("fixed", "moving", "workers", "scheduler", "progress")
+    }
+    folder = arguments.output
+    outcomes = register_batch(
+        arguments.pairs, folder, report=not arguments.no_report, **given, **settings_from(arguments)
+    )
+    errors = [outcome for outcome in outcomes if outcome.status == "error"]
+    for outcome in errors[:_ERRORS_SHOWN]:
+        print(f"itk-retina: {outcome.id}: {outcome.reason}", file=sys.stderr)
+    resumed = sum(outcome.resumed for outcome in outcomes)
+    print(tally(outcomes) + (f" ({resumed} from an earlier run)" if resumed else ""))
+    print(f"Wrote {folder / SUMMARY} and {folder / INDEX}")
+    if len(errors) == len(outcomes):
+        return BAD_INPUT
+    return TRUSTED if all(outcome.status == "ok" for outcome in outcomes) else DOUBTFUL
