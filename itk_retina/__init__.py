@@ -1,1 +1,36 @@
 """Multimodal image registration for the eye, built on ITK."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from itk_retina import metrics as metrics
+    from itk_retina.api import Result as Result
+    from itk_retina.api import load as load
+    from itk_retina.api import register as register
+    from itk_retina.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+# The module of each public name. It is imported on first use, so nobody waits for a feature that they skip.
+_EXPORTS = {
+    "InputError": "errors",
+    "Result": "api",
+    "load": "api",
+    "register": "api",
+}
+_SUBMODULES = ("features", "metrics")
+
+__all__ = [*_EXPORTS, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _EXPORTS:
+        return getattr(importlib.import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

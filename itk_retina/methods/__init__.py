@@ -1,1 +1,23 @@
+"""Registration methods, each a short list of stages."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from itk_retina.errors import InputError
+from itk_retina.methods.auto import Auto
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.specs import parse_spec, with_options
+
+__all__ = ["METHODS", "Alignment", "Method", "as_method"]
+
+METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
+}
+
+
+def as_method(given: str | Method, options: Mapping[str, Any]) -> Method:
+    """A method from its name, from text such as "thesis:pyramid=false" or as it is, with more options."""
+    method = parse_spec(given, METHODS, "method") if isinstance(given, str) else given
+    if not isinstance(method, Method):
+        raise InputError(f"method: expected one of {', '.join(METHODS)}, got {given!r}")
+    return with_options(method, options, f"method {method.name!r}")

@@ -1,0 +1,175 @@
+"""`register` and `load`, and the result that they give."""
+
+import os
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_retina.arrays import Mask, Points
+from itk_retina.errors import InputError
+from itk_retina.files import store
+from itk_retina.files.points import read_landmarks
+from itk_retina.images.image import Image
+from itk_retina.images.pyramid import Pyramid
+from itk_retina.images.read import as_image
+from itk_retina.images.source import Source
+from itk_retina.methods import METHODS, Method
+from itk_retina.report.page import write_report
+from itk_retina.result import Registration
+from itk_retina.settings import Settings
+from itk_retina.stages.pair import DEFAULT_ROTATION, Pair, side_by_side
+from itk_retina.stages.start import through_landmarks
+from itk_retina.transforms import Map
+
+MIN_SIDE_PX = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Registration):
+    """A registration that can be saved and shown."""
+
+    def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> list[Path]:
+        """Write result.json, transform.h5, the registered image and report.html, and return their paths.
+
+        An earlier result in `folder` is replaced; no other file is.
+        """
+        more = {"report.html": partial(write_report, self)} if report else {}
+        return [Path(folder, name) for name in store.save(self, Path(folder), more)]
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """Open what `Result.save` or `itk-retina register` wrote."""
+    return Result(**vars(store.load(Path(folder))))
+
+
+def register(
+    fixed: Any,
+    moving: Any,
+    *,
+    method: str | Method = "auto",
+    metric: Any = None,
+    transform: str | None = None,
+    scale: float | None = None,
+    rotation: float | str = DEFAULT_ROTATION,
+    fixed_mask: Any = None,
+    moving_mask: Any = None,
+    landmarks: Any = None,
+    start: Any = None,
+    **options: Any,
+) -> Result:
+    """Align two images of one eye, and say whether to trust the alignment.
+
+    Args:
+        fixed, moving: paths, NumPy arrays, or SimpleITK or ITK images.
+        method: "auto", "thesis", "intensity", "portal" or "elastix". Further keywords are its options.
+        metric: a metric, its name as in "mi:bins=scott", or a function of two arrays and a mask.
+        transform: "rigid", "similarity", "affine", "quadratic", "tps" or "bspline". By default the method
+            goes as far as the images support.
+        scale: moving pixels per fixed pixel, if known.
+        rotation: degrees to search each way, or "full".
+        fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the imaged field.
+        landmarks: a few matching pixels to start from: a file, a pair of arrays (fixed, moving), or rows of
+            fixed_x, fixed_y, moving_x, moving_y.
+        start: an earlier result or its folder, or an ITK, SimpleITK or elastix transform or its file.
+
+    Raises:
+        InputError: for bad input only. Images that do not match give a result whose status says so.
+    """
+    began = time.perf_counter()
+    settings = Settings.of(method, metric, transform, scale, rotation, **options)
+    if landmarks is not None and start is not None:
+        raise InputError("give landmarks or a start, not both")
+    sides = [(fixed, fixed_mask, "fixed"), (moving, moving_mask, "moving")]
+    first, second = side_by_side(lambda side: _prepared(*side, retinal=settings.method.retinal), sides)
+    chosen = _method_for(settings.method, first.image, second.image)
+    points = None if landmarks is None else _as_landmarks(landmarks, first.image, second.image)
+    begin = None if start is None else _as_start(start, first.image, second.image)
+    pair = Pair(first, second, settings.scale, settings.rotation, begin, points)
+    found = chosen.run(through_landmarks(pair), settings.metric, settings.transform)
+    given = {"fixed_mask": fixed_mask, "moving_mask": moving_mask, "landmarks": landmarks, "start": start}
+    recorded = settings.to_dict() | {
+        name: os.fspath(value) if isinstance(value, str | os.PathLike) else "given in memory"
+        for name, value in given.items()
+        if value is not None
+    }
+    sources = Source.of(first.image), Source.of(second.image)
+    return Result(*sources, found.map, found.model, found.verdict, recorded, time.perf_counter() - began)
+
+
+def _prepared(given: Any, mask: Any, side: str, *, retinal: bool) -> Pyramid:
+    image = as_image(given, side)
+    if min(image.geometry.size[:2]) < MIN_SIDE_PX:
+        raise InputError(
+            f"{image.source or side}: is {_size(image)} pixels; at least {MIN_SIDE_PX} a side are needed"
+        )
+    return Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
+
+
+def _size(image: Image) -> str:
+    return " x ".join(map(str, image.geometry.size))
+
+
+def _as_mask(given: Any, image: Image, side: str) -> Mask:
+    found = as_image(given, f"{side}_mask")
+    called = found.source or f"{side}_mask"
+    if found.geometry.size != image.geometry.size:
+        raise InputError(f"{called}: is {_size(found)} pixels, but the {side} image is {_size(image)}")
+    values = found.pixels.reshape(*image.geometry.shape, -1)
+    if found.channels in (2, 4):  # painted on a transparent layer, or opaque throughout
+        values = values[..., :-1] if values[..., -1].all() else values[..., -1:]
+    # A mask saved as JPEG has faint ripples outside.
+    lossy = found.source is not None and found.source.suffix.lower() in (".jpg", ".jpeg")
+    mask = (np.abs(values) > (values.max() / 2 if lossy else 0)).any(axis=-1)
+    if not mask.any():
+        raise InputError(f"{called}: is zero everywhere; it must be non-zero where pixels count")
+    return mask
+
+
+def _method_for(method: Method, fixed: Image, moving: Image) -> Method:
+    ndim = fixed.geometry.ndim
+    if moving.geometry.ndim != ndim:
+        raise InputError(
+            f"{fixed.source or 'fixed'} ({_size(fixed)}) and {moving.source or 'moving'} ({_size(moving)}): a 2D "
+            "image cannot be registered to a volume; give a slice or a projection of the volume"
+        )
+    if ndim == 3 and method.name == "auto":
+        return METHODS["intensity"]()
+    if ndim not in method.dimensions:
+        raise InputError(f'method {method.name!r} does not take {ndim}D images; use method "intensity"')
+    return method
+
+
+def _as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Points]:
+    n, called = fixed.geometry.ndim, "landmarks"
+    if isinstance(given, str | os.PathLike):
+        called, given = str(given), read_landmarks(given)
+    try:
+        points = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if points.ndim == 2 and points.shape[1] == 2 * n:
+        points = np.stack(np.hsplit(points, 2))
+    if points.ndim != 3 or points.shape[::2] != (2, n) or not points.size or not np.isfinite(points).all():
+        raise InputError(f"{called}: expected as many fixed as moving points, each of {n} finite coordinates")
+    for half, image, side in zip(points, (fixed, moving), ("fixed", "moving"), strict=True):
+        outside = ((half < -1) | (half > image.geometry.size)).any(axis=1)
+        if outside.any():
+            raise InputError(
+                f"{called}: point {outside.argmax() + 1} lies outside the {side} image ({_size(image)}); "
+                "give pixels as x, y, the fixed image's first"
+            )
+    return points[0], points[1]
+
+
+def _as_start(given: Any, fixed: Image, moving: Image) -> Map:
+    if isinstance(given, str | os.PathLike) and (Path(given).is_dir() or Path(given).name == store.RESULT):
+        given = load(given)
+    if not isinstance(given, Registration):
+        raise InputError("start: expected an earlier result or its folder")
+    if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.geometry.size, moving.geometry.size):
+        raise InputError("start: that result is of images of other sizes")
+    return given.map

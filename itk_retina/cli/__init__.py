@@ -1,0 +1,47 @@
+"""The `itk-retina` command. Each subcommand is a module with `configure(parser)` and `run(arguments)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from itk_retina import __version__
+from itk_retina.errors import InputError
+
+TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED = 0, 2, 3, 130
+
+# Only the chosen command's module is imported.
+COMMANDS = {
+    "demo": "register a bundled photograph to a simulated SLO image",
+    "register": "align two images and say whether to trust the result",
+    "apply": "carry an image, a label map or points through a result",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else [str(word) for word in argv]
+    parser = argparse.ArgumentParser(
+        prog="itk-retina",
+        description="Multimodal image registration for the eye. Research software, not a medical device.",
+        epilog="Exit status: 0 for a trusted result, 3 for an uncertain or failed one, 2 for bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"itk-retina {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=purpose, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.configure(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except InputError as error:
+        print(f"itk-retina: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("itk-retina: interrupted", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,48 @@
+"""Register a bundled fundus photograph to an SLO image simulated from it, and print the true error."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from itk_retina.api import register
+from itk_retina.atomic import replacing
+from itk_retina.cli.register import finish
+from itk_retina.errors import InputError
+from itk_retina.images.image import Image
+from itk_retina.images.read import read_image
+from itk_retina.images.write import write_image
+from itk_retina.simulate import CREDIT, PHOTOGRAPH, photograph, simulate_slo
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        type=Path,
+        default=Path("itk-retina-demo"),
+        help="default: %(default)s",
+    )
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    colour = photograph()
+    slo = simulate_slo(colour)
+    fixed, moving = arguments.output / "fundus.jpg", arguments.output / "slo.png"
+    for path, pixels in ((fixed, colour), (moving, slo.pixels)):
+        if path.exists() and not np.array_equal(read_image(path).pixels, pixels):
+            raise InputError(f"{path}: is not the demo's own image; move it or choose another folder")
+    with replacing(fixed) as temporary:
+        temporary.write_bytes(PHOTOGRAPH.read_bytes())
+    write_image(Image.from_array(slo.pixels), moving)
+    result = register(fixed, moving)
+    points, truth = slo.landmarks()
+    error = float(np.linalg.norm(result.fixed_to_moving(points) - truth, axis=1).mean())
+    if not arguments.json:
+        print(f"{CREDIT}\nThe SLO image is simulated from it, so the true map is known.\n")
+    status = finish(result, arguments.output, as_json=arguments.json, simulated=True, true_error_px=error)
+    if not arguments.json:
+        print(f"True error: {error:.2f} SLO pixels on average. Open {arguments.output / 'report.html'}")
+    return status

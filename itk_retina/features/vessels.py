@@ -1,0 +1,79 @@
+"""Features that look alike in every retinal modality, since they ignore lighting, contrast and its sign.
+
+All lengths are in pixels of the level that they are computed on, where a large vessel is a few pixels wide.
+"""
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.images.resample import erode
+
+# Box widths: what varies more slowly is lighting, and contrast is equalised over the wider one.
+LIGHTING_PX = 9
+CONTRAST_PX = 15
+# Smoothing before the gradient and after squaring it.
+EDGE_SIGMA_PX = 0.8
+POOL_SIGMA_PX = 1.0
+# This close to a mask's edge, a filter sees only one side.
+MARGIN_PX = 2
+# Single precision leaves ripples of up to this share of the brightness in a flat image.
+ROUNDING = 1e-5
+
+
+def detail(pixels: Array, mask: Mask) -> Array:
+    """The image less its lighting, scaled to about unit size, and zero outside the mask."""
+    inside = mask.astype(np.float32)
+    pixels = pixels * inside
+    rest = pixels - _broad(pixels, LIGHTING_PX) / (_broad(inside, LIGHTING_PX) + 1e-12)
+    rest *= inside
+    size = cv2.norm(rest, cv2.NORM_L1)
+    if not size > ROUNDING * cv2.norm(pixels, cv2.NORM_L1):
+        return np.zeros_like(rest)
+    return rest * np.float32(np.count_nonzero(mask) / size)
+
+
+def orientation(details: Array, mask: Mask) -> Array:
+    """The doubled-angle gradient (Lx + i Ly)^2 over the local energy, as two channels.
+
+    Doubling the angle makes both flanks of a vessel, bright or dark, point the same way.
+    """
+    inside = erode(mask, MARGIN_PX, border=True).astype(np.float32)
+    x, y = gradient(_blur(details, EDGE_SIGMA_PX))
+    x *= inside
+    y *= inside
+    xx, yy = x * x, y * y
+    energy = _blur(xx + yy, POOL_SIGMA_PX)
+    gain = inside / (energy + 0.5 * _broad(energy, CONTRAST_PX) + 0.1 * cv2.mean(energy)[0] + 1e-12)
+    channels = [_blur(part, POOL_SIGMA_PX) * gain for part in (xx - yy, 2 * x * y)]
+    # Without its local mean, texture that merely runs the same way in two eyes does not match.
+    return cv2.merge([(part - _broad(part, CONTRAST_PX - 2)) * inside for part in channels])
+
+
+def bands(details: Array, mask: Mask) -> list[Array]:
+    """Three band-passes and two gradient magnitudes, each divided by the local contrast.
+
+    All are symmetric filters, so no mix of them can stand in for a shift.
+    """
+    fine = _blur(details, EDGE_SIGMA_PX)
+    middle = _blur(fine, 1.4)
+    coarse = _blur(middle, 2.0)
+    contrast = np.sqrt(np.abs(_broad((fine - coarse) ** 2, CONTRAST_PX)))
+    gain = 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
+    slopes = [cv2.magnitude(*gradient(image)) for image in (fine, middle)]
+    slopes = [slope - _broad(slope, CONTRAST_PX) for slope in slopes]
+    return [feature * gain for feature in (fine - middle, middle - coarse, coarse, *slopes)]
+
+
+def gradient(image: Array) -> tuple[Array, Array]:
+    """By x and by y, for each channel."""
+    return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
+
+
+def _blur(image: Array, sigma: float) -> Array:
+    width = 2 * round(2.5 * sigma) + 1
+    return cv2.GaussianBlur(image, (width, width), sigma)
+
+
+def _broad(image: Array, width: int) -> Array:
+    return cv2.blur(cv2.blur(image, (width, width)), (width, width))

@@ -1,0 +1,177 @@
+"""A result's folder: result.json, and the files beside it."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, astuple
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from itk_retina import __version__
+from itk_retina.atomic import UNFINISHED, replacing
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
+from itk_retina.images.source import Source, checksum_of
+from itk_retina.images.write import default_suffix, write_image
+from itk_retina.result import Registration
+from itk_retina.transforms import Map
+from itk_retina.verdict import STATUSES, Verdict, Window
+
+RESULT = "result.json"
+FORMAT = "itk-retina result"
+FORMAT_VERSION = 1
+
+Writer = Callable[[Path], Any]
+
+
+def save(result: Registration, folder: Path, more: Mapping[str, Writer]) -> list[str]:
+    """Write result.json, transform.h5, the registered image and `more` files by name; return all names.
+
+    All are written before any is moved into place, and only files of an earlier result are replaced.
+    """
+    earlier = _files_of_ours(folder)
+    registered = result.warp(result.moving.image)
+    writers: dict[str, Writer] = {
+        "transform.h5": partial(_write_transform, result),
+        "registered" + default_suffix(registered): partial(write_image, registered),
+        **more,
+    }
+    copies = {}
+    for side, source in (("fixed", result.fixed), ("moving", result.moving)):
+        # An image with no file of its own, or one that this result is about to replace, is kept here.
+        if source.path is None or source.path in {(folder / name).resolve() for name in earlier}:
+            copies[side] = side + default_suffix(source.image)
+            writers[copies[side]] = partial(write_image, source.image)
+    for name in (RESULT, *writers):
+        if name not in earlier and os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name}: is not from an earlier result; move it or choose another folder"
+            )
+    with replacing(folder / RESULT) as temporary:
+        for name, write in writers.items():
+            write(temporary.with_name(name))
+        stored = _to_dict(result, folder, {side: temporary.with_name(name) for side, name in copies.items()})
+        temporary.write_text(json.dumps(stored | {"files": [*writers]}, indent=1) + "\n", encoding="utf-8")
+    for name in earlier - {RESULT, *writers}:
+        (folder / name).unlink(missing_ok=True)
+    for left in folder.glob(f"{UNFINISHED}*"):
+        shutil.rmtree(left, ignore_errors=True)
+    return [RESULT, *writers]
+
+
+def load(path: Path) -> Registration:
+    """Read a result from its folder or its result.json."""
+    path = path / RESULT if path.is_dir() else path
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            raise ValueError("it is another program's")
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: was written by a newer itk-retina; upgrade to open it")
+        return _from_dict(stored, path.parent)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give the folder that `register` wrote") from error
+    except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: is damaged or not a result of itk-retina ({cause})") from error
+
+
+def summary(result: Registration) -> dict[str, Any]:
+    """The verdict and the settings, as result.json and `--json` give them."""
+    verdict = asdict(result.verdict)
+    del verdict["windows"]
+    return verdict | {"model": result.model, "settings": result.settings, "seconds": round(result.seconds, 3)}
+
+
+def _files_of_ours(folder: Path) -> set[str]:
+    """The names that an earlier result lists, or one whose writing was killed while its files were moved."""
+    names: set[str] = set()
+    for path in (folder / RESULT, *folder.glob(f"{UNFINISHED}*/{RESULT}")):
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] == FORMAT:
+                names |= {
+                    name for name in stored["files"] if Path(name).name == name and (folder / name).is_file()
+                }
+                names |= {RESULT} if path.parent == folder else set()
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            continue
+    return names
+
+
+def _write_transform(result: Registration, path: Path) -> None:
+    import SimpleITK as sitk
+
+    transform = result.transform
+    try:
+        sitk.WriteTransform(transform, str(path))
+    except RuntimeError as error:
+        raise OSError("the disk is full or refuses the file") from error
+
+
+def _to_dict(result: Registration, folder: Path, copies: Mapping[str, Path]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "itk_retina": __version__,
+        **summary(result),
+        "fixed": _source_to_dict(result.fixed, folder, copies.get("fixed")),
+        "moving": _source_to_dict(result.moving, folder, copies.get("moving")),
+        "map": result.map.to_dict(),
+        "windows": [astuple(window) for window in result.verdict.windows],
+    }
+
+
+def _source_to_dict(source: Source, folder: Path, copy: Path | None) -> dict[str, Any]:
+    place = folder.resolve()
+    path = place / copy.name if copy else source.path
+    assert path is not None
+    return {
+        "path": str(path),
+        "relative_path": Path(os.path.relpath(path, place)).as_posix()
+        if path.anchor == place.anchor
+        else None,
+        "part": None if copy else source.part,
+        "checksum": checksum_of(copy or path) if copy or source.checksum is None else source.checksum,
+        "eye": source.eye,
+        "geometry": source.geometry.to_dict(),
+    }
+
+
+def _from_dict(stored: dict[str, Any], folder: Path) -> Registration:
+    fixed, moving = (_source_from_dict(stored[side], folder) for side in ("fixed", "moving"))
+    pixel_map = Map.from_dict(stored["map"])
+    if not fixed.geometry.ndim == moving.geometry.ndim == pixel_map.ndim:
+        raise ValueError("its map and its images differ in dimension")
+    if stored["status"] not in STATUSES or not 0 <= stored["confidence"] <= 1:
+        raise ValueError("its status or confidence is not a known one")
+    verdict = Verdict(
+        stored["status"],
+        float(stored["confidence"]),
+        str(stored["reason"]),
+        {str(name): float(value) for name, value in dict(stored["figures"]).items()},
+        tuple(
+            Window(
+                float(x), float(y), float(width), float(correlation), None if agrees is None else bool(agrees)
+            )
+            for x, y, width, correlation, agrees in stored["windows"]
+        ),
+    )
+    settings = dict(stored["settings"])
+    return Registration(
+        fixed, moving, pixel_map, str(stored["model"]), verdict, settings, float(stored["seconds"])
+    )
+
+
+def _source_from_dict(stored: dict[str, Any], folder: Path) -> Source:
+    if stored["eye"] not in ("left", "right", None):
+        raise ValueError("an eye is neither left nor right")
+    # The folder may have moved together with its images, or alone.
+    beside = folder / (stored["relative_path"] or stored["path"])
+    path = beside.resolve() if os.path.lexists(beside) else Path(stored["path"])
+    part = None if stored["part"] is None else str(stored["part"])
+    return Source(Geometry.from_dict(stored["geometry"]), stored["eye"], path, part, stored["checksum"])

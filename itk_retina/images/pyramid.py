@@ -1,0 +1,154 @@
+"""An image as registration sees it: one channel with a mask, at any resolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.images.field import find_field
+from itk_retina.images.geometry import Geometry, scaling_matrix
+from itk_retina.images.image import Image
+from itk_retina.images.resample import resize, resize_mask, resizing_matrix
+
+# Vessels are darkest in green; it is passed over only when it has under this share of another's spread.
+FLAT_GREEN = 0.2
+# The longer side at which the imaged field is sought.
+FIELD_SIZE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """Float32 pixels, those of them that count, and the matrix from these pixels to the full image's."""
+
+    pixels: Array
+    mask: Mask
+    to_full: Array
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.pixels.shape[::-1]
+
+    @property
+    def from_full(self) -> Array:
+        return np.linalg.inv(self.to_full)
+
+
+class Pyramid:
+    """The levels of one image.
+
+    A `retinal` image is seen through its green channel and, unless a mask is given, its imaged field. Any
+    other is seen whole, by the mean of its colours. Transparent and non-finite pixels never count.
+    """
+
+    def __init__(self, image: Image, mask: Mask | None = None, *, retinal: bool = True) -> None:
+        self.image = image
+        self.geometry: Geometry = image.geometry
+        colours, valid = _colours(image)
+        self._octaves = {0: _grey(colours, image.geometry.ndim, retinal)}
+        if mask is None and retinal and image.geometry.ndim == 2:
+            mask = find_field(_thumbnail(colours))
+            mask = mask if valid is None else resize_mask(mask, self.geometry.size)
+        if valid is not None:
+            mask = valid if mask is None else mask & valid
+        # It spans the image, but may have fewer pixels.
+        self.mask: Mask = (
+            np.ones((1,) * image.geometry.ndim, bool) if mask is None else np.ascontiguousarray(mask)
+        )
+        self._masks: dict[int, Mask] = {}
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The first and the last corner of the box around the mask, in the full image's pixels."""
+        axes = range(self.mask.ndim)
+        used = [self.mask.any(axis=tuple(other for other in axes if other != axis)) for axis in axes][::-1]
+        low, high = np.array([(line.argmax(), len(line) - line[::-1].argmax()) for line in used]).T
+        factors = np.divide(self.geometry.size, self.mask.shape[::-1])
+        return low * factors, high * factors - 1
+
+    @cached_property
+    def extent(self) -> float:
+        """The side, in pixels, of a square or cube as large as the mask."""
+        return float((self.mask.mean() * np.prod(self.geometry.size)) ** (1 / self.geometry.ndim))
+
+    def level(self, shrink: float | Sequence[float], box: tuple[Array, Array] | None = None) -> Level:
+        """The image with pixels about `shrink` times as large, by axis if several; within a box if given."""
+        full = np.array(self.geometry.size)
+        factors = np.broadcast_to(shrink, len(full))
+        depth = int(np.clip(np.log2(factors.min()) + 1e-6, 0, max(np.log2(full.min()) - 1, 0)))
+        pixels, mask = self._octave(depth), self._octave_mask(depth)
+        to_full = scaling_matrix(np.full(len(full), 2.0**depth), (2**depth - 1) / 2)
+        if box is not None:
+            last = np.array(pixels.shape[::-1])
+            low = np.clip(np.floor(box[0] / 2**depth), 0, last - 1).astype(int)
+            high = np.clip(np.ceil((box[1] + 1) / 2**depth), low + 1, last).astype(int)
+            crop = tuple(map(slice, low[::-1], high[::-1]))
+            pixels, mask = pixels[crop], mask[crop]
+            to_full = to_full @ scaling_matrix(np.ones(len(full)), low)
+        size = np.maximum(np.round(np.array(pixels.shape[::-1]) * 2**depth / factors), 1).astype(int).tolist()
+        to_full = to_full @ resizing_matrix(size, pixels.shape[::-1])
+        return Level(resize(pixels.astype(np.float32, copy=False), size), resize_mask(mask, size), to_full)
+
+    def _octave(self, depth: int) -> Array:
+        if depth not in self._octaves:
+            self._octaves[depth] = _halved(self._octave(depth - 1))
+        return self._octaves[depth]
+
+    def _octave_mask(self, depth: int) -> Mask:
+        if depth not in self._masks:
+            self._masks[depth] = resize_mask(self.mask, self._octave(depth).shape[::-1])
+        return self._masks[depth]
+
+
+def _halved(pixels: Array) -> Array:
+    size = [count // 2 for count in pixels.shape[::-1]]
+    even = pixels[tuple(slice(2 * count) for count in size[::-1])]
+    # Large 8-bit images are halved as they are, for speed; smaller ones keep the fractions.
+    return resize(even if even.size > 4e6 else even.astype(np.float32, copy=False), size)
+
+
+def _colours(image: Image) -> tuple[Array, Mask | None]:
+    """The pixels without alpha, in a type that OpenCV takes, and which are valid unless all are."""
+    pixels, valid = image.pixels, None
+    if image.channels in (2, 4):
+        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+        valid = alpha > 0 if alpha.any() and not alpha.all() else None
+    if pixels.dtype != np.uint8:
+        pixels, finite = _as_floats(pixels)
+        if finite is not None:
+            finite = finite.all(axis=-1) if finite.ndim > image.geometry.ndim else finite
+            valid = finite if valid is None else valid & finite
+    return np.ascontiguousarray(pixels), valid
+
+
+def _as_floats(pixels: Array) -> tuple[Array, Mask | None]:
+    with np.errstate(over="ignore"):
+        floats = pixels.astype(np.float32)
+    finite = np.isfinite(floats)
+    if finite.all():
+        return floats, None
+    floats[~finite] = np.median(floats[finite]) if finite.any() else 0
+    return floats, finite
+
+
+def _grey(colours: Array, ndim: int, retinal: bool) -> Array:
+    if colours.ndim == ndim:
+        return colours
+    if retinal and ndim == 2 and colours.shape[-1] == 3:
+        step = max(colours.shape) // 64 + 1
+        spreads = colours[::step, ::step].std(axis=(0, 1), dtype=np.float64)
+        return cv2.extractChannel(
+            colours, 1 if spreads[1] > FLAT_GREEN * spreads.max() else int(spreads.argmax())
+        )
+    return colours @ np.full(colours.shape[-1], 1 / colours.shape[-1], np.float32)
+
+
+def _thumbnail(colours: Array) -> Array:
+    size = np.array(colours.shape[1::-1])
+    size = np.maximum(size * min(FIELD_SIZE / size.max(), 1), 1).astype(int)
+    # Averaging four samples a pixel calms the noise, at a fraction of the cost of averaging them all.
+    if colours.shape[1] > 2 * size[0]:
+        colours = cv2.resize(colours, (2 * size).tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.atleast_3d(resize(colours, size.tolist())).astype(np.float32)

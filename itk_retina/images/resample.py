@@ -1,0 +1,59 @@
+"""Fast resampling of working copies, in 2D by OpenCV and in 3D by SciPy."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.images.geometry import scaling_matrix
+
+
+def resize(pixels: Array, size: Sequence[int]) -> Array:
+    """Resize to x, y[, z] pixels over the same extent: by area when shrinking, else linearly."""
+    if len(size) == 2:
+        shrinking = size[0] <= pixels.shape[1] and size[1] <= pixels.shape[0]
+        if not shrinking and (size[0] < pixels.shape[1] or size[1] < pixels.shape[0]):
+            pixels = resize(pixels, np.minimum(size, pixels.shape[1::-1]).tolist())
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    planes = np.stack([resize(plane, size[:2]) for plane in pixels])
+    columns = resize(planes.reshape(len(planes), -1), (size[0] * size[1], size[2]))
+    return columns.reshape(tuple(size)[::-1])
+
+
+def resize_mask(mask: Mask, size: Sequence[int]) -> Mask:
+    """Resize a mask, keeping the pixels that lie almost wholly inside it."""
+    return resize(mask.view(np.uint8) * np.uint8(255), size) > 230
+
+
+def resizing_matrix(size: Sequence[int], original: Sequence[int]) -> Array:
+    """The matrix from the pixels of a resized image to those of its original."""
+    factors = np.divide(original, size)
+    return scaling_matrix(factors, (factors - 1) / 2)
+
+
+def sample(pixels: Array, coordinates: Array) -> Array:
+    """Interpolate linearly at `coordinates`, one float32 image for each of x, y[, z]. The edge repeats."""
+    if len(coordinates) == 2:
+        return cv2.remap(pixels, *coordinates, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    from scipy.ndimage import map_coordinates
+
+    return map_coordinates(pixels, coordinates[::-1], order=1, mode="nearest")
+
+
+def sample_mask(mask: Mask, coordinates: Array) -> Mask:
+    """Which of the `coordinates` fall on a pixel of the mask."""
+    if len(coordinates) == 2:
+        return cv2.remap(mask.view(np.uint8), *coordinates, cv2.INTER_NEAREST).view(np.bool_)
+    from scipy.ndimage import map_coordinates
+
+    return map_coordinates(mask.view(np.uint8), coordinates[::-1], order=0).view(np.bool_)
+
+
+def erode(mask: Mask, radius: int, *, border: bool = False) -> Mask:
+    """Shrink a 2D mask by a square of this radius; from the image's edge too if `border`."""
+    kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
+    eroded = cv2.erode(
+        mask.view(np.uint8), kernel, borderType=cv2.BORDER_CONSTANT, borderValue=int(not border)
+    )
+    return eroded.view(np.bool_)

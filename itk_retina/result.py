@@ -1,0 +1,130 @@
+"""The outcome of a registration: its verdict, and its map for points and images."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from itk_retina.arrays import Points
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
+from itk_retina.images.image import Image
+from itk_retina.images.read import as_image, toolkit_of
+from itk_retina.images.source import Source
+from itk_retina.transforms import Map
+from itk_retina.transforms.physical import to_sitk
+from itk_retina.transforms.warp import warp
+from itk_retina.verdict import Status, Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """`map` takes fixed pixels to moving ones, and `model` names the transform model that it reached.
+
+    `settings` holds the keyword arguments of `register` as plain values.
+    """
+
+    fixed: Source = field(repr=False)
+    moving: Source = field(repr=False)
+    map: Map = field(repr=False)
+    model: str
+    verdict: Verdict
+    settings: dict[str, Any] = field(repr=False)
+    seconds: float = field(default=0.0, repr=False)
+
+    @property
+    def status(self) -> Status:
+        """One of "ok", "uncertain" and "failed"."""
+        return self.verdict.status
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1."""
+        return self.verdict.confidence
+
+    @property
+    def reason(self) -> str:
+        return self.verdict.reason
+
+    @property
+    def transform(self) -> Any:
+        """A new SimpleITK transform in physical space, from fixed to moving as in ITK."""
+        return to_sitk(self.map, self.fixed.geometry, self.moving.geometry)
+
+    def fixed_to_moving(self, points: Any) -> Points:
+        """Map (N, 2) pixels as x, y, or (N, 3) in a volume; (0, 0) is the centre of the top-left pixel."""
+        return self._mapped(self.map, points)
+
+    def moving_to_fixed(self, points: Any) -> Points:
+        """The inverse of `fixed_to_moving`."""
+        return self._mapped(self.map.inverse, points)
+
+    def warp(self, image: Any = None, labels: bool = False) -> Any:
+        """Resample the moving image, or another that lies on it, onto the fixed grid.
+
+        Channels and pixel type stay. With `labels`, and for any image of two values, no new value appears
+        but zero outside. A SimpleITK or ITK image comes back as one, and a path or an array as an array.
+        """
+        image = self.moving.image.pixels if image is None else image
+        return self._warped(image, self.moving.geometry, self.fixed.geometry, self.map, labels)
+
+    def warp_to_moving(self, image: Any = None, labels: bool = False) -> Any:
+        """As `warp`, from the fixed image onto the moving grid."""
+        image = self.fixed.image.pixels if image is None else image
+        return self._warped(image, self.fixed.geometry, self.moving.geometry, self.map.inverse, labels)
+
+    def _mapped(self, function: Callable[[Points], Points], given: Any) -> Points:
+        n = self.map.ndim
+        try:
+            points = np.asarray(given, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"points: expected an array of numbers of shape (N, {n})") from error
+        if not points.size:
+            return np.empty((0, n))
+        if points.shape[-1:] != (n,):
+            raise InputError(f"points: expected the shape (N, {n}), got {points.shape}")
+        rows = points.reshape(-1, n)
+        finite = np.isfinite(rows).all(axis=1)
+        mapped = np.full(rows.shape, np.nan)
+        mapped[finite] = function(rows[finite])
+        return mapped.reshape(points.shape)
+
+    def _warped(
+        self, given: Any, own: Geometry, grid: Geometry, to_own: Callable[[Points], Points], labels: bool
+    ) -> Any:
+        image = _lying_on(given, own)
+        if image.geometry.size == own.size and _is_plain(image.geometry):
+            to_source = to_own
+        else:
+            to_source = lambda points: image.geometry.to_pixels(own.to_physical(to_own(points)))  # noqa: E731
+        warped = warp(image, to_source, grid, linear=not self.map.bends, labels=labels)
+        if isinstance(given, Image):
+            return warped
+        toolkit = toolkit_of(given)
+        return (
+            warped.to_sitk()
+            if toolkit == "SimpleITK"
+            else warped.to_itk()
+            if toolkit == "itk"
+            else warped.pixels
+        )
+
+
+def _is_plain(geometry: Geometry) -> bool:
+    return np.array_equal(geometry.pixels_to_physical, np.eye(geometry.ndim + 1))
+
+
+def _lying_on(given: Any, own: Geometry) -> Image:
+    """The image, which must have the size of the registered one unless both have a physical place."""
+    if isinstance(given, np.ndarray) and given.shape[: own.ndim] == own.shape and given.ndim <= own.ndim + 1:
+        if given.dtype.kind in "buif" and given.shape[own.ndim :] != (1,):
+            return Image(given, Geometry.of_pixels(own.size))
+    image = as_image(given)
+    size = image.geometry.size
+    if size != own.size and (len(size) != own.ndim or _is_plain(image.geometry)):
+        raise InputError(
+            f"{image.source or 'image'}: is {' x '.join(map(str, size))} pixels, but the registered image that "
+            f"it should lie on is {' x '.join(map(str, own.size))}; check the direction"
+        )
+    return image

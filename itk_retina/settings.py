@@ -1,0 +1,74 @@
+"""The checked settings of a registration."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from itk_retina.errors import InputError
+from itk_retina.methods import Method, as_method
+from itk_retina.metrics import Metric, as_metric
+from itk_retina.stages.pair import DEFAULT_ROTATION
+from itk_retina.transforms import MODELS
+
+SCALE_LIMITS = (1e-3, 1e3)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `register` that do not belong to one pair of images."""
+
+    method: Method
+    metric: Metric | None = None
+    transform: str | None = None
+    scale: float | None = None
+    rotation: float = DEFAULT_ROTATION
+
+    @classmethod
+    def of(
+        cls,
+        method: str | Method = "auto",
+        metric: Any = None,
+        transform: str | None = None,
+        scale: float | None = None,
+        rotation: float | str = DEFAULT_ROTATION,
+        **options: Any,
+    ) -> Self:
+        """Check the arguments as users give them; `options` are the method's own."""
+        chosen = as_method(method, options)
+        if transform is not None:
+            transform = str(transform).strip().lower()
+            if transform not in MODELS:
+                raise InputError(f"unknown transform {transform!r}: choose from {', '.join(MODELS)}")
+            if transform not in chosen.models:
+                raise InputError(
+                    f"method {chosen.name!r} has no transform {transform!r}: choose from {', '.join(chosen.models)}"
+                )
+        return cls(
+            chosen,
+            None if metric is None else as_metric(metric),
+            transform,
+            None if scale is None else _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel"),
+            _number(
+                180 if rotation == "full" else rotation, (0, 360), "rotation", 'degrees each way, or "full"'
+            ),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain values, which `of` and `register` take back by keyword."""
+        return {
+            "method": str(self.method),
+            "metric": None if self.metric is None else str(self.metric),
+            "transform": self.transform,
+            "scale": self.scale,
+            "rotation": self.rotation,
+        }
+
+
+def _number(given: Any, limits: tuple[float, float], called: str, unit: str) -> float:
+    try:
+        number = float(given)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not limits[0] <= number <= limits[1]:
+        raise InputError(f"{called}: expected {limits[0]:g} to {limits[1]:g} ({unit}), got {given!r}")
+    return number

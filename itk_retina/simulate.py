@@ -1,0 +1,77 @@
+"""The bundled photograph, and images of other modalities simulated from it under a known map."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Points
+from itk_retina.images.read import read_image
+from itk_retina.images.resample import sample
+from itk_retina.transforms import Map, Quadratic
+from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.transforms.maps import spread
+
+PHOTOGRAPH = Path(str(files("itk_retina") / "data" / "retina.jpg"))
+CREDIT = "Photograph by Mikael Häggström, CC0, as distributed with scikit-image."
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """An 8-bit grey image, and the true map from its pixels to the photograph's."""
+
+    pixels: Array
+    to_photograph: Map
+
+    def landmarks(self, count: int = 7) -> tuple[Points, Points]:
+        """Matching pixels of the photograph and of this image, on a lattice over the latter's middle."""
+        size = np.array(self.pixels.shape[::-1])
+        points = 0.1 * size + 0.8 * spread(size.tolist(), count)
+        return self.to_photograph(points), points
+
+
+def photograph() -> Array:
+    """A colour photograph of a healthy left eye, 1411 x 1411 pixels."""
+    return read_image(PHOTOGRAPH).pixels
+
+
+def simulate_slo(
+    colour: Array,
+    *,
+    centre: tuple[float, float] = (0.285, 0.48),
+    width: float = 0.42,
+    size: int = 512,
+    degrees: float = 6.0,
+    curve: float = 0.01,
+    noise: float = 0.06,
+    seed: int = 0,
+) -> Simulated:
+    """A scanning laser ophthalmoscope's view of part of a photograph.
+
+    `centre` and `width` are shares of the photograph's size, and `curve` a share of the view's half-width.
+    The view has a dark disc, a bright reflex along wide vessels, uneven lighting and speckle.
+    """
+    random = np.random.default_rng(seed)
+    shrink = width * colour.shape[1] / size
+    middle = np.full(2, (size - 1) / 2)
+    matrix = affine_matrix(shrink * turning(degrees), middle, np.multiply(centre, colour.shape[1::-1]))
+    bend = Quadratic.over(np.zeros(2), 2 * middle)
+    truth = Map(matrix, (bend.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),))
+
+    def blurred(image: Array, sigma: float) -> Array:
+        return cv2.GaussianBlur(image, (0, 0), sigma)
+
+    green = blurred(colour[..., 1].astype(np.float32), 0.5 * shrink)
+    view = np.log(sample(green, truth.on_grid((size, size))) + 10)
+    vessel_px = 0.004 * colour.shape[1] / shrink
+    background = blurred(view, 3 * vessel_px)
+    darkness = np.maximum(background - view, 0)
+    reflex = np.maximum(blurred(darkness, 0.5 * vessel_px) - 0.12, 0)
+    lighting = cv2.resize(random.normal(0, 0.15, (4, 4)), (size, size), interpolation=cv2.INTER_CUBIC)
+    speckle = blurred(random.normal(0, 2.5 * noise, (size, size)), 0.7)
+    reflectance = np.exp(
+        -0.6 * (background - background.mean()) - 3.5 * darkness + 6 * reflex + lighting + speckle
+    )
+    return Simulated(np.clip(135 * reflectance / np.median(reflectance), 0, 255).astype(np.uint8), truth)

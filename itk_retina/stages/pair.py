@@ -1,0 +1,55 @@
+"""What every stage is given: the two images, and what is known of the map between them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import cv2
+
+from itk_retina.arrays import Array, Points
+from itk_retina.images.pyramid import Level, Pyramid
+from itk_retina.transforms import Map
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+DEFAULT_ROTATION = 15.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """`scale` is moving pixels per fixed pixel, and `rotation` the degrees to search each way.
+
+    `start` is the user's starting map, or the one through two or more `landmarks` (fixed, moving).
+    """
+
+    fixed: Pyramid
+    moving: Pyramid
+    scale: float | None = None
+    rotation: float = DEFAULT_ROTATION
+    start: Map | None = None
+    landmarks: tuple[Points, Points] | None = None
+
+    @property
+    def in_place(self) -> Array:
+        """The matrix from fixed to moving pixels that leaves every physical point where it is."""
+        return self.moving.geometry.physical_to_pixels @ self.fixed.geometry.pixels_to_physical
+
+
+def on_levels(full: Map, fixed: Level, moving: Level) -> Map:
+    """A map between the full images as one between two of their levels."""
+    return full.between(fixed.to_full, moving.from_full)
+
+
+def off_levels(small: Map, fixed: Level, moving: Level) -> Map:
+    """The inverse of `on_levels`."""
+    return small.between(fixed.from_full, moving.to_full)
+
+
+def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map over a few items on two threads, or on one where OpenCV was told to use one."""
+    if cv2.getNumThreads() < 2 or len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,23 @@
+"""A starting map from the user's landmarks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from itk_retina.stages.pair import Pair
+from itk_retina.transforms import Map
+from itk_retina.transforms.fit import fit_linear
+
+# Points closer together than this many pixels say nothing of scale or rotation.
+MIN_SPREAD_PX = 2.0
+
+
+def through_landmarks(pair: Pair) -> Pair:
+    """The pair with, as its start, the similarity in physical space that fits its landmarks best."""
+    if pair.landmarks is None or min(np.ptp(half, axis=0).max() for half in pair.landmarks) < MIN_SPREAD_PX:
+        return pair
+    fixed, moving = pair.fixed.geometry, pair.moving.geometry
+    matrix = fit_linear(
+        "similarity", fixed.to_physical(pair.landmarks[0]), moving.to_physical(pair.landmarks[1])
+    )
+    return replace(pair, start=Map(moving.physical_to_pixels @ matrix @ fixed.pixels_to_physical))
