@@ -1,0 +1,1 @@
+"""The optic disc: finding it, outlining it, and measuring it across a registration."""
