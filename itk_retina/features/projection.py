@@ -5,13 +5,13 @@ import numpy as np
 
 from itk_retina.arrays import Array, Mask
 
-# The thesis's windows of 20 and 50 pixels, as shares of the longer side of its 752 x 490 photographs.
-COLUMN_WINDOW = 20 / 752
-ROW_WINDOW = 50 / 752
+# The thesis's windows of 20 and 50 pixels, as shares of the longer side of its 564 x 367 photographs.
+COLUMN_WINDOW = 20 / 564
+ROW_WINDOW = 50 / 564
 
 
 def projection_centre(grey: Array, mask: Mask | None = None) -> tuple[float, float]:
-    """A pixel x, y on the disc: the column richest in vertical edges, then its row richest in horizontal ones.
+    """A pixel x, y on the disc: the column with most vertical edges, then its row with most horizontal ones.
 
     Vessels leave the disc upwards and downwards, and its upper and lower rims cross that column. Only pixels
     of `mask`, which has the shape of `grey`, count. There is always an answer, even with no disc in view.
