@@ -1,0 +1,179 @@
+"""Any metric as a function of where the fixed pixels fall in the moving image, in 2D and 3D."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from itk_retina.arrays import Array, Mask, Points
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.images.pyramid import Level
+from itk_retina.images.resample import resizing_matrix, sample, sample_mask
+from itk_retina.metrics.base import Metric
+from itk_retina.stages.pair import Pair
+from itk_retina.transforms import Map
+from itk_retina.transforms.maps import lattice
+
+# Beyond this many pixels, more of them barely sharpen a histogram's optimum.
+SAMPLES = 40_000
+# Points spread over the fixed image to find the overlap, and how many of them must fall in it.
+PROBES = 4096
+MIN_PROBES = 32
+# A held mask keeps this many pixels from the moving mask's outline, which is a false edge.
+HELD_MARGIN_PX = 2.0
+# The moving level reaches this many of its pixels past the overlap, so that the map has room to move.
+ROOM_PX = 12
+
+
+class Objective:
+    """The metric between two levels. Higher is better. All coordinates are the full images' pixels.
+
+    The fixed level is seen at `points`, the lattice of `axes`: its own pixels or, for a pointwise metric and
+    unless `samples` is None, at most about that many places between them. Callers map those points and pass
+    the (N, ndim) result. `near` is the starting map, at which a metric fixes its bins to become smooth; None
+    leaves the metric as it is. With `hold`, the points that count are always those that do under `near`,
+    which keeps the value continuous and gives nothing to gain by leaving the overlap.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        fixed: Level,
+        moving: Level,
+        near: Map | None = None,
+        *,
+        samples: int | None = SAMPLES,
+        hold: bool = False,
+    ) -> None:
+        axes = [np.arange(count, dtype=np.float64) for count in fixed.size]
+        self.fixed, self.mask = fixed.pixels, fixed.mask
+        if metric.pointwise and samples is not None:
+            axes = _scattered(fixed, samples)
+            places = np.array(np.meshgrid(*axes[::-1], indexing="ij")[::-1], np.float32)
+            self.fixed, self.mask = sample(fixed.pixels, places), sample_mask(fixed.mask, places)
+        self.axes = [axis * fixed.to_full[a, a] + fixed.to_full[a, -1] for a, axis in enumerate(axes)]
+        self.moving, self._to_level = moving, moving.from_full
+        self._whole = bool(moving.mask.all())
+        self._held = False
+        if near is not None:
+            coordinates = self._on_level(near(self.points))
+            inside = self._inside(coordinates, HELD_MARGIN_PX * hold)
+            metric = metric.smooth_near(self.fixed, sample(moving.pixels, coordinates), inside)
+            if hold:
+                self.mask, self._held = inside, True
+        self.metric, self._bound = metric, metric.bind(self.fixed)
+
+    @cached_property
+    def points(self) -> Points:
+        return lattice(self.axes)
+
+    def value(self, mapped: Points) -> float:
+        coordinates = self._on_level(mapped)
+        inside = self._inside(coordinates)
+        if self.metric.needs_points:
+            return self._bound.value_at(self.moving.pixels, np.moveaxis(coordinates, 0, -1), inside)
+        return self._bound.value(sample(self.moving.pixels, coordinates), inside)
+
+    def value_and_derivative(self, mapped: Points) -> tuple[float, Points]:
+        """The value, and its derivative by each mapped point. Only where `Metric.has_gradient`."""
+        coordinates = self._on_level(mapped)
+        value, by_pixel = self._bound.value_and_gradient(
+            sample(self.moving.pixels, coordinates), self._inside(coordinates)
+        )
+        by_place = _slopes(self.moving.pixels, coordinates) * by_pixel
+        return value, (self._to_level[:-1, :-1].T @ by_place.reshape(len(coordinates), -1)).T
+
+    def counted(self, mapped: Points) -> Mask:
+        """Which of the points count."""
+        return self._inside(self._on_level(mapped)).ravel()
+
+    def _on_level(self, mapped: Points) -> Array:
+        coordinates = self._to_level[:-1, :-1] @ mapped.T + self._to_level[:-1, -1:]
+        return coordinates.clip(-1e6, 1e6).astype(np.float32).reshape(-1, *self.fixed.shape)
+
+    def _inside(self, coordinates: Array, margin: float = 0.0) -> Mask:
+        if self._held:
+            return self.mask
+        inside = self.mask.copy()
+        for along, count in zip(coordinates, self.moving.size, strict=True):
+            inside &= (along > -0.5) & (along < count - 0.5)
+        if not self._whole:
+            n = len(coordinates)
+            last = np.subtract(self.moving.size, 1).reshape(n, *(1,) * n)
+            for shift in np.unique(margin * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]), axis=0):
+                shifted = np.clip(coordinates + shift.reshape(last.shape), 0, last)
+                inside &= sample_mask(self.moving.mask, shifted.astype(np.float32))
+        return inside
+
+
+def _scattered(fixed: Level, samples: int) -> list[Array]:
+    """A random place in each of some equal stretches of each axis.
+
+    Interpolation calms noise, so on the pixels themselves a metric would favour shifts by half a pixel.
+    """
+    random = np.random.default_rng(0)
+    share = min(samples / max(np.count_nonzero(fixed.mask), 1), 1) ** (1 / fixed.mask.ndim)
+    counts = [max(round(length * share), min(length, 4)) for length in fixed.size]
+    return [
+        (np.arange(count) + random.random(count)) * (length - 1) / count
+        for length, count in zip(fixed.size, counts, strict=True)
+    ]
+
+
+def _slopes(pixels: Array, coordinates: Array) -> Array:
+    """The exact derivatives of linear interpolation, by x, y[, z]."""
+    n = len(coordinates)
+    last = np.array(pixels.shape[::-1], np.float32).reshape(n, *(1,) * n) - 1
+    clipped = np.clip(coordinates, 0, last)
+    low = np.minimum(np.floor(clipped), np.maximum(last - 1, 0))
+    fractions = clipped - low
+    strides = np.cumprod([1, *pixels.shape[:0:-1]]) * (last.ravel() > 0)
+    first = sum(along.astype(np.intp) * stride for along, stride in zip(low, strides, strict=True))
+    corners = [pixels.take(first + strides @ corner) for corner in itertools.product((0, 1), repeat=n)]
+    # Each pass interpolates along one axis, and keeps the difference along it as one more quantity.
+    quantities = np.reshape(corners, (1, *(2,) * n, *coordinates.shape[1:]))
+    for fraction in fractions:
+        steps = quantities[:, 1] - quantities[:, 0]
+        quantities = np.concatenate([quantities[:, 0] + fraction * steps, steps[:1]])
+    return quantities[1:] * (clipped == coordinates)
+
+
+def overlap_box(pair: Pair, current: Map) -> tuple[Points, Points] | None:
+    """The corners of the box of fixed pixels around the overlap; None if the images barely meet."""
+    n = current.ndim
+    reach = apply_matrix(np.linalg.inv(current.matrix), lattice(list(np.transpose(pair.moving.bounds))))
+    slack = 0.15 * np.ptp(reach, axis=0) * bool(current.bends)
+    low = np.maximum(reach.min(axis=0) - slack, pair.fixed.bounds[0])
+    high = np.minimum(reach.max(axis=0) + slack, pair.fixed.bounds[1])
+    if not (high > low).all():
+        return None
+    count = round(PROBES ** (1 / n))
+    step = (high - low) / count
+    points = low + step * lattice([np.arange(count) + 0.5] * n)
+    inside = np.ones(len(points), bool)
+    for image, places in ((pair.fixed, points), (pair.moving, current(points))):
+        size = image.geometry.size
+        on_mask = apply_matrix(resizing_matrix(size, image.mask.shape[::-1]), places)
+        index = np.clip(np.rint(on_mask), 0, np.subtract(image.mask.shape[::-1], 1)).astype(int)
+        inside &= image.mask[tuple(index.T[::-1])] & ((places > -0.5) & (places + 0.5 < size)).all(axis=1)
+    if inside.sum() < MIN_PROBES:
+        return None
+    return np.maximum(points[inside].min(0) - step, low), np.minimum(points[inside].max(0) + step, high)
+
+
+def overlap_levels(pair: Pair, current: Map, shrink: float) -> tuple[Level, Level] | None:
+    """Both images around their overlap, with pixels `shrink` times the fixed image's finest spacing.
+
+    No axis of either is enlarged. None if the images barely meet.
+    """
+    box = overlap_box(pair, current)
+    if box is None:
+        return None
+    spacing = np.array(pair.fixed.geometry.spacing)
+    wanted = shrink * spacing.min() / spacing
+    factors = np.maximum(np.linalg.norm(current.matrix[:-1, :-1] * wanted, axis=1), 1)
+    reach = current(lattice([np.linspace(*ends, 3) for ends in np.transpose(box)]))
+    around = reach.min(axis=0) - ROOM_PX * factors, reach.max(axis=0) + ROOM_PX * factors
+    # The features of a thin slab need a few planes, however coarse the level.
+    most = np.maximum((box[1] - box[0] + 1) / 8, 1)
+    return pair.fixed.level(np.clip(wanted, 1, most), box), pair.moving.level(factors, around)
