@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from itk_retina.api import Result as Result
     from itk_retina.api import load as load
     from itk_retina.api import register as register
+    from itk_retina.batch.cohort import register_batch as register_batch
     from itk_retina.errors import InputError as InputError
+    from itk_retina.images.read import read_image as read_image
 
 __version__ = "0.1.0"
 
@@ -17,7 +19,9 @@ _EXPORTS = {
     "InputError": "errors",
     "Result": "api",
     "load": "api",
+    "read_image": "images.read",
     "register": "api",
+    "register_batch": "batch.cohort",
 }
 _SUBMODULES = ("features", "metrics")
 

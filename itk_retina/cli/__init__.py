@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "register a bundled photograph to a simulated SLO image",
     "register": "align two images and say whether to trust the result",
     "apply": "carry an image, a label map or points through a result",
+    "batch": "register a whole cohort, on all cores or on a cluster",
 }
 
 
