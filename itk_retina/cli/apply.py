@@ -9,10 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from itk_retina.api import load
+from itk_retina.arrays import Array
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.errors import InputError
+from itk_retina.files.bscans import write_bscan_lines
 from itk_retina.files.points import POINT_SUFFIXES, read_points, write_points
 from itk_retina.images.read import read_image
+from itk_retina.images.request import Request
+from itk_retina.images.source import Source
 from itk_retina.images.write import LOSSY_SUFFIXES, write_image
 
 
@@ -27,25 +31,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the image to carry it onto (default: fixed)",
     )
     parser.add_argument("--labels", action="store_true", help="keep the values: do not interpolate")
+    parser.add_argument(
+        "--bscans",
+        action="store_true",
+        help="carry the B-scan lines of INPUT, an OCT scan: into a .csv file, or drawn on a picture",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     result = load(arguments.result)
     given, output, to_fixed = arguments.input, arguments.output, arguments.to == "fixed"
     source, target = (result.moving, result.fixed) if to_fixed else (result.fixed, result.moving)
-    if output.resolve() in (given.resolve(), source.path, target.path):
+    if output.resolve() in (Request.parse(given).path.resolve(), source.path, target.path):
         raise InputError(f"{output}: is one of the inputs; choose another name")
-    if given.suffix.lower() in POINT_SUFFIXES:
+    carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
+    if arguments.bscans:
+        if Request.parse(given).path.resolve() == target.path != source.path:
+            raise InputError(f"{given}: is the {arguments.to} image itself; choose the other with --to")
+        write_bscan_lines(output, carry(_bscan_lines(given, source)), target)
+    elif given.suffix.lower() in POINT_SUFFIXES:
         found = read_points(given, source.geometry, side="moving" if to_fixed else "fixed")
-        mapped = (result.moving_to_fixed if to_fixed else result.fixed_to_moving)(found.points)
-        write_points(output, replace(found, points=mapped), target.geometry)
+        write_points(output, replace(found, points=carry(found.points)), target.geometry)
     elif arguments.labels and output.suffix.lower() in LOSSY_SUFFIXES:
         raise InputError(f"{output}: JPEG would change the labels; write .png or .nrrd")
     else:
         warp = result.warp if to_fixed else result.warp_to_moving
-        write_image(warp(read_image(given), arguments.labels), output)
+        write_image(warp(read_image(given, labels=arguments.labels), arguments.labels), output)
     print(f"Wrote {output}")
     if result.status == "ok":
         return TRUSTED
     print(f"itk-retina: that result is {result.status}: {result.reason}", file=sys.stderr)
     return DOUBTFUL
+
+
+def _bscan_lines(given: Path, registered: Source) -> Array:
+    """The lines on the view that was registered, be it the localiser or the projection."""
+    scan = read_image(given, registered.part if given.resolve() == registered.path else None)
+    if scan.bscan_lines is None:
+        raise InputError(f"{given}: states no B-scan lines; give the OCT scan that was registered")
+    if scan.geometry.size != registered.geometry.size:
+        raise InputError(f"{given}: is not the size of the registered image; check its #part and --to")
+    return scan.bscan_lines
