@@ -67,6 +67,16 @@ def format_spec(name: str, settings: Any) -> str:
     return f"{name}:{','.join(options)}" if options else name
 
 
+def default_options(settings: Any) -> dict[str, str]:
+    """A dataclass's options with their defaults as text; "..." stands for no default."""
+    fields = sorted(dataclasses.fields(settings), key=lambda field: field.kw_only is True)
+    return {
+        field.name: "..." if field.default in (dataclasses.MISSING, ()) else _format_value(field.default)
+        for field in fields
+        if field.init
+    }
+
+
 def checked_number(value: Any, called: str, low: float, high: float = math.inf) -> float:
     """An option that must be a finite number from `low` to `high`."""
     number: Any = value

@@ -16,6 +16,7 @@ COMMANDS = {
     "register": "align two images and say whether to trust the result",
     "apply": "carry an image, a label map or points through a result",
     "batch": "register a whole cohort, on all cores or on a cluster",
+    "metrics": "list the similarity measures and their options",
 }
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from itk_retina.arrays import Array
 from itk_retina.errors import InputError
+from itk_retina.specs import checked_number
 
 # The weights of the pixels from -radius to radius. A tuple, so that it can key a cache.
 Kernel = tuple[float, ...]
 
 # A Gaussian is cut off at this many sigmas, as in SciPy.
 TRUNCATE = 4
+# Wider than any image needs, and keeps the kernel small.
+MAX_SMOOTHING_PX = 2000
 # Outputs of one matrix product: enough to keep BLAS busy, few enough that the band's zeros cost little.
 _BLOCK = 24
 
@@ -29,15 +32,15 @@ def smooth(array: Array, sigma: float | Sequence[float]) -> Array:
     A last axis of at most four is channels and is left alone, unless it is given a sigma of its own.
     """
     array = as_float(np.asarray(array))
-    sigmas = np.asarray(sigma, dtype=np.float64)
+    sigmas = np.asarray(sigma)
     axes = array.ndim - (array.ndim > 2 and array.shape[-1] <= 4 and sigmas.size != array.ndim)
-    if sigmas.shape not in ((), (axes,)) or not (np.isfinite(sigmas) & (sigmas >= 0)).all():
-        raise InputError(f"sigma is {sigma!r}: expected a number of at least 0, or {axes} of them")
-    kernels = [gaussian_kernel(each) for each in np.broadcast_to(sigmas, axes).tolist()]
-    if axes != 2:
-        return separable(array, kernels)
-    down, across = (np.array(kernel, array.dtype) for kernel in kernels)
-    return cv2.sepFilter2D(array, -1, across, down, borderType=cv2.BORDER_REFLECT).reshape(array.shape)
+    if sigmas.shape not in ((), (axes,)):
+        raise InputError(f"sigma is {sigma!r}: expected one number, or {axes} of them")
+    kernels = [
+        gaussian_kernel(checked_number(each, "sigma", 0, MAX_SMOOTHING_PX))
+        for each in np.broadcast_to(sigmas, axes).tolist()
+    ]
+    return separable(array, kernels)
 
 
 @lru_cache(maxsize=256)
@@ -56,22 +59,22 @@ def gaussian_kernel(sigma: float, order: int = 0) -> Kernel:
     for n in range(1, order):
         hermite.append(x * hermite[n] - n * hermite[n - 1])
     # Without its mean, the sampled derivative of a constant is zero too.
-    return tuple(((hermite[order] - hermite[order] @ gaussian) * gaussian / sigma**order).tolist())
+    mean = 0 if order % 2 else hermite[order] @ gaussian
+    return tuple(((hermite[order] - mean) * gaussian / sigma**order).tolist())
 
 
 def separable(array: Array, kernels: Sequence[Kernel], *, transposed: bool = False) -> Array:
-    """Filter the leading axes, a kernel each."""
+    """Correlate the leading axes of a float array with a kernel each."""
+    if len(kernels) == 2 and not transposed:
+        down, across = (np.array(kernel, array.dtype) for kernel in kernels)
+        return cv2.sepFilter2D(array, -1, across, down, borderType=cv2.BORDER_REFLECT).reshape(array.shape)
     for axis, kernel in enumerate(kernels):
-        array = filter_axis(array, kernel, axis, transposed=transposed)
+        array = _filter_axis(array, kernel, axis, transposed)
     return array
 
 
-def filter_axis(array: Array, kernel: Kernel, axis: int, *, transposed: bool = False) -> Array:
-    """Correlate one axis of a float array with a kernel.
-
-    It is a product with a band matrix, which in double precision is several times faster than the filters of
-    OpenCV and SciPy, and whose transpose carries a gradient back.
-    """
+def _filter_axis(array: Array, kernel: Kernel, axis: int, transposed: bool) -> Array:
+    """A product with a band matrix: as quick as OpenCV, for any axis, and easy to transpose."""
     length = array.shape[axis]
     source = array.reshape(int(np.prod(array.shape[:axis])), length, -1)
     result = np.empty(source.shape, array.dtype)

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
 from itk_retina.arrays import Array
 from itk_retina.errors import InputError
-from itk_retina.features.filters import Kernel, filter_axis, gaussian_kernel, separable
+from itk_retina.features.filters import Kernel, gaussian_kernel, separable
 from itk_retina.specs import checked_count, checked_number
 
 # Carries the derivative of a number by a filter's output back to the derivative by its input.
@@ -30,7 +32,7 @@ _NAME = re.compile(
 
 @dataclass(frozen=True)
 class Feature:
-    """`along` derivatives in w and `across` in v at a scale of `sigma_px`, or else a box mean of that radius."""
+    """`along` derivatives in w and `across` in v at scale `sigma_px`, or a box mean of that radius."""
 
     along: int
     across: int
@@ -77,10 +79,7 @@ class Feature:
             kernels = [self._kernel(0)] * image.ndim
             return separable(image, kernels), lambda slope: separable(slope, kernels, transposed=True)
         gradient = list(self._derivatives(image, 1).values())
-        magnitude = gradient[0] ** 2
-        for component in gradient[1:]:
-            magnitude += component**2
-        np.sqrt(magnitude, out=magnitude)
+        magnitude = reduce(_hypotenuse, gradient)
         if self.order > 1:
             return self._in_gauge(image, gradient, _inverse(magnitude))
 
@@ -123,21 +122,20 @@ class Feature:
 
     def _derivatives(self, image: Array, order: int) -> _Terms:
         """All Cartesian derivatives of one order, those along the first axis first."""
-        terms: _Terms = {(): image}
-        for axis in range(image.ndim):
-            terms = {
-                (*done, n): filter_axis(part, self._kernel(n), axis)
-                for done, part in terms.items()
-                for n in range(order - sum(done), -1, -1)
-                if axis < image.ndim - 1 or sum(done) + n == order
-            }
-        return terms
+        return {
+            orders: separable(image, [self._kernel(n) for n in orders])
+            for orders in _expand([[1] * image.ndim] * order)
+        }
 
     def _transposed(self, terms: _Terms) -> Any:
         return sum(
             separable(slope, [self._kernel(n) for n in orders], transposed=True)
             for orders, slope in terms.items()
         )
+
+
+def _hypotenuse(a: Array, b: Array) -> Array:
+    return cv2.magnitude(a.reshape(len(a), -1), b.reshape(len(b), -1)).reshape(a.shape)
 
 
 def _inverse(magnitude: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from itk_retina.arrays import Array, Mask
@@ -14,6 +15,10 @@ PRESETS = {
     "thesis": ("Lw:2", "Lw:4"),  # table 5.2, and the rest of the thesis
     "thesis_best": ("Lw:2", "Lw:4", "Lvvv:2", "Lwvvv:4"),  # table 5.6
 }
+
+# Above this many pixels, features take single precision: it is twice as fast, and its rounding averages out
+# to about 1e-6 of a metric's value.
+MAX_DOUBLE_PIXELS = 2**15
 
 
 def feature_names(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -27,7 +32,7 @@ def feature_names(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def feature_images(image: Array, features: str | Iterable[str], mask: Mask | None = None) -> Array:
-    """The features of a 2D or 3D array along a new first axis, in the image's units and 0 outside the mask."""
+    """The features of a 2D or 3D array along a new first axis, in its units and 0 outside the mask."""
     image = checked_pixels(image, "image", spatial=True)
     mask = usable(checked_mask(mask, image.shape), image)
     parsed = [Feature.parse(name) for name in feature_names(features)]
@@ -50,22 +55,25 @@ class FeatureStack:
         self, image: Array, features: Sequence[Feature], mask: Mask | None, *, for_gradient: bool = False
     ) -> None:
         image = as_float(image)
-        inside = image if mask is None else image[mask]
+        inside = (image if mask is None else image[mask]).reshape(1, -1)
         low, high = float(inside.min()), float(inside.max())
         # Clipping makes a constant image exactly zero.
-        self.centre = min(max(float(inside.mean(dtype=np.float64)), low), high)
+        self.centre = min(max(cv2.mean(inside)[0], low), high)
         self.scale = high - low or 1.0
         image = (image if mask is None else np.where(mask, image, self.centre)) - self.centre
-        image /= self.scale
+        image *= 1 / self.scale
+        self.channels: list[Array] = [image]
+        self._pullbacks: list[Pullback] = []
         self._mask = mask if features else None
+        if features and image.size > MAX_DOUBLE_PIXELS:
+            image = image.astype(np.float32, copy=False)
         if self._mask is not None:
             reach = max(feature.reach_px for feature in features)
             self._kernels = [gaussian_kernel(reach / TRUNCATE)] * image.ndim
             weight = separable(self._mask.astype(image.dtype), self._kernels)
             self._outside = ~self._mask / (weight + np.finfo(image.dtype).tiny ** 0.5)
-            image += separable(image, self._kernels) * self._outside
-        self.channels: list[Array] = [image]
-        self._pullbacks: list[Pullback] = []
+            self.channels[0] += (beyond := separable(image, self._kernels) * self._outside)
+            image = np.where(self._mask, image, beyond)
         for feature in features:
             channel, pullback = feature.of(image)
             self.channels.append(channel)
@@ -74,10 +82,9 @@ class FeatureStack:
 
     def pull_back(self, slopes: Array) -> Array:
         """From a derivative by the channels to one by the image, for a measure blind to offset and scale."""
-        slopes = slopes.astype(self.channels[0].dtype, copy=False)
         total = slopes[0].copy()
         for pullback, slope in zip(self._pullbacks, slopes[1:], strict=True):
-            total += pullback(slope)
+            total += pullback(slope.astype(self.channels[-1].dtype, copy=False))
         if self._mask is not None:
             total += separable(total * self._outside, self._kernels, transposed=True)
             total *= self._mask

@@ -64,6 +64,7 @@ class Metric(ABC):
         """The metric for a line search from this pair: one whose value is as smooth as its gradient.
 
         Counts in a histogram change in steps, so those measures fix their bins and take a spline window.
+        Call it again for each pyramid level.
         """
         return self
 

@@ -1,9 +1,11 @@
 """How many bins a histogram gets (thesis 4.2), and which bin each value falls in."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from itk_retina.arrays import Array
@@ -18,27 +20,36 @@ MAX_BINS = 4096
 _WIDE_RANGE = 20
 # A value is wild if it lies this many ranges of the central 99.8% outside them.
 _WILD = 10
+# Up to this many ranges from zero, rounding errors stay well below the nudge, which is in bins.
+_FAR = 100
+_NUDGE = 1e-9
 
 
 class Binning:
-    """Equal bins over the range of a finite vector. Wild outliers are first moved to the nearest other value.
+    """Equal bins over the range of a finite vector, or between two `limits`.
 
-    `offsets` are the values less `low`, `span` is their range, and `wild` marks the outliers, if there are any.
+    Values beyond the limits, or else wild outliers, go to the first or last bin and are marked in `wild`.
+    `span` is the range of the bins, and `mean` is counted from `low`.
     """
 
-    def __init__(self, values: Array, bins: int | str) -> None:
+    def __init__(self, values: Array, bins: int | str, limits: Sequence[float] = ()) -> None:
         self.size = values.size
         self.wild = None
-        whole = values.dtype.kind in "iu"
-        self._measure(values)
-        if self.span > _WIDE_RANGE * self.deviation:
+        whole = values.dtype.kind in "biu"
+        if limits:
+            clipped = np.clip(values.astype(np.float64), limits[0], limits[1])
+            self.wild = clipped != values
+            self._measure(clipped, *limits)
+        else:
+            self._measure(values, values.min(), values.max())
+        if not limits and self.span > _WIDE_RANGE * self.deviation:
             tail = max(1, self.size // 1000)
             low, high = np.partition(self.values, (tail, -1 - tail))[[tail, -1 - tail]]
             wild = np.abs(self.values - (low + high) / 2) > (_WILD + 0.5) * (high - low)
             if high > low and wild.any():
-                tame = self.values[~wild]
+                low, high = self.values[~wild].min(), self.values[~wild].max()
                 self.wild = wild
-                self._measure(np.clip(self.values, tame.min(), tame.max()))
+                self._measure(np.clip(self.values, low, high), low, high)
         if self.span == 0:
             self.count = 1
         elif isinstance(bins, str):
@@ -48,29 +59,35 @@ class Binning:
         else:
             self.count = bins
 
-    def _measure(self, values: Array) -> None:
-        self.values = np.asarray(values, dtype=np.float64)
-        self.low = float(values.min())
-        self.span = float(values.max()) - self.low
-        self.offsets = self.values - self.low
-        self.mean = float(self.offsets.sum()) / self.size
-        self.deviation = math.sqrt(max(float(self.offsets @ self.offsets) / self.size - self.mean**2, 0))
+    def _measure(self, values: Array, low: float, high: float) -> None:
+        self.values = np.ascontiguousarray(values, dtype=np.float64)
+        self.low, self.high = float(low), float(high)
+        self.span = self.high - self.low
+        # Values far from zero would lose their digits in the sums.
+        near = abs(self.low) <= _FAR * self.span
+        self._near = (self.values if near else self.values - self.low)[None]
+        self._least = self.low if near else 0.0
+        mean = cv2.mean(self._near)[0]
+        self.mean = mean - self._least
+        self.deviation = math.sqrt(max(float(np.vdot(self._near, self._near)) / self.size - mean**2, 0))
+
+    @cached_property
+    def offsets(self) -> Array:
+        return self.values - self.low
 
     def positions(self) -> Array:
         """Each value in units of bins, from 0 to `count`."""
         return self.offsets * (self.count / (self.span or 1))
 
     def indices(self) -> Array:
-        """Each value's bin, exactly as `np.histogram` has it."""
+        """Each value's bin. One on an edge goes to the upper bin, except the greatest."""
         if self.span == 0:
-            return np.zeros(self.size, np.intp)
-        # Rounding is made to err upwards, and the edges themselves then settle the values that lie on one.
-        scratch = self.offsets * (self.count / self.span * (1 + 1e-9))
-        indices = scratch.astype(np.intp)
-        edges = np.arange(self.count + 1) * (self.span / self.count) + self.low
-        edges[-1] = np.inf
-        indices -= self.values < edges.take(indices, out=scratch, mode="clip")
-        return indices
+            return np.zeros(self.size, np.int32)
+        scale = self.count / self.span
+        # One pass that scales and rounds; the nudge keeps rounding errors from deciding at an edge.
+        shift = _NUDGE - 0.5 - self._least * scale
+        indices = cv2.addWeighted(self._near, scale, self._near, 0, shift, dtype=cv2.CV_32S)
+        return cv2.min(indices, self.count - 1, indices)[0]
 
     def moment(self, order: int) -> float:
         """The standardised third or fourth moment."""

@@ -37,7 +37,7 @@ def canonical(covariance: Array, fixed_count: int) -> Canonical:
 
 
 def information(covariance: Array, fixed_count: int) -> float:
-    """As `canonical(...).information`, by determinants, which is quicker, unless the matrix is nearly singular."""
+    """As `canonical(...).information`, but by quicker determinants unless the matrix is nearly singular."""
     n = fixed_count
     try:
         both, moving = (np.diag(np.linalg.cholesky(block)) for block in (covariance, covariance[n:, n:]))

@@ -45,7 +45,7 @@ class SSD(PointMeasure):
 
 @dataclass(frozen=True)
 class CorrelationRatio(PointMeasure):
-    """Correlation ratio, from 0 to 1: the share of the moving image's variance that the fixed one explains."""
+    """Correlation ratio, from 0 to 1: how much of the moving image's variance the fixed one explains."""
 
     name = "cr"
     has_gradient = True
@@ -59,7 +59,7 @@ class CorrelationRatio(PointMeasure):
         b, length = unit_deviations(moving)
         sums = np.bincount(bins, b)
         means = sums / np.maximum(np.bincount(bins), 1)
-        value = min(means @ sums, 1.0)
+        value = min(float(means @ sums), 1.0)
         return value, (means[bins] - value * b) * (2 / length) if gradient else None
 
 

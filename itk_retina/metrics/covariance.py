@@ -27,8 +27,7 @@ MAX_VARIABLES = 1500
 
 @dataclass(frozen=True, eq=False)
 class Variates:
-    """Pairs of images along the first axis, the best correlated first. Each has variance 1 in `mask`, and is 0
-    outside it."""
+    """Pairs of images along the first axis, best correlated first: of variance 1 in `mask`, 0 outside."""
 
     correlations: Array
     fixed: Array
@@ -38,7 +37,7 @@ class Variates:
 
 @dataclass(frozen=True)
 class CovarianceMeasure(Measure):
-    """The engine. Of a volume it takes about `samples` neighbourhoods or fewer, on a regular lattice."""
+    """Of a volume, about `samples` neighbourhoods or fewer are taken, on a regular lattice."""
 
     has_gradient = True
     samples: int = field(default=200_000, kw_only=True)

@@ -37,7 +37,7 @@ def blurred(joint: Array, sigma: float) -> Array:
 
 
 class KernelEstimate:
-    """Each pair spreads a kernel about its exact position: a cubic B-spline, widened by a Gaussian to `sigma`."""
+    """Each pair spreads a cubic B-spline about its exact position, widened by a Gaussian to `sigma`."""
 
     def __init__(self, fixed: Binning, moving: Binning, sigma: float = 0.0) -> None:
         self._moving = moving
@@ -53,8 +53,8 @@ class KernelEstimate:
                 np.add.at(joint[shift:], cells, a * b)
         self.joint = blurred(joint.reshape(self._shape), self._sigma)
 
-    def pull_back(self, by_joint: Array) -> Array:
-        """From a derivative by `joint` to one by each moving value."""
+    def pull_back(self, by_joint: Array, *, bins_follow: bool) -> Array:
+        """From a derivative by `joint` to one by each moving value. The bins may follow the values' range."""
         moving, kernel = self._moving, gaussian_kernel(self._sigma)
         margin = len(kernel) // 2
         table = separable(by_joint, [kernel] * 2, transposed=True)
@@ -69,16 +69,14 @@ class KernelEstimate:
         if moving.span == 0:
             return np.zeros(moving.size)
         slope *= moving.count / moving.span
-        # The least and the greatest value also carry the bins with them.
-        by_high = slope @ moving.offsets / moving.span
-        by_low = slope.sum() - by_high
-        for end, share in ((0, by_low), (moving.span, by_high)):
-            at_end = moving.offsets == end
-            if moving.wild is not None:
-                share -= slope[at_end & moving.wild].sum()
-                at_end &= ~moving.wild
-            slope[at_end] -= share / np.count_nonzero(at_end)
-        return slope if moving.wild is None else slope * ~moving.wild
+        tame = np.ones(moving.size, bool) if moving.wild is None else ~moving.wild
+        if bins_follow:
+            by_high = slope @ moving.offsets / moving.span
+            for end, by_end in ((moving.low, slope.sum() - by_high), (moving.high, by_high)):
+                at_end = moving.values == end
+                owners = at_end & tame
+                slope[owners] += (slope[at_end & ~tame].sum() - by_end) / np.count_nonzero(owners)
+        return slope * tame
 
     def _windows(self, chunk: slice, across: Array) -> tuple[Array, Array, Array]:
         """Each pair's first cell, and its four weights along each axis."""
@@ -165,7 +163,7 @@ def _simplex_weights(ndim: int) -> Array:
 
 
 def surrounding_pixels(moving: Array, points: Array) -> tuple[Array, Array, Mask]:
-    """For (N, ndim) points as x, y[, z]: the 2^ndim pixels around each, their weights, and which are usable."""
+    """For (N, ndim) points as x, y[, z]: the pixels around each, their weights, and which are usable."""
     size = np.array(moving.shape[::-1])
     within = ((points >= 0) & (points <= size - 1)).all(axis=1)
     points = np.where(within[:, None], points, 0)

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,18 +40,30 @@ def _entropy(counts: Array) -> float:
     return math.log(total) - float(filled @ np.log(filled)) / total
 
 
+def _checked_limits(given: Any, called: str) -> tuple[float, ...]:
+    items = given if isinstance(given, tuple | list) else [given]
+    limits = tuple(checked_number(item, called, -math.inf) for item in items)
+    if limits and not (len(limits) == 4 and limits[0] < limits[1] and limits[2] < limits[3]):
+        raise InputError(
+            f"{called} is {given!r}: expected the fixed image's low and high, then the moving one's"
+        )
+    return limits
+
+
 @dataclass(frozen=True)
 class HistogramMeasure(PointMeasure):
     """`bins` is a count or a rule, or a pair of them for the fixed and the moving image.
 
     `width` is the Gaussian's sigma in bins for the densities "kernel" and "blurred"; `k` serves "knn".
-    Plain counts have no derivative, so "histogram" and "blurred" give that of "spline" and "kernel".
+    `limits` fixes the bins' ranges: the fixed image's low and high, then the moving image's.
+    Plain counts have no derivative, so "histogram" and "blurred" give that of `smooth_near`.
     """
 
     bins: int | str | tuple[int | str, int | str] = "scott"
     density: str = "histogram"
     width: float = 1.0
     k: int = 16
+    limits: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         pair = self.bins if isinstance(self.bins, tuple | list) and len(self.bins) == 2 else (self.bins,) * 2
@@ -60,6 +73,7 @@ class HistogramMeasure(PointMeasure):
             density=checked_choice(self.density, f"{self.name}: density", DENSITIES),
             width=checked_number(self.width, f"{self.name}: width", 0.6, 32),
             k=checked_count(self.k, f"{self.name}: k", 1),
+            limits=_checked_limits(self.limits, f"{self.name}: limits"),
         )
         for option, served in (("width", ("kernel", "blurred")), ("k", ("knn",))):
             if getattr(self, option) != getattr(HistogramMeasure, option) and self.density not in served:
@@ -92,7 +106,7 @@ class HistogramMeasure(PointMeasure):
 
     def binnings(self, fixed: Array, moving: Array) -> tuple[Binning, Binning]:
         first, second = self.bins if isinstance(self.bins, tuple) else (self.bins, self.bins)
-        return Binning(fixed, first), Binning(moving, second)
+        return Binning(fixed, first, self.limits[:2]), Binning(moving, second, self.limits[2:])
 
     def smooth_near(self, fixed: Array, moving: Array, mask: Mask | None = None) -> Metric:
         bound = BoundMeasure(self, fixed)
@@ -101,7 +115,8 @@ class HistogramMeasure(PointMeasure):
             return self
         a, b = self.binnings(inside(bound.fixed, mask), inside(moving, mask))
         density = "kernel" if self.density in ("kernel", "blurred") else "spline"
-        return replace(self, bins=(max(a.count, 2), max(b.count, 2)), density=density)
+        limits = (a.low, a.high, b.low, b.high) if a.span and b.span else ()
+        return replace(self, bins=(max(a.count, 2), max(b.count, 2)), density=density, limits=limits)
 
     def bind(self, fixed: Array) -> BoundMetric:
         return _PartialVolume(self, fixed) if self.needs_points else BoundMeasure(self, fixed)
@@ -125,7 +140,10 @@ class HistogramMeasure(PointMeasure):
             joint = densities.blurred(joint, self.width)
         elif self.density == "knn":
             joint = densities.nearest_neighbours(joint, self.k)
-        return self.of_joint(joint), estimate.pull_back(self._by_joint(estimate.joint)) if gradient else None
+        if not gradient:
+            return self.of_joint(joint), None
+        slope = estimate.pull_back(self._by_joint(estimate.joint), bins_follow=smooth and not self.limits)
+        return self.of_joint(joint), slope
 
     def _by_joint(self, joint: Array) -> Array:
         """The derivative by each cell, for changes that keep the total and the fixed image's marginal."""
@@ -170,7 +188,7 @@ class ECC(HistogramMeasure):
 
 
 def sampled(shape: tuple[int, ...], moving: Any, points: Any, mask: Any) -> tuple[Array, Array, Mask]:
-    """Check the arguments of `value_at`. Gives the pixels around each usable point, their weights, and the mask."""
+    """For `value_at`: the pixels around each usable point, their weights, and which points those are."""
     moving = checked_pixels(moving, "moving", spatial=False)
     points = np.asarray(points, dtype=np.float64)
     if points.shape != (*shape, moving.ndim):
@@ -193,7 +211,7 @@ class _PartialVolume(BoundMeasure):
         # The bins follow the overlap's own size, not the number of fractions.
         fixed = self.fixed[usable]
         a, b = self.metric.binnings(fixed, values[0])
-        fractions = Binning(values.ravel(), b.count)
+        fractions = Binning(values.ravel(), b.count, self.metric.limits[2:])
         cells = a.indices() * fractions.count + fractions.indices().reshape(values.shape)
         joint = np.bincount(cells.ravel(), weights.ravel(), a.count * fractions.count)
         return self.metric.of_joint(joint.reshape(a.count, -1))

@@ -1,24 +1,28 @@
 """The covariance of every pixel's neighbourhood in a stack of images, without the d by n matrix.
 
-A neighbourhood is a vector ordered by channel and then by position in the window, and is known by the window's
-first corner. Only those that lie wholly within the mask count.
+A neighbourhood is a vector ordered by channel and then by position in the window, and is known by the
+window's first corner. Only those that lie wholly within the mask count.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
+import cv2
 import numpy as np
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_retina.arrays import Array, Mask
 
 # Numbers in one piece of the d by n matrix, so that it stays in the cache.
 _PIECE = 2**17
+# Rows transformed at once: enough for efficient matrix products, without large temporary arrays.
+_STRIP = 96
 # The sum by lags gathers the neighbourhoods along the mask's outline: at most this many numbers.
-_MAX_OUTLINE = 2**22
+_MAX_OUTLINE = 2**24
 
 
 def whole_windows(mask: Mask, radius: int) -> Mask:
@@ -33,7 +37,7 @@ def whole_windows(mask: Mask, radius: int) -> Mask:
 
 
 def lattice_step(valid: Mask, samples: int) -> int:
-    """The spacing of a lattice that takes about `samples` or fewer of a volume's windows. 2D images give all."""
+    """The spacing of a lattice that takes about `samples` or fewer of a volume's windows; 1 in 2D."""
     return 1 if valid.ndim < 3 else max(1, math.ceil((np.count_nonzero(valid) / samples) ** (1 / 3)))
 
 
@@ -70,7 +74,8 @@ class Neighbourhoods:
         mean = sums / count
         covariance = products / count - np.outer(mean, mean)
         # The channels are of the order of 1, and what varies only by their rounding is flat.
-        rounding = 1e-13 * mean**2 + (4 * np.finfo(self.channels[0].dtype).eps.item()) ** 2
+        steps = np.array([np.finfo(channel.dtype).eps for channel in self.channels], np.float64)
+        rounding = 1e-13 * mean**2 + np.repeat(steps**2, self.size // len(steps))
         varies = np.diag(covariance) > rounding
         return mean, covariance * np.outer(varies, varies)
 
@@ -82,7 +87,7 @@ class Neighbourhoods:
         return images
 
     def scattered(self, weights: Array, mean: Array) -> Array:
-        """Add each weights @ (neighbourhood - mean), itself a neighbourhood, onto the window that it came from."""
+        """Add each weights @ (neighbourhood - mean), itself a neighbourhood, onto its own window."""
         ndim = self.valid.ndim
         offsets = list(product(range(self.width), repeat=ndim))
         images = np.zeros((len(weights) // len(offsets), *self.channels[0].shape), self.channels[0].dtype)
@@ -110,7 +115,8 @@ class Neighbourhoods:
         valid = self.valid[self.lattice]
         # Windows of the lattice's extent, at each offset within a neighbourhood.
         views = [
-            sliding_window_view(channel, self.valid.shape)[..., *self.lattice] for channel in self.channels
+            sliding_window_view(channel, self.valid.shape)[(slice(None),) * valid.ndim + self.lattice]
+            for channel in self.channels
         ]
         height = max(self.width, _PIECE // (self.size * valid[0].size)) if valid.ndim == 2 else 1
         for start in range(0, len(valid), height):
@@ -134,55 +140,101 @@ class Neighbourhoods:
         """The same sums for a 2D stack, at a cost that grows with the window's area and not with its square.
 
         The sum for two positions in the window depends on their lag, except that moving both by a pixel gains
-        the windows along one side of the mask and loses those along the other. None if that does not pay.
+        the windows along one side of the mask and loses those along the other. None if it cannot be used.
         """
         if self.valid.ndim != 2 or self.radius == 0:
             return None
         w, count, reach = self.width, len(self.channels), 2 * self.radius
-        (down, down_signs), (across, across_signs) = (_outline(self.valid, axis) for axis in (0, 1))
-        if (len(down_signs) + len(across_signs)) * self.size > _MAX_OUTLINE:
-            return None
         height, length = self.valid.shape
-        # With the channels between the rows, several rows of all channels form one matrix for BLAS.
-        stack = np.zeros((height + w, count, length + 3 * reach + 1))
+        valid = np.zeros((height + 2, length + 2), bool)
+        valid[1:-1, 1:-1] = self.valid
+        down, down_gains = _outline(valid[:-1, 1:], valid[1:, 1:])
+        across, across_gains = _outline(valid[1:, :-1], valid[1:, 1:])
+        if (len(down_gains) + len(across_gains)) * self.size > _MAX_OUTLINE:
+            return None
+        # As (y, channel, x), after `reach` columns of zeros for the lags to the left.
+        stack = np.empty((height + w, count, _transform_length(length + 2 * reach + 1)))
+        stack[-1] = stack[..., :reach] = stack[..., length + 2 * reach :] = 0
         for i, channel in enumerate(self.channels):
             stack[:-1, i, reach : length + 2 * reach] = channel
-        first = stack[:height, :, reach : reach + length]
-        if not self.valid.all():
-            first = first * self.valid[:, None]
-        by_row, by_channel, by_column = stack.strides
-        lagged = as_strided(
-            stack, (height, 2 * w - 1, length, w * count), (by_row, by_column, by_column, by_channel)
-        )
-        lags = (first[:, None] @ lagged).sum(axis=0).reshape(2 * w - 1, count, w, count).transpose(1, 2, 3, 0)
+        # About a window's first corner, the pixels at all lags that matter: (y, channel, x, dy, dx + reach).
+        spans = sliding_window_view(stack, (w, 2 * w - 1), axis=(0, 2))
+        wide = spans[across[0], :, across[1]]
+        windows = spans[..., :reach, reach:].transpose(0, 2, 3, 1, 4)[down].reshape(len(down_gains), -1)
+        lags, totals = _lag_sums(stack, self.valid, reach)
 
-        # Along the window's top row, from column to column.
-        wide = sliding_window_view(stack, (w, 2 * w - 1), axis=(0, 2))[across[0], :, across[1]]
-        top = wide[:, :, 0, reach:] * across_signs[:, None, None]
-        change = np.tensordot(top, wide, (0, 0)).transpose(
-            1, 0, 3, 2, 4
-        )  # column, channel, row, channel, column
+        # Along the window's top row, from column to column. Both sums are by (y, channel, x) in the window.
         sums, products = np.empty((w, count, w)), np.empty((w, count, w, w, count, w))
-        sums[0, :, 0] = first.sum(axis=(0, 2))
-        sums[0, :, 1:] = sums[0, :, :1] + top.sum(axis=0)[:, :-1].cumsum(axis=1)
-        for x in range(w):
-            products[0, :, x] = lags[..., reach - x : reach - x + w]
-            lags[..., : 2 * w - 1 - x] += change[x, ..., x:]
+        top = wide[:, :, 0, reach:-1].reshape(len(wide), -1).T * np.where(across_gains, 1.0, -1.0)
+        change = (top @ wide.reshape(len(wide), -1)).reshape(count, reach, count, w, -1).swapaxes(2, 3)
+        sums[0] = totals[:, None]
+        sums[0, :, 1:] += top.sum(axis=1).reshape(count, reach).cumsum(axis=1)
+        products[0, :, 0] = lags[..., reach:]
+        for x in range(reach):
+            lags[..., : 2 * w - 1 - x] += change[:, x, ..., x:]
+            products[0, :, x + 1] = lags[..., reach - x - 1 : 2 * reach - x]
         products[1:, :, :, 0] = products[0, :, :, 1:].transpose(2, 3, 4, 0, 1)
 
         # Then from row to row.
-        windows = sliding_window_view(stack, (reach, w), axis=(0, 2)).transpose(0, 2, 3, 1, 4)
-        windows = windows[down[0], down[1] + reach].reshape(len(down_signs), -1)
-        gained, lost = windows[down_signs > 0], windows[down_signs < 0]
+        gained, lost = windows[down_gains], windows[~down_gains]
         change = (gained.T @ gained - lost.T @ lost).reshape((reach, count, w) * 2)
-        sums[1:] = sums[0] + (down_signs @ windows).reshape(reach, count, w).cumsum(axis=0)
+        sums[1:] = sums[0] + (gained.sum(axis=0) - lost.sum(axis=0)).reshape(reach, count, w).cumsum(axis=0)
         for y in range(reach):
             products[y + 1, :, :, 1:] = products[y, :, :, :-1] + change[y]
         return sums.transpose(1, 0, 2).ravel(), products.transpose(1, 0, 2, 4, 3, 5).reshape(self.size, -1)
 
 
-def _outline(valid: Mask, axis: int) -> tuple[Any, Array]:
-    """The windows that a step along an axis gains (+1) and loses (-1)."""
-    steps = -np.diff(valid.view(np.int8), axis=axis, prepend=np.int8(0), append=np.int8(0))
-    places = np.flatnonzero(steps != 0)
-    return np.divmod(places, steps.shape[1]), steps.ravel()[places].astype(np.float64)
+def _outline(before: Mask, here: Mask) -> tuple[Any, Mask]:
+    """The windows that a step gains or loses, and which of them it gains."""
+    places = np.divmod(np.flatnonzero(before != here), here.shape[1])
+    return places, before[places]
+
+
+def _transform_length(least: int) -> int:
+    return 2 * cv2.getOptimalDFTSize((least + 1) // 2)
+
+
+def _lag_sums(stack: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
+    """Sums over valid corners of F[y, c, x] F[y + dy, d, x + dx] as [c, dy, d, dx + reach], and of F.
+
+    After a Fourier transform of the rows, each frequency needs only one small matrix product for each dy.
+    The stack is used up.
+    """
+    _, count, length = stack.shape
+    height = math.ceil(len(valid) / math.ceil(len(valid) / _STRIP))
+    scratch = np.zeros(((height + reach) * count, length + 2))
+    cross, totals = np.zeros((length // 2 + 1, reach + 1, count, count), np.complex128), np.zeros(count)
+    for start in range(0, len(valid), height):
+        inside = valid[start : start + height]
+        lagged = _row_spectra(stack[start : start + len(inside) + reach], scratch)
+        corners = stack[start : start + len(inside)]
+        corners[..., reach + valid.shape[1] :] = 0
+        if not inside.all():
+            corners[..., reach : reach + valid.shape[1]] *= inside[:, None]
+        spectra = _row_spectra(corners, scratch)
+        totals += spectra[0].imag.sum(axis=0)
+        cross += (
+            sliding_window_view(lagged, len(inside), axis=1) @ np.conjugate(spectra, out=spectra)[:, None]
+        )
+    lags = (_phases(length, reach) @ cross.reshape(len(cross), -1)).real
+    return lags.reshape(-1, *cross.shape[1:]).transpose(3, 1, 2, 0).copy(), totals
+
+
+def _row_spectra(stack: Array, scratch: Array) -> Array:
+    """From (y, channel, x) to (frequency, y, channel).
+
+    Between two columns of zeros, OpenCV's packed spectra read as complex ones. The first frequency then has
+    its value in the imaginary part, which a product with a conjugate does not notice.
+    """
+    rows = stack.reshape(-1, stack.shape[2])
+    packed = scratch[: len(rows)]
+    cv2.dft(rows, packed[:, 1:-1], cv2.DFT_ROWS)
+    return cv2.transpose(packed.reshape(len(rows), -1, 2)).view(np.complex128).reshape(-1, *stack.shape[:2])
+
+
+@lru_cache(maxsize=32)
+def _phases(length: int, reach: int) -> Array:
+    """The rows of the inverse real Fourier transform for the lags from -reach to reach."""
+    phases = np.exp(2j * np.pi / length * np.outer(np.arange(-reach, reach + 1), np.arange(length // 2 + 1)))
+    phases[:, 1:-1] *= 2
+    return phases / length

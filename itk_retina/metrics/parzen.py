@@ -29,7 +29,7 @@ _LEAST_EXPONENT = -60.0
 class Parzen(Measure):
     """Viola and Wells's MI in nats: Gaussian windows on sample A estimate the density at sample B.
 
-    Each sample has up to `samples` pixels, drawn by `seed`. Of two vectors no longer than both samples together,
+    Each sample has up to `samples` pixels, drawn by `seed`. Of vectors no longer than both samples together,
     the first half is A and the rest is B, so a stochastic optimizer can draw its own. `sigma` is the window's
     width in standard deviations of the sampled pixels or, without `standardise`, in the images' own units.
     """

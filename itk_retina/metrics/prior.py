@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Prior:
             joint = self.joint
             fits = joint.ndim == 2 and 2 <= min(joint.shape) <= max(joint.shape) <= MAX_PRIOR_BINS
             fits = fits and joint.dtype.kind in "uif" and joint.min() >= 0 and 0 < joint.sum() < np.inf
-        except (ValueError, SyntaxError, MemoryError):
+        except (ValueError, SyntaxError, TokenError, MemoryError):
             fits = False
         if not fits:
             raise InputError(f"{self.source or 'prior'}: is not a joint histogram; make one with Prior.learn")

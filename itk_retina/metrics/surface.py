@@ -34,9 +34,9 @@ def translation_surfaces(
     """The value of FNMI, RMI, FMI or NIMI wherever a small 2D image lies wholly within the large one.
 
     `smalls` are images of one shape, such as the rotations of one, and share `mask`. Entry [i, y, x] compares
-    smalls[i] with the window of `large` whose first pixel is (x, y); it is NaN if the mask then covers a pixel
-    outside `large_mask`. The features of `large` are taken once from the whole of it, so near a window's border
-    they see the pixels beyond, where a call on the cropped window would mirror.
+    smalls[i] with the window of `large` whose first pixel is (x, y); it is NaN if the mask then covers a
+    pixel outside `large_mask`. The features of `large` are taken once from the whole of it, so near a
+    window's border they see the pixels beyond, where a call on the cropped window would mirror.
     """
     metric = as_metric(metric)
     if not isinstance(metric, CovarianceMeasure):
@@ -44,7 +44,12 @@ def translation_surfaces(
     large = checked_pixels(large, "large", spatial=True)
     images = [checked_pixels(small, "each of smalls", spatial=True) for small in smalls]
     shapes = {image.shape for image in images}
-    if large.ndim != 2 or len(shapes) != 1 or images[0].ndim != 2 or np.greater(*shapes, large.shape).any():
+    if (
+        large.ndim != 2
+        or len(shapes) != 1
+        or images[0].ndim != 2
+        or np.greater(images[0].shape, large.shape).any()
+    ):
         raise InputError(
             f"smalls: expected 2D images of one shape that fits in {large.shape}, got {sorted(shapes)}"
         )
@@ -69,8 +74,8 @@ def translation_surfaces(
 class _SlidingSums:
     """The large image's side of the covariance matrix at every translation.
 
-    Moving a variable within the window is the same as translating, so one map of sums for each pair of channels
-    and lag serves all entries. A matrix is gathered from the maps by a fixed pattern of offsets.
+    Moving a variable within the window is the same as translating, so one map of sums for each pair of
+    channels and lag serves all entries. A matrix is gathered from the maps by a fixed pattern of offsets.
     """
 
     def __init__(self, channels: Array, valid: Mask, radius: int) -> None:
