@@ -1,10 +1,140 @@
 """report.html: one offline page to review a result."""
 
-import html
+import json
+import shlex
+from html import escape
 from pathlib import Path
+from typing import Any
 
+from itk_retina import __version__
+from itk_retina.disc import measure
+from itk_retina.images.source import Source
+from itk_retina.images.write import default_suffix
+from itk_retina.report.document import ASSETS, assemble
+from itk_retina.report.grades import grade_buttons, stamp_of
+from itk_retina.report.pictures import Picture, as_urls
+from itk_retina.report.scene import Scene, Side
+from itk_retina.report.slices import method_of, scenes_of
+from itk_retina.report.tables import deformation_grid, map_table
 from itk_retina.result import Registration
+
+# With the script and the map's table, this keeps any report under 3 MB.
+PICTURE_BYTES = 2_600_000
+HEADLINES = {"ok": "Aligned", "uncertain": "Uncertain", "failed": "Failed"}
+NOTICE = "Research software, not a medical device."
+_SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
 
 
 def write_report(result: Registration, path: Path) -> None:
-    path.write_text(f"<!doctype html><p>{result.status}: {html.escape(result.reason)}</p>", encoding="utf-8")
+    path.write_text(report_html(result), encoding="utf-8", errors="replace", newline="")
+
+
+def report_html(result: Registration) -> str:
+    return assemble(
+        ASSETS / "report.html",
+        ASSETS / "report.css",
+        [ASSETS / f"{name}.js" for name in _SCRIPTS],
+        status=result.status,
+        headline=HEADLINES[result.status],
+        confidence=f"{result.confidence:.2f}",
+        reason=escape(result.reason),
+        fixed=escape(name_of(result.fixed, "fixed")),
+        moving=escape(name_of(result.moving, "moving")),
+        facts="".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in _facts(result)),
+        grades=grade_buttons(),
+        command=escape(_command(result)),
+        notice=NOTICE,
+        version=__version__,
+        # No "<" may stand in the data, since "</script" would end it.
+        data=json.dumps(_data(result), separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def name_of(source: Source, side: str) -> str:
+    """The file's name without its folders. An image from memory has the name that `save` gives it."""
+    if source.path is None:
+        return side + default_suffix(source.image)
+    return source.path.name + (f"#{source.part}" if source.part else "")
+
+
+def _facts(result: Registration) -> list[tuple[str, str]]:
+    facts = [
+        (name.replace("_", " ").capitalize(), f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}")
+        for name, value in result.verdict.figures.items()
+    ]
+    facts += [
+        ("Method, map", f"{method_of(result)}, {result.model}"),
+        ("Moving px per fixed px", f"{result.map.scale:.3g}"),
+    ]
+    for side, source in (("Fixed", result.fixed), ("Moving", result.moving)):
+        size = " \N{MULTIPLICATION SIGN} ".join(map(str, source.geometry.size))
+        facts.append((f"{side} image", size + (f", {source.eye} eye" if source.eye else "")))
+    return facts
+
+
+def _command(result: Registration) -> str:
+    """What starts from downloaded landmarks. Images in two folders get a word for the user to replace."""
+    sides = {"fixed": result.fixed, "moving": result.moving}
+    apart = len({source.path and source.path.parent for source in sides.values()}) > 1
+    names = []
+    for side, source in sides.items():
+        name = name_of(source, side)
+        folder = f"{side.upper()}_FOLDER/" if apart else "./" * name.startswith("-")
+        names.append(folder + shlex.quote(name))
+    return f"itk-retina register {' '.join(names)} --landmarks landmarks.csv -o realigned"
+
+
+def _data(result: Registration) -> dict[str, Any]:
+    pictures: list[Picture] = []
+    scenes = [_scene_data(scene, result, pictures) for scene in scenes_of(result)]
+    urls = as_urls([picture.pixels for picture in pictures], PICTURE_BYTES)
+    volume = result.map.ndim == 3
+    return {
+        "status": result.status,
+        "stamp": stamp_of(result),
+        "volume": volume,
+        "eyes": sorted({source.eye for source in (result.fixed, result.moving) if source.eye}),
+        "windows": [] if volume else [[w.x, w.y, w.width, w.agrees] for w in result.verdict.windows],
+        "scenes": scenes,
+        "pictures": [
+            {"url": url, "box": picture.box.tolist()} for url, picture in zip(urls, pictures, strict=True)
+        ],
+        "disc": {
+            "degrees": measure.DEGREES.tolist(),
+            "quadrants": measure.QUADRANTS,
+            "quadrantOf": measure.QUADRANT_OF.tolist(),
+            "curvePoints": measure.CURVE_POINTS,
+            "maxClicks": measure.MAX_CLICKS,
+            "doubleClick": measure.DOUBLE_CLICK,
+        },
+    }
+
+
+def _scene_data(scene: Scene, result: Registration, pictures: list[Picture]) -> dict[str, Any]:
+    """The scene's layers name their pictures by place in `pictures`, to which they are added."""
+
+    def places(own: list[Picture]) -> list[int]:
+        pictures.extend(picture for picture in own if picture not in pictures)
+        return [pictures.index(picture) for picture in own]
+
+    def layer(side: Side, own: list[Picture]) -> dict[str, Any]:
+        return {
+            "pictures": places(own),
+            "field": side.field.round(2).tolist(),
+            "size": side.geometry.size,
+            "spacing": side.geometry.spacing,
+            "calibrated": side.geometry.calibrated,
+        }
+
+    return {
+        "name": scene.name,
+        "fixed": layer(scene.fixed, scene.fixed.pictures(scene.focus)),
+        "moving": layer(scene.moving, scene.moving_pictures),
+        "unaligned": layer(scene.unaligned, [scene.unaligned.whole]),
+        "aligned": {"pictures": places(scene.aligned_pictures()), "field": scene.footprint.round(2).tolist()},
+        "before": scene.before[:2].tolist(),
+        "overlaps": scene.overlap is not None,
+        "focus": scene.focus.tolist(),
+        "map": map_table(scene),
+        "grid": deformation_grid(scene, result.map),
+    }

@@ -1,0 +1,104 @@
+// The embedded data and pictures, and how an image is drawn from them.
+
+const data = JSON.parse(byId("data").textContent);
+for (const scene of data.scenes) {
+  scene.map = new PixelMap(scene.map);
+  scene.grid.shifts = unpackedPoints(scene.grid.shifts);
+}
+const names = { fixed: byId("fixed-name").textContent, moving: byId("moving-name").textContent };
+const state = { scene: data.scenes[0], view: "checkerboard", tool: "review", exchanged: false, cursor: null };
+const otherSide = (side) => (side === "fixed" ? "moving" : "fixed");
+
+// Enhancing takes away what varies over more than this share of the overlap, such as uneven lighting.
+const BACKGROUND = 1 / 14;
+// The grey levels that a typical detail is stretched to.
+const TYPICAL_DETAIL = 13;
+
+function loadPictures() {
+  return Promise.all(
+    data.pictures.map((picture) => {
+      picture.image = Object.assign(new Image(), { src: picture.url });
+      picture.toned = {};
+      return picture.image.decode();
+    }),
+  );
+}
+
+function copyOf(image, width = image.width, height = image.height) {
+  const context = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d");
+  context.imageSmoothingQuality = "high";
+  context.drawImage(image, 0, 0, width, height);
+  return context;
+}
+
+const pixelsOf = (context) => context.getImageData(0, 0, context.canvas.width, context.canvas.height);
+
+// Green, where vessels show best, relative to its surroundings of about `reach` pixels of the image.
+function enhanced(picture, reach) {
+  const { width, height } = picture.image;
+  const cells = divided(minus(picture.box[1], picture.box[0]), reach).map((count) => clamp(Math.round(count), 1, 400));
+  const context = copyOf(picture.image);
+  const pixels = pixelsOf(context);
+  const values = pixels.data;
+  const around = pixelsOf(copyOf(copyOf(picture.image, ...cells).canvas, width, height)).data;
+  const detail = (index) => (values[index] - around[index]) / (around[index] + 20);
+  const sizes = [];
+  for (let index = 1; index < values.length; index += 4 * 101) {
+    if (values[index] > 8) sizes.push(Math.abs(detail(index)));
+  }
+  const gain = TYPICAL_DETAIL / Math.max(Float32Array.from(sizes).sort()[sizes.length >> 1] ?? 0, 0.01);
+  for (let index = 1; index < values.length; index += 4) {
+    const level = gain * detail(index);
+    values[index - 1] = values[index] = values[index + 1] = 128 + level / Math.sqrt(1 + (level / 140) ** 2);
+  }
+  context.putImageData(pixels, 0, 0);
+  return context.canvas;
+}
+
+function inverted(image) {
+  const context = copyOf(image);
+  context.globalCompositeOperation = "difference";
+  context.fillStyle = "#fff";
+  context.fillRect(0, 0, image.width, image.height);
+  return context.canvas;
+}
+
+function toned(picture, layerName) {
+  const { focus, map } = state.scene;
+  const inFixedPixels = layerName === "fixed" || layerName === "aligned";
+  const extent = Math.sqrt((focus[1][0] - focus[0][0]) * (focus[1][1] - focus[0][1]) * (inFixedPixels ? 1 : map.areaScale));
+  const enhance = byId("enhance").checked;
+  const image = enhance ? (picture.toned.enhanced ??= enhanced(picture, times([extent, extent], BACKGROUND))) : picture.image;
+  return byId("invert").checked && layerName !== "fixed" ? (picture.toned[`inverted ${enhance}`] ??= inverted(image)) : image;
+}
+
+function polygon(points, closed = true) {
+  const path = new Path2D();
+  for (const point of points) path.lineTo(...point);
+  if (closed) path.closePath();
+  return path;
+}
+
+// Draws "fixed", "moving", "aligned" or "unaligned" on a context that is in the pixels of that image.
+function drawLayer(context, layerName, { fieldOnly = true, alpha = 1 } = {}) {
+  const layer = state.scene[layerName];
+  context.save();
+  if (layerName === "unaligned") context.setTransform(context.getTransform().multiply(asMatrix(state.scene.before).inverse()));
+  if (fieldOnly) context.clip(polygon(layer.field));
+  context.globalAlpha = alpha;
+  layer.pictures.forEach((place, order) => {
+    const picture = data.pictures[place];
+    const finer = data.pictures[layer.pictures[order + 1]];
+    const rectangle = ([low, high]) => [...low, ...minus(high, low)];
+    context.save();
+    if (finer && alpha < 1) {
+      // Two pictures of one place would add up to more than `alpha`.
+      const around = new Path2D();
+      for (const each of [picture, finer]) around.rect(...rectangle(each.box));
+      context.clip(around, "evenodd");
+    }
+    context.drawImage(toned(picture, layerName), ...rectangle(picture.box));
+    context.restore();
+  });
+  context.restore();
+}

@@ -1,0 +1,95 @@
+// An outline's smooth curve, area and radii, as disc/measure.py defines them, and their plot.
+
+const chordsOf = (ring) => ring.map((point, index) => distance(point, following(ring, index)));
+
+// A periodic cubic spline over chord length, or null if the points enclose nothing.
+function smoothOutline(clicks) {
+  const gaps = chordsOf(clicks);
+  const points = clicks.filter((_, index) => gaps[index] > data.disc.doubleClick * sum(gaps));
+  if (points.length < 3) return null;
+  const chords = chordsOf(points);
+  const perimeter = sum(chords);
+  const slopes = points.map((point, index) => times(minus(following(points, index), point), 1 / chords[index]));
+  const bends = points.map(() => [0, 0]);
+  // The system is diagonally dominant, so each sweep at least halves the error.
+  for (let sweep = 0; sweep < 50; sweep++) {
+    points.forEach((_, index) => {
+      const [before, after] = [chords.at(index - 1), chords[index]];
+      const known = plus(times(bends.at(index - 1), before), times(following(bends, index), after));
+      bends[index] = times(minus(times(minus(slopes[index], slopes.at(index - 1)), 6), known), 0.5 / (before + after));
+    });
+  }
+  const knots = [0, ...chords.map((_, index) => sum(chords.slice(0, index + 1)))];
+  const curve = Array.from({ length: data.disc.curvePoints }, (_, step) => {
+    const [index, b] = cellOf(knots, (step * perimeter) / data.disc.curvePoints);
+    const a = 1 - b;
+    const bulge = plus(times(bends[index], a ** 3 - a), times(following(bends, index), b ** 3 - b));
+    return plus(plus(times(points[index], a), times(following(points, index), b)), times(bulge, chords[index] ** 2 / 6));
+  });
+  return areaAndCentre(curve).area > 1e-4 * perimeter ** 2 ? curve : null;
+}
+
+function crossesItself(curve) {
+  const edges = curve.map((point, index) => minus(following(curve, index), point));
+  const sideOf = (index, point) => cross(edges[index], minus(point, curve[index]));
+  const straddles = (index, other) => sideOf(index, curve[other]) * sideOf(index, following(curve, other)) < 0;
+  return curve.some((_, index) => curve.some((_, other) => other < index && straddles(index, other) && straddles(other, index)));
+}
+
+function areaAndCentre(curve) {
+  const twice = curve.map((point, index) => cross(point, following(curve, index)));
+  const moments = curve.map((point, index) => times(plus(point, following(curve, index)), twice[index]));
+  return { area: Math.abs(sum(twice)) / 2, centre: times(moments.reduce(plus), 1 / (3 * sum(twice))) };
+}
+
+// Anticlockwise from the right in a left eye, and mirrored in a right one.
+function direction(degrees, eye) {
+  const angle = (degrees * Math.PI) / 180;
+  return [Math.cos(angle) * (eye === "left" ? 1 : -1), -Math.sin(angle)];
+}
+
+// The radii need the eye; `rim` is where each ends, in pixels.
+function measure(pixels, { spacing, calibrated }, eye) {
+  const scale = calibrated ? spacing : [1, 1];
+  const curve = pixels.map((point) => scaled(point, scale));
+  const { area, centre } = areaAndCentre(curve);
+  const starts = curve.map((point) => minus(point, centre));
+  const rays = eye ? data.disc.degrees.map((degrees) => direction(degrees, eye)) : [];
+  const radii = rays.map((ray) => {
+    const crossings = starts.map((start, index) => {
+      const end = following(starts, index);
+      return cross(ray, start) > 0 !== cross(ray, end) > 0 ? cross(start, end) / cross(ray, minus(end, start)) : 0;
+    });
+    return Math.max(...crossings);
+  });
+  const rim = rays.map((ray, index) => divided(plus(centre, times(ray, radii[index])), scale));
+  return { area, radii, rim, centre: divided(centre, scale), unit: calibrated ? "mm" : "px" };
+}
+
+function plotRadii(canvas, measurement, colour) {
+  const context = freshContext(canvas);
+  const [left, right, top, bottom] = [42, canvas.clientWidth - 12, 26, canvas.clientHeight - 22];
+  const x = (degrees) => left + ((right - left) * degrees) / 360;
+  const rule = (from, to) => Object.assign(context, { strokeStyle: "#2c3037", lineWidth: 1 }).stroke(polygon([from, to], false));
+  Object.assign(context, { fillStyle: "#a4aab3", font: "11px system-ui, sans-serif" });
+  [..."TSNIT"].forEach((letter, index) => {
+    rule([x(90 * index), top], [x(90 * index), bottom]);
+    context.fillText(letter, x(90 * index), bottom + 12);
+  });
+  context.fillText(`Disc radius${measurement ? ` (${measurement.unit})` : ""}`, (left + right) / 2, 12);
+  if (!measurement?.radii.length) return;
+  const { radii } = measurement;
+  // An axis that hugged the curve would make a round disc look ragged.
+  const [least, most] = [Math.min(...radii, 0.8 * mean(radii)), Math.max(...radii, 1.2 * mean(radii))];
+  const power = 10 ** Math.floor(Math.log10((most - least) / 4));
+  const step = power * [1, 2, 5, 10].find((factor) => 4 * factor * power >= most - least);
+  const [first, last] = [Math.floor(least / step), Math.ceil(most / step)];
+  const y = (radius) => bottom - ((bottom - top) * (radius / step - first)) / (last - first);
+  context.textAlign = "right";
+  for (let tick = first; tick <= last; tick++) {
+    rule([left, y(tick * step)], [right, y(tick * step)]);
+    context.fillText(Number((tick * step).toPrecision(4)), left - 6, y(tick * step));
+  }
+  const line = [...data.disc.degrees, 360].map((degrees, index) => [x(degrees), y(radii[index % radii.length])]);
+  strokeBoldly(context, polygon(line, false), colour, 2);
+}

@@ -1,0 +1,30 @@
+"""The thesis's five grades (section 4.5), and the stamp that ties a grade to one alignment."""
+
+import hashlib
+import json
+
+from itk_retina.result import Registration
+
+GRADES = {
+    5: ("excellent", "everything aligns"),
+    4: ("very good", "most aligns; acceptable"),
+    3: ("average", "the disc aligns, not all vessels"),
+    2: ("weak", "near the place, little aligns"),
+    1: ("fail", ""),
+}
+
+
+def grade_buttons() -> str:
+    """The HTML that `grades.js` works on."""
+    return (
+        "\n".join(
+            f'<button value="{grade}"><kbd>{grade}</kbd> <b>{name}</b>{meaning and ": "}{meaning}</button>'
+            for grade, (name, meaning) in GRADES.items()
+        )
+        + '\n<button value="0"><kbd>0</kbd> no grade</button>'
+    )
+
+
+def stamp_of(result: Registration) -> str:
+    """Changes with the map, so that a pair which is aligned anew loses its grade."""
+    return hashlib.sha256(json.dumps(result.map.to_dict()).encode()).hexdigest()[:16]

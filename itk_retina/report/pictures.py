@@ -1,0 +1,119 @@
+"""Images as a screen shows them: 8-bit pictures, each over a box of an image's pixels."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Points
+from itk_retina.images.geometry import scaling_matrix
+from itk_retina.images.image import Image
+from itk_retina.images.resample import sample
+from itk_retina.transforms import Map
+
+# The share of values, in percent, shown as black and as white where an image has no tones of its own.
+CLIPPED = 0.1
+# An 8-bit image that never reaches this level is too dark to show as it is.
+DIM = 128
+# On a screen, a map that is evaluated this many pixels apart looks exact.
+LATTICE_STEP = 16
+# JPEG qualities to try in turn. Below the last, blocks hide vessels, so the pictures shrink instead.
+QUALITIES = (88, 70)
+_OPENCV_TYPES = ("uint8", "uint16", "int16", "int32", "float32", "float64")
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Grey or RGB pixels that fill `box`: the x, y of two opposite edges, in the pixels of an image."""
+
+    pixels: Array
+    box: Points
+
+    @classmethod
+    def of(cls, image: Image) -> Self:
+        """A whole 2D image."""
+        return cls(displayable(image), whole_box(image.geometry.size))
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.pixels.shape[1::-1]
+
+    @property
+    def to_image(self) -> Array:
+        return _filling(self.box, self.size)
+
+    def part(self, box: Points, longest: int) -> "Picture":
+        """The pixels within a box, shrunk if need be to `longest` a side."""
+        step = (self.box[1] - self.box[0]) / self.size
+        low = np.clip(np.floor((box[0] - self.box[0]) / step), 0, np.subtract(self.size, 1)).astype(int)
+        high = np.clip(np.ceil((box[1] - self.box[0]) / step), low + 1, self.size).astype(int)
+        pixels = _shrunk(self.pixels[low[1] : high[1], low[0] : high[0]], longest / (high - low).max())
+        return Picture(pixels, self.box[0] + step * [low, high])
+
+    def seen_through(self, to_own: Map, box: Points, size: Sequence[int]) -> "Picture":
+        """This picture over a box of another image, whose pixels `to_own` maps to this one's image."""
+        direct = to_own.between(_filling(box, size), np.linalg.inv(self.to_image))
+        return Picture(sample(self.pixels, direct.on_grid(size, LATTICE_STEP)), box)
+
+
+def whole_box(size: Sequence[int]) -> Points:
+    return np.array([np.zeros(len(size)), size]) - 0.5
+
+
+def colours(image: Image) -> Array:
+    """The pixels as RGB, or else the first channel alone."""
+    if image.channels == 1:
+        return image.pixels.reshape(image.geometry.shape)
+    return image.pixels[..., :3] if image.channels in (3, 4) else image.pixels[..., 0]
+
+
+def displayable(image: Image) -> Array:
+    """The `colours` of a 2D image in 8 bits: as they are if they have 8, and else over their range."""
+    pixels = colours(image)
+    step = max(pixels.shape) // 256 + 1
+    some = pixels[::step, ::step]
+    if pixels.dtype == np.uint8 and some.max() >= DIM:
+        return np.ascontiguousarray(pixels)
+    finite = some[np.isfinite(some)].astype(np.float64)
+    low, high = np.percentile(finite, [CLIPPED, 100 - CLIPPED]) if finite.size else (0.0, 0.0)
+    if high <= low and finite.size:
+        low, high = finite.min(), finite.max()
+    gain = 255 / (high - low) if high > low else 0.0
+    pixels = np.ascontiguousarray(pixels, pixels.dtype.name if pixels.dtype.name in _OPENCV_TYPES else float)
+    return cv2.addWeighted(pixels, gain, pixels, 0, -gain * low, dtype=cv2.CV_8U)
+
+
+def as_urls(pictures: Sequence[Array], most_bytes: int) -> list[str]:
+    """JPEG data URLs that together take at most `most_bytes`."""
+    while True:
+        for quality in QUALITIES:
+            urls = [_as_url(pixels, quality) for pixels in pictures]
+            total = sum(map(len, urls))
+            if total <= most_bytes:
+                return urls
+        pictures = [_shrunk(pixels, 0.95 * (most_bytes / total) ** 0.5) for pixels in pictures]
+
+
+def _as_url(pixels: Array, quality: int) -> str:
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    encoded = cv2.imencode(".jpg", ordered, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return "data:image/jpeg;base64," + base64.b64encode(encoded).decode()
+
+
+def _filling(box: Points, size: Sequence[int]) -> Array:
+    """The matrix from the pixels of a picture of this size to those of the image whose box it fills."""
+    step = (box[1] - box[0]) / size
+    return scaling_matrix(step, box[0] + step / 2)
+
+
+def _shrunk(pixels: Array, factor: float) -> Array:
+    if factor >= 1:
+        return pixels
+    size = np.maximum(np.round(np.multiply(pixels.shape[1::-1], factor)), 1).astype(int)
+    # Linear steps of at most a half miss no pixel, and are several times faster than one step by area.
+    for halvings in range(int(-np.log2(factor) - 1e-9), -1, -1):
+        pixels = cv2.resize(pixels, (size << halvings).tolist(), interpolation=cv2.INTER_LINEAR)
+    return pixels

@@ -1,0 +1,150 @@
+"""What there is to look at in a result: two flat images, their fields, and how one lies on the other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask, Points
+from itk_retina.images.geometry import Geometry, apply_matrix
+from itk_retina.images.image import Image
+from itk_retina.images.pyramid import Pyramid
+from itk_retina.images.resample import resizing_matrix
+from itk_retina.report.pictures import Picture, whole_box
+from itk_retina.transforms import Map
+from itk_retina.transforms.fit import affine_matrix
+from itk_retina.transforms.maps import spread
+
+# The longer side of a whole image's picture, and of one that covers only the overlap.
+WHOLE_PX = 1600
+DETAIL_PX = 2048
+# A second picture of the overlap is worth its bytes if it is this much finer than the whole one.
+FINER = 1.2
+# The moving image is resampled this much finer than its own pixels, so that it loses no sharpness.
+OVERSAMPLING = 1.5
+# Room around the overlap, as a share of its size.
+MARGIN = 0.04
+# A sliver of overlap is shown within at least this share of the smaller image.
+LEAST_FOCUS = 0.4
+# A field's edge has a corner at least this often round its length, so that it can bend with the map.
+EDGE_POINTS = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One flat image. Only a `retinal` one has a surround to leave out."""
+
+    image: Image
+    retinal: bool
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.image.geometry
+
+    @cached_property
+    def full(self) -> Picture:
+        return Picture.of(self.image)
+
+    @cached_property
+    def whole(self) -> Picture:
+        return self.full.part(self.full.box, WHOLE_PX)
+
+    @cached_property
+    def field(self) -> Points:
+        """The edge of the imaged field, a convex polygon."""
+        mask = Pyramid(Image.from_array(self.whole.pixels)).mask if self.retinal else np.ones((1, 1), bool)
+        corners = self.full.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
+        if not mask.all():
+            hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2)
+            corners = apply_matrix(resizing_matrix(mask.shape[::-1], self.geometry.size), hull)
+        along = np.append(0, np.cumsum(np.hypot(*(np.roll(corners, -1, axis=0) - corners).T)))
+        places = np.union1d(along[:-1], np.linspace(0, along[-1], EDGE_POINTS, endpoint=False))
+        return np.column_stack([np.interp(places, along[:-1], axis, period=along[-1]) for axis in corners.T])
+
+    def pictures(self, box: Points) -> list[Picture]:
+        """The whole image and then, where that adds detail, the part within a box."""
+        shrunk = max(self.geometry.size) / max(self.whole.size)
+        shown = np.ptp(np.clip(box, *self.full.box), axis=0).max()
+        if shown < 1 or shrunk < FINER * max(shown / DETAIL_PX, 1):
+            return [self.whole]
+        return [self.whole, self.full.part(box, DETAIL_PX)]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """`map` takes fixed pixels to moving ones, and `before` to those of the `unaligned` moving image.
+
+    A 2D result is one scene. In a slice of a volume, `moving` is already aligned and `map` is the identity.
+    """
+
+    fixed: Side
+    moving: Side
+    map: Map
+    unaligned: Side
+    before: Array
+    name: str = ""
+    # In a slice: the matrix from its pixels to the fixed volume's.
+    to_volume: Array | None = None
+
+    @cached_property
+    def footprint(self) -> Points:
+        """The edge of the moving field, in fixed pixels."""
+        points = self.map.inverse(self.moving.field)
+        return np.where(np.isnan(points), Map(self.map.matrix).inverse(self.moving.field), points)
+
+    @cached_property
+    def overlap(self) -> Points | None:
+        """The box around what both images show, in fixed pixels."""
+        first, second = self.fixed.field, self.footprint
+        shared = np.vstack([first[_within(first, second)], second[_within(second, first)]])
+        return bounds(shared) if len(shared) > 2 else None
+
+    @cached_property
+    def focus(self) -> Points:
+        """The box to look at first: the overlap with some room, or both images if they do not meet."""
+        if self.overlap is None:
+            return bounds(np.vstack([self.fixed.field, self.footprint]))
+        smaller = np.minimum(np.ptp(self.fixed.field, axis=0), np.ptp(self.footprint, axis=0))
+        half = np.maximum(np.ptp(self.overlap, axis=0), LEAST_FOCUS * smaller) * (0.5 + MARGIN)
+        return self.overlap.mean(axis=0) + np.array([-half, half])
+
+    @cached_property
+    def moving_pictures(self) -> list[Picture]:
+        edges = self.focus[0] + spread((2, 2), 9) * np.ptp(self.focus, axis=0)
+        return self.moving.pictures(bounds(self.map(edges)))
+
+    def aligned_pictures(self) -> list[Picture]:
+        """The moving image in the fixed one's pixels: all of it and then, if that adds detail, the focus."""
+        reach = bounds(self.footprint)
+        box = np.clip(self.focus, *reach)
+        if self.overlap is None or np.ptp(reach, axis=0).max() < FINER * np.ptp(box, axis=0).max():
+            source = self.moving.full.part(self.moving.full.box, DETAIL_PX)
+            return [self._aligned(source, reach, DETAIL_PX)]
+        whole, finest = self.moving_pictures[0], self.moving_pictures[-1]
+        return [self._aligned(whole, reach, WHOLE_PX * 2 // 3), self._aligned(finest, box, DETAIL_PX)]
+
+    def _aligned(self, source: Picture, box: Points, longest: int) -> Picture:
+        density = np.linalg.norm((np.linalg.inv(source.to_image) @ self.map.matrix)[:2, :2], axis=0)
+        size = OVERSAMPLING * density * np.ptp(box, axis=0)
+        size = np.maximum(size * min(longest / size.max(), 1), 2).astype(int).tolist()
+        return source.seen_through(self.map, box, size)
+
+
+def bounds(points: Points) -> Points:
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def centred(fixed: Geometry, moving: Geometry) -> Array:
+    """The matrix that lays the images' centres together: to scale if both have one, and else to fit."""
+    linear = moving.physical_to_pixels[:-1, :-1] @ fixed.pixels_to_physical[:-1, :-1]
+    if not (fixed.calibrated and moving.calibrated):
+        linear *= (moving.size / (np.abs(linear) @ fixed.size)).max()
+    middles = [whole_box(geometry.size).mean(axis=0) for geometry in (fixed, moving)]
+    return affine_matrix(linear, *middles)
+
+
+def _within(points: Points, polygon: Points) -> Mask:
+    edge = polygon.astype(np.float32)
+    # Half a pixel of slack keeps the points of two edges that coincide.
+    return np.array([cv2.pointPolygonTest(edge, point, True) > -0.5 for point in points.tolist()])
