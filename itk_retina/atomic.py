@@ -10,6 +10,8 @@ from itk_retina.errors import InputError
 
 # Marks the hidden folders that hold unfinished files; only a killed process leaves one behind.
 UNFINISHED = ".unfinished-"
+# HDF5 crashes the process if the disk fills under it, so there must be room for a transform's file.
+HEADROOM_BYTES = 2**20
 
 
 @contextmanager
@@ -22,7 +24,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     path = Path(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
             temporary = Path(folder, path.name)
             yield temporary
@@ -33,7 +35,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise unwritable(path, error) from error
 
 
+def make_folder(folder: Path) -> None:
+    """Make the folder if it is missing, and raise an `OSError` unless there is room to write in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(prefix=UNFINISHED, dir=folder) as probe:
+        probe.write(bytes(HEADROOM_BYTES))
+
+
 def unwritable(path: Path, error: OSError) -> InputError:
     """The error to raise for a file or folder that could not be written."""
+    path = Path(*(part for part in path.parts if not part.startswith(UNFINISHED)))
     cause = "a file stands where a folder should be" if isinstance(error, FileExistsError) else error.strerror
     return InputError(f"{path}: cannot be written ({cause or error}); make room or write elsewhere")

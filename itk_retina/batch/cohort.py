@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from itk_retina.atomic import UNFINISHED, unwritable
+from itk_retina.atomic import UNFINISHED, make_folder, unwritable
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
 from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, PathLike, as_pairs, match_pairs
@@ -79,9 +78,7 @@ def register_batch(
 def _prepare(folder: Path, table: Any) -> None:
     """Find out now, and not after hours, that the folder cannot be written or holds the user's own files."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"room")
+        make_folder(folder)
         for name, marks in _MARKS.items():
             if os.path.lexists(path := folder / name):
                 with path.open(encoding="utf-8", errors="replace") as file:

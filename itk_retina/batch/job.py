@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,10 +13,11 @@ from typing import Any, Literal
 import cloudpickle
 
 from itk_retina import __version__
-from itk_retina.api import register
+from itk_retina.api import load, register
 from itk_retina.atomic import replacing
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW, write_preview
+from itk_retina.errors import InputError
 from itk_retina.images.request import Request
 from itk_retina.images.source import checksum_of
 from itk_retina.settings import Settings
@@ -24,6 +26,8 @@ from itk_retina.verdict import Status
 # Written last. It says what the folder was made from, and what each of its files must hold.
 DONE = "batch.json"
 _KEPT = ("status", "confidence", "reason", "model", "seconds")
+# What a missing or damaged record raises.
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class PairJob:
         if kept is not None:
             return Outcome(pair.id, **kept, folder=folder, resumed=True, fingerprint=fingerprint)
         result = register(pair.fixed, pair.moving, **arguments)
+        _clear_if_damaged(folder)
         files = result.save(folder, report=self.report)
         write_preview(result, folder / PREVIEW)
         kept = {name: getattr(result, name) for name in _KEPT}
@@ -108,5 +113,15 @@ def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
             checksum_of(folder / name) == checksum for name, checksum in done["files"].items()
         )
         return {name: done[name] for name in _KEPT} if whole else None
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except _UNREADABLE:
         return None
+
+
+def _clear_if_damaged(folder: Path) -> None:
+    """Saving replaces only the files that result.json lists; without it, the record tells which are ours."""
+    try:
+        load(folder)
+    except InputError:
+        with suppress(*_UNREADABLE):
+            for name in json.loads((folder / DONE).read_bytes())["files"]:
+                (folder / Path(name).name).unlink(missing_ok=True)

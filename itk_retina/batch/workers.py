@@ -35,6 +35,7 @@ _ONE_THREAD = dict.fromkeys(
 # Enough tasks in flight for a large cluster, and few enough that its scheduler stays light.
 _DASK_WINDOW = 4096
 _DASK_CONNECT_SECONDS = 10
+_KILLED = Failure("every Dask worker that tried it died; give the workers more memory")
 
 
 def run_jobs(
@@ -156,30 +157,43 @@ def _on_dask(job: Callable[[T], Any], items: Sequence[T], scheduler: Any) -> Gen
                     f"{scheduler}: no Dask scheduler answers there; give its address as tcp://host:port"
                 ) from error
             stack.enter_context(client)
-        waiting, running = iter(range(len(items))), {}
-        finished = distributed.as_completed(loop=client.loop)
+        suspects = []
+        for index, value in _submitted(client, job, items, range(len(items)), _DASK_WINDOW):
+            if value is _KILLED:
+                suspects.append(index)
+            else:
+                yield index, value
+        # Dask also blames the tasks that waited on a worker as it died, so each is tried again alone.
+        yield from _submitted(client, job, items, suspects, 1)
 
-        def submit(count: int) -> None:
-            for index in itertools.islice(waiting, count):
-                # Sent as bytes, or Dask would take tuples and dataclasses apart in search of its own tasks.
-                future = client.submit(_attempt_pickled, cloudpickle.dumps((job, items[index])), pure=False)
-                running[future] = index
-                finished.add(future)
 
-        submit(_DASK_WINDOW)
-        for future in finished:
-            try:
-                value = future.result()
-            except distributed.KilledWorker:
-                value = Failure("every Dask worker that tried it died; give the workers more memory")
-            except Exception as error:
-                if client.status != "running" or future.cancelled():
-                    raise InputError(
-                        f"{scheduler}: the Dask scheduler was lost; run again to resume"
-                    ) from error
-                value = Failure(f"a Dask worker could not run it ({error}); is itk-retina installed there?")
-            yield running.pop(future), value
-            submit(1)
+def _submitted(
+    client: Any, job: Callable[[T], Any], items: Sequence[T], indices: Sequence[int], window: int
+) -> Generator[tuple[int, Any]]:
+    import distributed
+
+    waiting, running = iter(indices), {}
+    finished = distributed.as_completed(loop=client.loop)
+
+    def submit(count: int) -> None:
+        for index in itertools.islice(waiting, count):
+            # Sent as bytes, or Dask would take tuples and dataclasses apart in search of its own tasks.
+            future = client.submit(_attempt_pickled, cloudpickle.dumps((job, items[index])), pure=False)
+            running[future] = index
+            finished.add(future)
+
+    submit(window)
+    for future in finished:
+        try:
+            value = future.result()
+        except distributed.KilledWorker:
+            value = _KILLED
+        except Exception as error:
+            if client.status != "running" or future.cancelled():
+                raise InputError("the Dask scheduler was lost; run again to resume") from error
+            value = Failure(f"a Dask worker could not run it ({error}); is itk-retina installed there?")
+        yield running.pop(future), value
+        submit(1)
 
 
 def _attempt_pickled(order: bytes) -> Any:

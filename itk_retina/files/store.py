@@ -1,6 +1,7 @@
 """A result's folder: result.json, and the files beside it."""
 
 import json
+import math
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -9,19 +10,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from itk_retina import __version__
 from itk_retina.atomic import UNFINISHED, replacing
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
+from itk_retina.images.request import MAX_VOXELS
 from itk_retina.images.source import Source, checksum_of
 from itk_retina.images.write import default_suffix, write_image
 from itk_retina.result import Registration
 from itk_retina.transforms import Map
+from itk_retina.transforms.maps import spread
 from itk_retina.verdict import STATUSES, Verdict, Window
 
 RESULT = "result.json"
 FORMAT = "itk-retina result"
 FORMAT_VERSION = 1
+# No map that a search can find, even a failed one, sends a corner this far.
+_FARTHEST_PX = 1e15
 
 Writer = Callable[[Path], Any]
 
@@ -70,7 +77,8 @@ def load(path: Path) -> Registration:
             raise ValueError("it is another program's")
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: was written by a newer itk-retina; upgrade to open it")
-        return _from_dict(stored, path.parent)
+        with np.errstate(all="raise", under="ignore"):
+            return _from_dict(stored, path.parent)
     except InputError:
         raise
     except OSError as error:
@@ -147,6 +155,11 @@ def _from_dict(stored: dict[str, Any], folder: Path) -> Registration:
     pixel_map = Map.from_dict(stored["map"])
     if not fixed.geometry.ndim == moving.geometry.ndim == pixel_map.ndim:
         raise ValueError("its map and its images differ in dimension")
+    if max(math.prod(side.geometry.size) for side in (fixed, moving)) > MAX_VOXELS:
+        raise ValueError("an image is larger than any that can be read")
+    corners = pixel_map(spread(fixed.geometry.size, 2)), pixel_map.inverse(spread(moving.geometry.size, 2))
+    if (np.abs(corners) > _FARTHEST_PX).any():
+        raise ValueError("its map throws the images far apart")
     if stored["status"] not in STATUSES or not 0 <= stored["confidence"] <= 1:
         raise ValueError("its status or confidence is not a known one")
     verdict = Verdict(
@@ -170,6 +183,8 @@ def _from_dict(stored: dict[str, Any], folder: Path) -> Registration:
 def _source_from_dict(stored: dict[str, Any], folder: Path) -> Source:
     if stored["eye"] not in ("left", "right", None):
         raise ValueError("an eye is neither left nor right")
+    if not isinstance(stored["path"], str) or "\0" in f"{stored['path']}{stored['relative_path']}":
+        raise ValueError("an image's path is not one")
     # The folder may have moved together with its images, or alone.
     beside = folder / (stored["relative_path"] or stored["path"])
     path = beside.resolve() if os.path.lexists(beside) else Path(stored["path"])

@@ -123,17 +123,19 @@ def parse_table(text: str, path: Path, required: Sequence[str]) -> Table | None:
 
 
 def rows_under(
-    header: Sequence[str], lines: Iterable[str], path: Path, delimiter: str, first_line: int
+    header: Sequence[str], lines: Sequence[str], path: Path, delimiter: str, first_line: int
 ) -> Table:
     """Parse lines of `path` as rows with the given columns."""
     keys = [_key(name) for name in header]
     if len(named := list(filter(None, keys))) != len(set(named)):
         twice = next(key for key in named if named.count(key) > 1)
         raise InputError(f"{path}: two columns are called '{twice}'; rename or remove one")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
     records, line = [], first_line
     try:
         for raw in reader:
+            if raw and reader.line_num > len(lines):  # it has swallowed the rest, and the line added above
+                raise csv.Error("a cell never ends")
             cells = [_DEFUSED.sub(r"\1", cell.strip()) for cell in raw]
             if any(cells[len(keys) :]):
                 raise InputError(

@@ -158,9 +158,8 @@ def _placed(files: list[DicomFile], positions: Array, facing: Array, request: Re
 
 def _localiser_of(scan: DicomFile, groups: list[list[DicomFile]]) -> DicomFile | None:
     """The image on which an OCT scan states its B-scans' places."""
-    location = scan.header.get("PerFrameFunctionalGroupsSequence", [{}])[0].get(
-        "OphthalmicFrameLocationSequence"
-    )
+    frames = scan.header.get("PerFrameFunctionalGroupsSequence")
+    location = frames and frames[0].get("OphthalmicFrameLocationSequence")
     wanted = location and location[0].get("ReferencedSOPInstanceUID")
     return next((files[0] for files in groups if wanted and files[0].get("SOPInstanceUID") == wanted), None)
 

@@ -30,7 +30,12 @@ def read_picture(request: Request, kind: str, labels: bool) -> Image:
     opener = getattr(importlib.import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")
     with request.decoding(kind.upper()), request.path.open("rb") as file:
         with no_warnings():
-            picture = opener(file)
+            try:
+                picture = opener(file)
+            except PIL.Image.DecompressionBombError:  # the plug-ins for WebP and GIF apply it themselves
+                raise request.error(
+                    f"is past the size limit for {kind.upper()}; save it as PNG or TIFF"
+                ) from None
             exif = PIL.Image.Exif()
             with suppress(Exception):  # viewers show a picture with broken EXIF data as it is stored
                 exif.load(picture.info.get("exif", b""))

@@ -47,7 +47,7 @@ class Request:
 
     def check_size(self, size: Sequence[int], channels: int = 1) -> None:
         """Refuse an image by the size that its header states, as x, y[, z]."""
-        stated = " x ".join(map(str, size))
+        stated = " x ".join(map(str, size[:2] if math.prod(size[2:]) == 1 else size))
         if min(size) < 1:
             raise self.error(f"holds no pixels (its size is {stated})")
         if math.prod(size[:2]) > MAX_PIXELS:

@@ -1,0 +1,161 @@
+import csv
+import glob
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+import SimpleITK as sitk
+from clinic_files import retina, second_view
+
+import itk_retina
+from itk_retina import register_batch
+from itk_retina.batch.job import PairJob
+from itk_retina.batch.pairs import read_pairs
+from itk_retina.batch.preview import PANEL_PX, write_preview
+from itk_retina.cli import main
+from itk_retina.errors import InputError
+from itk_retina.images.read import as_image
+from itk_retina.images.source import Source
+from itk_retina.transforms import Map
+
+
+def results(outcomes):
+    """All that a batch found, by id, which leaves out only the times."""
+    return {
+        each.id: (each.status, each.confidence, each.reason, each.folder and stored(each.folder))
+        for each in outcomes
+    }
+
+
+def stored(folder):
+    return json.loads((folder / "result.json").read_text())["map"], (folder / "registered.png").read_bytes()
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def copy(cohort, finished, tmp_path):
+    """The finished cohort, moved to another place."""
+    return shutil.copytree(cohort.parent, tmp_path / "copy")
+
+
+def test_each_pair_gets_its_folder_and_its_row_and_a_bad_one_costs_only_that(cohort, finished):
+    assert [each.status == "ok" for each in finished] == [True, True, False, False, True]
+    assert pickle.loads(pickle.dumps(finished)) == finished
+    rows = summary(cohort.parent / "out")
+    assert [row["id"] for row in rows] == ["a", "'=1+1", "lost", "wrong", "é & #c"]
+    assert [row["status"] for row in rows] == [each.status for each in finished]
+    assert (rows[2]["status"], rows[2]["confidence"]) == ("error", "")
+    assert "<b>.png: cannot be read" in rows[2]["reason"]
+    truth = second_view(retina())[1]
+    mapped = itk_retina.load(cohort.parent / "out/a").fixed_to_moving([100, 200])
+    np.testing.assert_allclose(mapped, truth @ [100, 200, 1], atol=0.5)
+
+
+def test_results_are_the_same_for_any_workers_and_order_and_on_dask(cohort, finished, cluster, tmp_path):
+    backwards = read_pairs(cohort)[::-1]
+    assert results(register_batch(backwards, tmp_path / "three", workers=3, report=False)) == results(
+        finished
+    )
+    assert results(register_batch(cohort, tmp_path / "dask", scheduler=cluster, report=False)) == results(
+        finished
+    )
+
+
+def test_a_second_run_does_nothing_again_even_after_a_move(copy, finished, capsys):
+    times = {path: path.stat().st_mtime_ns for path in copy.glob("out/*/*")}
+    assert main(["batch", copy / "pairs.csv", "-o", copy / "out", "-j", "1"]) == 3
+    assert {path: path.stat().st_mtime_ns for path in copy.glob("out/*/*")} == times
+    printed = capsys.readouterr()
+    assert "1 error, 3 ok (4 from an earlier run)" in printed.out
+    assert printed.err.startswith("itk-retina: lost: ")
+
+
+CHANGES = {
+    "input": lambda copy: PIL.Image.fromarray(second_view(retina(), turn=-3)[0]).save(copy / "0.png"),
+    "cut-off output": lambda copy: (copy / "out/a/registered.png").write_bytes(b""),
+    "cut-off result": lambda copy: (copy / "out/a/result.json").write_text('{"format": "itk-'),
+    "lost output": lambda copy: (copy / "out/a/transform.h5").unlink(),
+    "lost record": lambda copy: (copy / "out/a/batch.json").unlink(),
+    "cut-off record": lambda copy: (copy / "out/a/batch.json").write_text('{"finger'),
+    "row": lambda copy: (copy / "pairs.csv").write_text("id,fixed,moving,scale\na,0.jpg,0.png,0.9"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_pair_that_changed_or_is_not_whole_is_done_again(copy, change):
+    CHANGES[change](copy)
+    job, pair = PairJob(copy / "out", {}), read_pairs(copy / "pairs.csv")[0]
+    assert [(each.status, each.resumed) for each in (job(pair), job(pair))] == [("ok", False), ("ok", True)]
+
+
+def test_other_settings_are_done_again_but_the_same_in_other_words_are_not(copy):
+    pair = read_pairs(copy / "pairs.csv")[0]
+    assert PairJob(copy / "out", {"method": "AUTO", "rotation": "15"})(pair).resumed
+    outcome = PairJob(copy / "out", {"transform": "similarity"})(pair)
+    assert (outcome.resumed, outcome.model) == (False, "similarity")
+
+
+@pytest.mark.parametrize("moment", ["*/.unfinished-*/*", "*/batch.json"])
+def test_a_killed_batch_resumes(cohort, finished, tmp_path, moment):
+    with subprocess.Popen(
+        [sys.executable, "-m", "itk_retina", "batch", cohort, "-o", tmp_path, "-j1"]
+    ) as batch:
+        while batch.poll() is None and not glob.glob(f"{tmp_path}/{moment}"):  # noqa: PTH207 (Path's raises if a folder goes)
+            time.sleep(0.002)
+        batch.kill()
+    done = {path.parent.name for path in tmp_path.glob("*/batch.json")}
+    assert len(done) < 4
+    outcomes = register_batch(cohort, tmp_path, workers=1)
+    assert {each.id for each in outcomes if each.resumed} >= done
+    assert results(outcomes) == results(finished)
+    assert not list(tmp_path.rglob(".unfinished-*"))
+
+
+def test_patterns_on_the_command_line(cohort, tmp_path):
+    sides = ["--fixed", cohort.parent / "*.jpg", "--moving", cohort.parent / "*.png"]
+    assert main(["batch", *sides, "-o", tmp_path, "--no-report", "--transform", "affine"]) == 0
+    assert [(row["id"], row["model"]) for row in summary(tmp_path)] == [(name, "affine") for name in "012"]
+    assert not list(tmp_path.glob("*/report.html"))
+
+
+def test_mistakes_are_refused_before_any_work(cohort, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/summary.csv").write_text("my own figures")
+    mistakes = {
+        "row 2: the id 'A' is also": ([("a", "1", "2"), ("A", "3", "4")], "out", {}),
+        "unknown transform": (cohort, "out", {"transform": "wobbly"}),
+        "either a table": (cohort, "out", {"fixed": "*.png"}),
+        "would overwrite": (cohort, "mine", {}),
+        "cannot be written": (cohort, "mine/summary.csv/out", {}),
+    }
+    for cause, (pairs, output, options) in mistakes.items():
+        with pytest.raises(InputError, match=cause):
+            register_batch(pairs, tmp_path / output, **options)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "summary.csv"]
+
+
+def test_a_previews_two_panels_show_the_same_place(finished):
+    with PIL.Image.open(finished[0].folder / "preview.jpg") as picture:
+        fixed, moving = (panel[100:-100, 100:-100].ravel() for panel in np.hsplit(np.asarray(picture), 2))
+    assert np.corrcoef(fixed, moving)[0, 1] > 0.98
+
+
+def test_a_volume_is_previewed_by_its_middle_slice(finished, tmp_path):
+    volume = np.zeros((5, 40, 40), np.int16)
+    volume[2] = np.arange(40)
+    source = Source.of(as_image(sitk.GetImageFromArray(volume)))
+    result = replace(itk_retina.load(finished[0].folder), fixed=source, moving=source, map=Map.identity(3))
+    write_preview(result, tmp_path / "a.png")
+    across = itk_retina.read_image(tmp_path / "a.png").pixels[PANEL_PX // 2].reshape(2, -1)
+    np.testing.assert_allclose(across[:, PANEL_PX // 2], 125, atol=15)
