@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Mask, Points
+from itk_retina.arrays import Array, Mask, Points
 from itk_retina.errors import InputError
 from itk_retina.files import store
 from itk_retina.files.points import read_landmarks
@@ -18,7 +18,8 @@ from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.read import as_image
 from itk_retina.images.source import Source
 from itk_retina.methods import METHODS, Method
-from itk_retina.report.page import write_report
+from itk_retina.report import notebook, plots
+from itk_retina.report.page import report_html, write_report
 from itk_retina.result import Registration
 from itk_retina.settings import Settings
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair, side_by_side
@@ -39,6 +40,25 @@ class Result(Registration):
         """
         more = {"report.html": partial(write_report, self)} if report else {}
         return [Path(folder, name) for name in store.save(self, Path(folder), more)]
+
+    def review(self) -> notebook.Embedded:
+        """The whole of report.html, to be shown as a notebook cell's output."""
+        return notebook.Embedded(report_html(self))
+
+    def checkerboard(self, tiles: int = 8) -> Array:
+        """The overlap as an 8-bit RGB picture whose squares show the two images in turn."""
+        return plots.checkerboard(self, tiles).pixels
+
+    def plot_checkerboard(self, tiles: int = 8, *, ax: Any = None) -> Any:
+        """Draw the checkerboard, in fixed pixels, on Matplotlib axes (new ones by default) and return them."""
+        return plots.plot_checkerboard(self, tiles, ax)
+
+    def plot_joint_histogram(self, bins: int = 64, *, ax: Any = None) -> Any:
+        """Draw how often each pair of intensities meets in the overlap, and return the Matplotlib axes."""
+        return plots.plot_joint_histogram(self, bins, ax)
+
+    def _repr_html_(self) -> str:
+        return notebook.summary_html(self)
 
 
 def load(folder: str | os.PathLike[str]) -> Result:

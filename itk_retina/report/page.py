@@ -20,7 +20,7 @@ from itk_retina.result import Registration
 
 # With the script and the map's table, this keeps any report under 3 MB.
 PICTURE_BYTES = 2_600_000
-HEADLINES = {"ok": "Aligned", "uncertain": "Uncertain", "failed": "Failed"}
+HEADLINES = {"ok": "OK", "uncertain": "Uncertain", "failed": "Failed"}
 NOTICE = "Research software, not a medical device."
 _SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
 

@@ -83,6 +83,8 @@ def displayable(image: Image) -> Array:
         low, high = finite.min(), finite.max()
     gain = 255 / (high - low) if high > low else 0.0
     pixels = np.ascontiguousarray(pixels, pixels.dtype.name if pixels.dtype.name in _OPENCV_TYPES else float)
+    if pixels.dtype.kind == "f":
+        pixels = np.fmin(np.fmax(pixels, low), high)  # which makes NaN black
     return cv2.addWeighted(pixels, gain, pixels, 0, -gain * low, dtype=cv2.CV_8U)
 
 

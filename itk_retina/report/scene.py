@@ -109,10 +109,13 @@ class Scene:
         half = np.maximum(np.ptp(self.overlap, axis=0), LEAST_FOCUS * smaller) * (0.5 + MARGIN)
         return self.overlap.mean(axis=0) + np.array([-half, half])
 
+    def focus_on(self, to_image: Map) -> Points:
+        """The box around the focus on the image that a map takes fixed pixels to."""
+        return bounds(to_image(self.focus[0] + spread((2, 2), 9) * np.ptp(self.focus, axis=0)))
+
     @cached_property
     def moving_pictures(self) -> list[Picture]:
-        edges = self.focus[0] + spread((2, 2), 9) * np.ptp(self.focus, axis=0)
-        return self.moving.pictures(bounds(self.map(edges)))
+        return self.moving.pictures(self.focus_on(self.map))
 
     def aligned_pictures(self) -> list[Picture]:
         """The moving image in the fixed one's pixels: all of it and then, if that adds detail, the focus."""

@@ -20,11 +20,15 @@ def method_of(result: Registration) -> str:
     return str(result.settings.get("method", "")).partition(":")[0]
 
 
+def is_retinal(result: Registration) -> bool:
+    return result.map.ndim == 2 and getattr(METHODS.get(method_of(result)), "retinal", False)
+
+
 def scenes_of(result: Registration) -> list[Scene]:
     before = centred(result.fixed.geometry, result.moving.geometry)
     if result.map.ndim == 3:
         return [_slice(result, before, axes) for axes in itertools.combinations(range(3), 2)]
-    retinal = getattr(METHODS.get(method_of(result)), "retinal", False)
+    retinal = is_retinal(result)
     fixed, moving = Side(result.fixed.image, retinal), Side(result.moving.image, retinal)
     return [Scene(fixed, moving, result.map, moving, before)]
 
@@ -42,8 +46,8 @@ def _slice(result: Registration, before: Array, physical_axes: tuple[int, ...]) 
     for column, (physical, axis) in enumerate(zip(physical_axes, axes, strict=True)):
         backwards = (direction[physical, axis] < 0) != (physical == 2)
         to_volume[axis, [column, 2]] = (-1, geometry.size[axis] - 1) if backwards else (1, 0)
-    size, spacing = (tuple(values[axis] for axis in axes) for values in (geometry.size, geometry.spacing))
-    plane = Geometry.of_pixels(size, spacing)
+    size = tuple(geometry.size[axis] for axis in axes)
+    plane = Geometry.of_pixels(size, tuple(geometry.spacing[axis] for axis in axes))
     points = apply_matrix(to_volume, lattice([np.arange(count) for count in size]))
 
     def side(volume: Image, voxels: Points) -> Side:

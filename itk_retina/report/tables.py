@@ -23,7 +23,8 @@ def map_table(scene: Scene) -> dict[str, Any]:
     both = bounds(np.vstack([scene.fixed.full.box, scene.footprint, scene.focus]))
     axes = list(both.T)
     if scene.map.bends:
-        fine, coarse = np.linspace(*scene.focus, FINE_NODES), np.linspace(*both, COARSE_NODES)
+        fine = np.linspace(scene.focus[0], scene.focus[1], FINE_NODES)
+        coarse = np.linspace(both[0], both[1], COARSE_NODES)
         axes = [np.union1d(*pair) for pair in zip(fine.T.round(2), coarse.T.round(2), strict=True)]
     nodes = lattice(axes)
     return {
@@ -40,7 +41,7 @@ def deformation_grid(scene: Scene, fixed_to_moving: Map) -> dict[str, Any]:
     spacing = np.array(scene.fixed.geometry.spacing)
     extent = np.maximum(box[1] - box[0], 1) * spacing
     counts = np.maximum(np.round(GRID_CELLS * extent / extent.max()), 1).astype(int) * CELL_POINTS + 1
-    axes = [np.linspace(*ends, count) for ends, count in zip(box.T, counts, strict=True)]
+    axes = [np.linspace(low, high, count) for low, high, count in zip(*box, counts, strict=True)]
     nodes = lattice(axes)
     shifts = np.zeros_like(nodes)
     if fixed_to_moving.bends:

@@ -13,6 +13,8 @@ const otherSide = (side) => (side === "fixed" ? "moving" : "fixed");
 const BACKGROUND = 1 / 14;
 // The grey levels that a typical detail is stretched to.
 const TYPICAL_DETAIL = 13;
+// Two enhanced images look alike, and one must still see where the first ends and the second begins.
+const MOVING_TINT = "#74849a";
 
 function loadPictures() {
   return Promise.all(
@@ -34,13 +36,17 @@ function copyOf(image, width = image.width, height = image.height) {
 const pixelsOf = (context) => context.getImageData(0, 0, context.canvas.width, context.canvas.height);
 
 // Green, where vessels show best, relative to its surroundings of about `reach` pixels of the image.
-function enhanced(picture, reach) {
+function enhanced(picture, field, reach) {
   const { width, height } = picture.image;
-  const cells = divided(minus(picture.box[1], picture.box[0]), reach).map((count) => clamp(Math.round(count), 1, 400));
+  const extent = minus(picture.box[1], picture.box[0]);
+  const cells = extent.map((length) => clamp(Math.round(length / reach), 1, 400));
   const context = copyOf(picture.image);
+  // What is transparent takes no part in the averages, so the surround leaves no halo.
+  context.globalCompositeOperation = "destination-in";
+  context.fill(polygon(field.map((point) => scaled(minus(point, picture.box[0]), divided([width, height], extent)))));
   const pixels = pixelsOf(context);
   const values = pixels.data;
-  const around = pixelsOf(copyOf(copyOf(picture.image, ...cells).canvas, width, height)).data;
+  const around = pixelsOf(copyOf(copyOf(context.canvas, ...cells).canvas, width, height)).data;
   const detail = (index) => (values[index] - around[index]) / (around[index] + 20);
   const sizes = [];
   for (let index = 1; index < values.length; index += 4 * 101) {
@@ -55,11 +61,11 @@ function enhanced(picture, reach) {
   return context.canvas;
 }
 
-function inverted(image) {
-  const context = copyOf(image);
-  context.globalCompositeOperation = "difference";
-  context.fillStyle = "#fff";
+function mixed(image, globalCompositeOperation, fillStyle) {
+  const context = Object.assign(copyOf(image), { globalCompositeOperation, fillStyle });
   context.fillRect(0, 0, image.width, image.height);
+  context.globalCompositeOperation = "destination-in";
+  context.drawImage(image, 0, 0);
   return context.canvas;
 }
 
@@ -67,9 +73,15 @@ function toned(picture, layerName) {
   const { focus, map } = state.scene;
   const inFixedPixels = layerName === "fixed" || layerName === "aligned";
   const extent = Math.sqrt((focus[1][0] - focus[0][0]) * (focus[1][1] - focus[0][1]) * (inFixedPixels ? 1 : map.areaScale));
-  const enhance = byId("enhance").checked;
-  const image = enhance ? (picture.toned.enhanced ??= enhanced(picture, times([extent, extent], BACKGROUND))) : picture.image;
-  return byId("invert").checked && layerName !== "fixed" ? (picture.toned[`inverted ${enhance}`] ??= inverted(image)) : image;
+  const [enhance, isMoving] = [byId("enhance").checked, layerName !== "fixed"];
+  const invert = isMoving && byId("invert").checked;
+  const make = () => {
+    let { image } = picture;
+    if (enhance) image = enhanced(picture, state.scene[layerName].field, extent * BACKGROUND);
+    if (invert) image = mixed(image, "difference", "#fff");
+    return enhance && isMoving ? mixed(image, "overlay", MOVING_TINT) : image;
+  };
+  return (picture.toned[[enhance, invert]] ??= make());
 }
 
 function polygon(points, closed = true) {

@@ -129,7 +129,7 @@ class Outline extends Marks {
     const rows = unit ? [["Area", `${shown(area)} ${unit}\u00b2`]] : [];
     if (radii.length) {
       const quadrant = (number) => radii.filter((_, index) => data.disc.quadrantOf[index] === number);
-      const groups = [["radius", radii], ...data.disc.quadrants.map((name, number) => [name, quadrant(number)])];
+      const groups = [["mean", radii], ...data.disc.quadrants.map((name, number) => [name, quadrant(number)])];
       rows.push(...groups.map(([name, values]) => [name[0].toUpperCase() + name.slice(1), `${shown(mean(values))} ${unit}`]));
     }
     const cells = rows.flatMap((row) => row.map((textContent, index) => Object.assign(document.createElement(index ? "dd" : "dt"), { textContent })));

@@ -1,8 +1,8 @@
 // The ways to compare the images, and what is drawn over them.
 
 const AGREEMENT = new Map([
-  [true, { colour: "#4ee6a3", words: "agree", sign: "\u2713", shape: "m-4 0l3 4l6 -8" }],
-  [false, { colour: "#ff6b5e", words: "disagree", sign: "\u2715", shape: "m-4 -4l8 8m0 -8l-8 8" }],
+  [true, { colour: "#4ee6a3", words: "agree", sign: "\u2713", shape: "m-4 0l3 3.5l5 -7" }],
+  [false, { colour: "#ff6b5e", words: "disagree", sign: "\u2715", shape: "m-3.5 -3.5l7 7m0 -7l-7 7" }],
   [null, { colour: "#c9ced6", words: "show too little to tell", sign: "\u2013", shape: "m-3 0h6" }],
 ]);
 
@@ -43,19 +43,19 @@ const dividerOf = (pane) => (pane.size[0] * VIEWS.swipe.slider.value) / 100;
 const VIEWS = {
   checkerboard: {
     slider: tiles,
-    hint: "Vessels should run on unbroken from square to square. X exchanges the squares. Scroll to zoom, drag to pan.",
+    hint: "Vessels and edges should run on unbroken from square to square. Scroll to zoom, drag to pan.",
     captions: () => [bothLabels()],
     paint: (context, pane) => drawBoth(context, { region: squares(pane, tiles.value) }),
   },
   blend: {
     slider: { name: "Fixed to moving", min: 0, max: 100, step: 5, value: 50 },
-    hint: "A vessel that looks doubled is not aligned.",
+    hint: "A vessel or an edge that looks doubled is not aligned.",
     captions: () => [bothLabels()],
     paint: (context) => drawBoth(context, { alpha: VIEWS.blend.slider.value / 100 }),
   },
   swipe: {
     slider: { name: "Divider", min: 0, max: 100, step: 2, value: 50 },
-    hint: "Drag the divider. Vessels should cross it without a step.",
+    hint: "Drag the divider. Vessels and edges should cross it without a step.",
     captions: () => [state.exchanged ? `${labelOf("moving")}  |  ${labelOf("fixed")}` : `${labelOf("fixed")}  |  ${labelOf("moving")}`],
     paint(context, pane) {
       const corners = [[dividerOf(pane), 0], [state.exchanged ? 0 : pane.size[0], pane.size[1]]];
@@ -68,7 +68,7 @@ const VIEWS = {
   flicker: {
     // Changes a second. Two make one flash, and more than three flashes a second can bring on a seizure.
     slider: { name: "Speed", min: 0, max: 5, step: 0.5, value: 2 },
-    hint: "Vessels should stand still. X stops the flicker and changes the image by hand.",
+    hint: "Vessels and edges should stand still. The X key stops the flicker and changes the image by hand.",
     captions: () => [labelOf(state.exchanged ? "moving" : "fixed")],
     paint: (context) => drawBoth(context, { alpha: Number(state.exchanged) }),
   },
@@ -100,11 +100,11 @@ function drawAgreement(context, pane) {
   data.windows.forEach(([, , width, agrees], index) => {
     const { colour, shape } = AGREEMENT.get(agrees);
     // Windows overlap by half, and their marks must not.
-    const size = clamp((width * cameras.fixed.zoom) / 50, 0.4, 1);
+    const size = clamp((width * cameras.fixed.zoom) / 60, 0.4, 1);
     context.save();
     context.transform(size, 0, 0, size, ...places[index]);
-    Object.assign(context, { fillStyle: "#000b" }).fill(circle([0, 0], 9));
-    Object.assign(context, { strokeStyle: colour, lineWidth: 2.2 }).stroke(new Path2D(`M0 0${shape}`));
+    Object.assign(context, { fillStyle: colour }).fill(circle([0, 0], agrees === null ? 5 : 8));
+    Object.assign(context, { strokeStyle: "#000", lineWidth: 2 }).stroke(new Path2D(`M0 0${shape}`));
     context.restore();
   });
 }

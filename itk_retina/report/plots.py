@@ -1,0 +1,86 @@
+"""The checkerboard and the joint histogram of a result, as arrays and on Matplotlib's axes."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask, Points
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.images.pyramid import Level, Pyramid
+from itk_retina.images.resample import sample, sample_mask
+from itk_retina.images.source import Source
+from itk_retina.report.pictures import Picture
+from itk_retina.report.scene import Side
+from itk_retina.report.slices import is_retinal, scenes_of
+from itk_retina.result import Registration
+from itk_retina.transforms import Map
+
+CHECKERBOARD_PX = 900
+MAX_TILES, MAX_BINS = 100, 1024
+# Larger images are shrunk to this many pixels for the histogram, which is then dense enough anyway.
+HISTOGRAM_PIXELS = 4_000_000
+
+
+def checkerboard(result: Registration, tiles: int = 8) -> Picture:
+    """The overlap in RGB with square pixels, `tiles` along its longer side. Of volumes, the middle slice."""
+    _check_count(tiles, "tiles", MAX_TILES)
+    scene = scenes_of(result)[0]
+    box = scene.focus
+    extent = np.ptp(box, axis=0) * scene.fixed.geometry.spacing
+    size = np.maximum(np.round(CHECKERBOARD_PX * extent / extent.max()), 2).astype(int).tolist()
+
+    def layer(side: Side, to_own: Map, field: Points) -> tuple[Array, Mask]:
+        source = side.full.part(scene.focus_on(to_own), 2 * CHECKERBOARD_PX)
+        seen = source.seen_through(to_own, box, size)
+        corners = apply_matrix(np.linalg.inv(seen.to_image), field).round().astype(np.int32)
+        return np.atleast_3d(seen.pixels), cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], 1) > 0
+
+    fixed, in_fixed = layer(scene.fixed, Map.identity(), scene.fixed.field)
+    moving, in_moving = layer(scene.moving, scene.map, scene.footprint)
+    odd = (np.indices(size[::-1]) * tiles // CHECKERBOARD_PX).sum(axis=0) % 2 == 1
+    pixels = np.where((in_moving & (odd | ~in_fixed))[..., None], moving, fixed * in_fixed[..., None])
+    return Picture(np.broadcast_to(pixels, (*size[::-1], 3)).copy(), box)
+
+
+def plot_checkerboard(result: Registration, tiles: int = 8, ax: Any = None) -> Any:
+    picture = checkerboard(result, tiles)
+    (left, top), (right, bottom) = picture.box
+    aspect = picture.size[1] / picture.size[0] * (right - left) / (bottom - top)
+    ax = _axes(ax)
+    ax.imshow(picture.pixels, extent=(left, right, bottom, top), aspect=aspect)
+    ax.set_title(f"{result.status}, confidence {result.confidence:.2f}")
+    return ax
+
+
+def plot_joint_histogram(result: Registration, bins: int = 64, ax: Any = None) -> Any:
+    _check_count(bins, "bins", MAX_BINS)
+    fixed, moving = (_level(source, is_retinal(result)) for source in (result.fixed, result.moving))
+    places = result.map.between(fixed.to_full, moving.from_full).on_grid(fixed.size)
+    shared = fixed.mask & sample_mask(moving.mask, places)
+    if not shared.any():
+        raise InputError("the images do not overlap under this result, so they have no joint histogram")
+    ax = _axes(ax)
+    mesh = ax.hist2d(fixed.pixels[shared], sample(moving.pixels, places)[shared], bins, cmin=1, norm="log")[3]
+    ax.figure.colorbar(mesh, ax=ax, label="pixels")
+    ax.set(xlabel="fixed intensity", ylabel="moving intensity")
+    return ax
+
+
+def _level(source: Source, retinal: bool) -> Level:
+    shrink = (np.prod(source.geometry.size) / HISTOGRAM_PIXELS) ** (1 / source.geometry.ndim)
+    return Pyramid(source.image, retinal=retinal).level(max(float(shrink), 1.0))
+
+
+def _check_count(count: Any, called: str, most: int) -> None:
+    if not isinstance(count, int | np.integer) or not 2 <= count <= most:
+        raise InputError(f"{called}: expected a whole number from 2 to {most}, got {count!r}")
+
+
+def _axes(given: Any) -> Any:
+    if given is not None:
+        return given
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1]
