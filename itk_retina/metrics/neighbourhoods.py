@@ -153,7 +153,7 @@ class Neighbourhoods:
         if (len(down_gains) + len(across_gains)) * self.size > _MAX_OUTLINE:
             return None
         # As (y, channel, x), after `reach` columns of zeros for the lags to the left.
-        stack = np.empty((height + w, count, _transform_length(length + 2 * reach + 1)))
+        stack, scratch = _workspace(height + w, count, length + 2 * reach + 1, reach)
         stack[-1] = stack[..., :reach] = stack[..., length + 2 * reach :] = 0
         for i, channel in enumerate(self.channels):
             stack[:-1, i, reach : length + 2 * reach] = channel
@@ -161,7 +161,7 @@ class Neighbourhoods:
         spans = sliding_window_view(stack, (w, 2 * w - 1), axis=(0, 2))
         wide = spans[across[0], :, across[1]]
         windows = spans[..., :reach, reach:].transpose(0, 2, 3, 1, 4)[down].reshape(len(down_gains), -1)
-        lags, totals = _lag_sums(stack, self.valid, reach)
+        lags, totals = _lag_sums(stack, scratch, self.valid, reach)
 
         # Along the window's top row, from column to column. Both sums are by (y, channel, x) in the window.
         sums, products = np.empty((w, count, w)), np.empty((w, count, w, w, count, w))
@@ -190,11 +190,18 @@ def _outline(before: Mask, here: Mask) -> tuple[Any, Mask]:
     return places, before[places]
 
 
-def _transform_length(least: int) -> int:
-    return 2 * cv2.getOptimalDFTSize((least + 1) // 2)
+def _workspace(height: int, count: int, least_length: int, reach: int) -> tuple[Array, Array]:
+    """Room for a stack whose rows transform quickly, and for three strips of their spectra.
+
+    It is one block because the allocator then keeps it between calls: fresh pages cost as much as the sums.
+    """
+    length = 2 * cv2.getOptimalDFTSize((least_length + 1) // 2)
+    split, rows = height * count * length, min(_STRIP + reach, height) * count
+    block = np.empty(split + 3 * rows * (length + 2))
+    return block[:split].reshape(height, count, length), block[split:].reshape(3, rows, length + 2)
 
 
-def _lag_sums(stack: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
+def _lag_sums(stack: Array, scratch: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
     """Sums over valid corners of F[y, c, x] F[y + dy, d, x + dx] as [c, dy, d, dx + reach], and of F.
 
     After a Fourier transform of the rows, each frequency needs only one small matrix product for each dy.
@@ -202,16 +209,15 @@ def _lag_sums(stack: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
     """
     _, count, length = stack.shape
     height = math.ceil(len(valid) / math.ceil(len(valid) / _STRIP))
-    scratch = np.zeros(((height + reach) * count, length + 2))
     cross, totals = np.zeros((length // 2 + 1, reach + 1, count, count), np.complex128), np.zeros(count)
     for start in range(0, len(valid), height):
         inside = valid[start : start + height]
-        lagged = _row_spectra(stack[start : start + len(inside) + reach], scratch)
+        lagged = _row_spectra(stack[start : start + len(inside) + reach], scratch[0], scratch[1])
         corners = stack[start : start + len(inside)]
         corners[..., reach + valid.shape[1] :] = 0
         if not inside.all():
             corners[..., reach : reach + valid.shape[1]] *= inside[:, None]
-        spectra = _row_spectra(corners, scratch)
+        spectra = _row_spectra(corners, scratch[0], scratch[2])
         totals += spectra[0].imag.sum(axis=0)
         cross += (
             sliding_window_view(lagged, len(inside), axis=1) @ np.conjugate(spectra, out=spectra)[:, None]
@@ -220,7 +226,7 @@ def _lag_sums(stack: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
     return lags.reshape(-1, *cross.shape[1:]).transpose(3, 1, 2, 0).copy(), totals
 
 
-def _row_spectra(stack: Array, scratch: Array) -> Array:
+def _row_spectra(stack: Array, scratch: Array, room: Array) -> Array:
     """From (y, channel, x) to (frequency, y, channel).
 
     Between two columns of zeros, OpenCV's packed spectra read as complex ones. The first frequency then has
@@ -228,8 +234,10 @@ def _row_spectra(stack: Array, scratch: Array) -> Array:
     """
     rows = stack.reshape(-1, stack.shape[2])
     packed = scratch[: len(rows)]
+    packed[:, 0] = packed[:, -1] = 0
     cv2.dft(rows, packed[:, 1:-1], cv2.DFT_ROWS)
-    return cv2.transpose(packed.reshape(len(rows), -1, 2)).view(np.complex128).reshape(-1, *stack.shape[:2])
+    spectra = cv2.transpose(packed.reshape(len(rows), -1, 2), room[: len(rows)].reshape(-1, len(rows), 2))
+    return spectra.view(np.complex128).reshape(-1, *stack.shape[:2])
 
 
 @lru_cache(maxsize=32)
