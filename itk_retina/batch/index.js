@@ -1,25 +1,14 @@
 // Steps through the pairs, keeps their grades in the browser, and hands them over as a CSV file.
-"use strict";
 
 const MODES = ["checkerboard", "other squares", "fixed", "moving"];
-const byId = (id) => document.getElementById(id);
 const cards = [...document.querySelectorAll("article:has(.view)")];
 const gradeButtons = [...byId("grades").children];
 const dialog = document.querySelector("dialog");
 let current = 0;
 let mode = 0;
 
-// A pair that is registered again from other inputs or settings loses its grade.
-const keyOf = (card) => ["itk-retina", location.pathname, card.dataset.id, card.dataset.fingerprint].join("|");
+const keyOf = (card) => gradeKey(card.dataset.folder, card.dataset.stamp);
 const gradeOf = (card) => Number(card.dataset.grade ?? 0);
-
-function withStorage(action) {
-  try {
-    return action(localStorage);
-  } catch {
-    return null; // the browser forbids storage, so grades last until the page is closed
-  }
-}
 
 function mark(card, grade) {
   const name = gradeButtons.find((button) => Number(button.value) === grade)?.querySelector("b");
@@ -50,24 +39,14 @@ function show(index) {
 function grade(value) {
   const card = cards[current];
   mark(card, value);
-  withStorage((storage) => (value ? storage.setItem(keyOf(card), value) : storage.removeItem(keyOf(card))));
+  storeGrade(keyOf(card), value);
   count();
   show(value ? current + 1 : current);
 }
 
-// An apostrophe keeps a spreadsheet from running an id as a formula, as in summary.csv.
-function cell(text) {
-  const safe = text.replace(/(^|;)(?=[\s"]*[=+\-@])/g, "$1'");
-  return /[",]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
-}
-
 function download() {
-  const rows = cards.filter(gradeOf).map((card) => `${cell(card.dataset.id)},${gradeOf(card)}\n`);
-  const text = "id,grade\n" + rows.join("");
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" }));
-  link.download = "grades.csv";
-  link.click();
+  const rows = cards.filter(gradeOf).map((card) => [card.dataset.id, gradeOf(card)]);
+  downloadCsv("grades.csv", ["id", "grade"], rows);
 }
 
 byId("start").disabled = !cards.length;
@@ -83,7 +62,7 @@ byId("mode").onclick = () => {
 for (const button of gradeButtons) button.onclick = () => grade(Number(button.value));
 cards.forEach((card, index) => {
   card.querySelector(".view").onclick = () => show(index);
-  mark(card, Number(withStorage((storage) => storage.getItem(keyOf(card)))));
+  mark(card, storedGrade(keyOf(card)));
 });
 count();
 

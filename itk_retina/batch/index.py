@@ -1,18 +1,17 @@
 """index.html: every pair of a batch, the doubtful first, to look through and to grade."""
 
-import base64
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from string import Template
 from urllib.parse import quote
 
 from itk_retina.atomic import replacing
 from itk_retina.batch.job import Outcome
 from itk_retina.batch.preview import PREVIEW
+from itk_retina.report.document import ASSETS, assemble
+from itk_retina.report.grades import grade_buttons
 
 # Stands in the page's head, and tells it from an index.html of the user's own.
 GENERATOR = "itk-retina batch"
@@ -27,18 +26,16 @@ def tally(outcomes: Sequence[Outcome]) -> str:
 
 
 def write_index(outcomes: Sequence[Outcome], path: Path, *, reports: bool) -> None:
-    page, style, script = (
-        files(__package__).joinpath(f"index.{kind}").read_text(encoding="utf-8")
-        for kind in ("html", "css", "js")
-    )
+    own = files(__package__)
     ordered = sorted(outcomes, key=lambda each: (_ORDER.index(each.status), each.confidence or 0, each.id))
-    text = Template(page).substitute(
+    text = assemble(
+        own / "index.html",
+        own / "index.css",
+        [ASSETS / "grades.js", own / "index.js"],
         generator=GENERATOR,
         tally=tally(outcomes),
         cards="\n".join(_card(outcome, reports) for outcome in ordered),
-        style=style,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        grades=grade_buttons(),
     )
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace", newline="")
@@ -54,7 +51,7 @@ def _card(outcome: Outcome, reports: bool) -> str:
     title = f'<a href="{folder}/report.html">{name}</a>' if view and reports else name
     return (
         f'<article class="{outcome.status}" data-id="{name}" '
-        f'data-fingerprint="{escape(outcome.fingerprint)}">'
+        f'data-folder="{folder}/" data-stamp="{escape(outcome.stamp)}">'
         f'{view}<h2>{title}</h2><p class="verdict">{verdict}</p><p class="grade"></p>'
         f'<p class="reason">{escape(outcome.reason)}</p></article>'
     )

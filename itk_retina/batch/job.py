@@ -20,6 +20,7 @@ from itk_retina.batch.preview import PREVIEW, write_preview
 from itk_retina.errors import InputError
 from itk_retina.images.request import Request
 from itk_retina.images.source import checksum_of
+from itk_retina.report.grades import stamp_of
 from itk_retina.settings import Settings
 from itk_retina.verdict import Status
 
@@ -35,7 +36,7 @@ class Outcome:
     """How one pair went. With the status "error" there is no result, and `reason` says why.
 
     `folder` is for `itk_retina.load`. `resumed` says that an earlier run had finished the pair, and
-    `fingerprint` stands for its inputs and settings.
+    `stamp` ties a grade to this very map.
     """
 
     id: str
@@ -46,7 +47,7 @@ class Outcome:
     seconds: float | None = None
     folder: Path | None = None
     resumed: bool = False
-    fingerprint: str = ""
+    stamp: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,17 @@ class PairJob:
         fingerprint = self._fingerprint(pair)
         kept = _finished(folder, fingerprint)
         if kept is not None:
-            return Outcome(pair.id, **kept, folder=folder, resumed=True, fingerprint=fingerprint)
+            return Outcome(pair.id, **kept, folder=folder, resumed=True)
         result = register(pair.fixed, pair.moving, **arguments)
         _clear_if_damaged(folder)
         files = result.save(folder, report=self.report)
         write_preview(result, folder / PREVIEW)
-        kept = {name: getattr(result, name) for name in _KEPT}
+        kept = {name: getattr(result, name) for name in _KEPT} | {"stamp": stamp_of(result)}
         checksums = {path.name: checksum_of(path) for path in (*files, folder / PREVIEW)}
         with replacing(folder / DONE) as temporary:
             done = {"fingerprint": fingerprint, **kept, "files": checksums}
             temporary.write_text(json.dumps(done, indent=1) + "\n", encoding="utf-8")
-        return Outcome(pair.id, **kept, folder=folder, fingerprint=fingerprint)
+        return Outcome(pair.id, **kept, folder=folder)
 
     def _fingerprint(self, pair: PairRow) -> str:
         """By the files' contents, so a cohort that was copied or moved is not registered again."""
@@ -112,7 +113,7 @@ def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
         whole = done["fingerprint"] == fingerprint and all(
             checksum_of(folder / name) == checksum for name, checksum in done["files"].items()
         )
-        return {name: done[name] for name in _KEPT} if whole else None
+        return {name: done[name] for name in (*_KEPT, "stamp")} if whole else None
     except _UNREADABLE:
         return None
 

@@ -12,12 +12,12 @@ from itk_retina.api import load
 from itk_retina.arrays import Array
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.errors import InputError
-from itk_retina.files.bscans import write_bscan_lines
 from itk_retina.files.points import POINT_SUFFIXES, read_points, write_points
 from itk_retina.images.read import read_image
 from itk_retina.images.request import Request
 from itk_retina.images.source import Source
 from itk_retina.images.write import LOSSY_SUFFIXES, write_image
+from itk_retina.report.bscans import write_bscan_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

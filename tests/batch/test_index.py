@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from itk_retina.files.tables import read_table
 
@@ -29,9 +29,8 @@ def test_doubtful_pairs_come_first_with_their_pictures_and_users_text_stays_text
     names = page.locator("article h2").all_text_contents()
     assert (names[:2], set(names[2:])) == (["wrong", "lost"], {"a", "=1+1", "é & #c"})
     assert "<b>.png" in page.locator(".error .reason").text_content()
-    widths = page.evaluate(
-        "Promise.all([...document.querySelectorAll('main img')].map(i => i.decode().then(() => i.naturalWidth)))"
-    )
+    load = "images => Promise.all(images.map(each => each.decode().then(() => each.naturalWidth)))"
+    widths = page.locator("main img").evaluate_all(load)
     assert widths == [1280] * 8
     assert page.get_by_role("link", name="é & #c").get_attribute("href") == "%C3%A9%20%26%20%23c/report.html"
 
@@ -55,3 +54,11 @@ def test_pairs_are_graded_by_keyboard_and_the_grades_outlive_the_page(page, tmp_
     rows = read_table(tmp_path / "grades.csv", ["id", "grade"]).rows
     assert {row.text("id"): row.number("grade") for row in rows} == {first: 1, second: 5, third: 4, fourth: 2}
     assert "\n'=1+1," in (tmp_path / "grades.csv").read_text(encoding="utf-8")
+
+
+def test_a_pairs_own_report_shows_the_grade_given_here(page):
+    page.get_by_role("button", name="Review é & #c").click()
+    page.keyboard.press("4")
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="é & #c").click()
+    expect(page.locator("button[value='4']")).to_have_attribute("aria-pressed", "true")

@@ -23,7 +23,8 @@ def matched(folder, names, fixed, moving):
 
 
 def test_a_spreadsheets_table_keeps_its_other_columns(tmp_path):
-    text = "\ufeffCohort;;\n\nID;Fixed;Moving;Landmarks;Moving mask;Scale\n;;\n007;a\\1.jpg;/b.png;truth.csv;m.png;0,5\n"
+    text = "\ufeffCohort;;\n\nID;Fixed;Moving;Landmarks;Moving mask;Scale\n;;\n"
+    text += "007;a\\1.jpg;/b.png;truth.csv;m.png;0,5\n"
     (pair,) = read_pairs(table(tmp_path, text), ["landmarks"])
     assert (pair.id, pair.fixed, str(pair.moving)) == ("007", tmp_path / "a/1.jpg", "/b.png")
     assert pair.row.file("landmarks") == tmp_path / "truth.csv"

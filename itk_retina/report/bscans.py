@@ -10,6 +10,7 @@ from itk_retina.files.tables import write_table
 from itk_retina.images.image import Image
 from itk_retina.images.source import Source
 from itk_retina.images.write import write_image
+from itk_retina.report.pictures import displayable
 
 # The green in which OCT viewers draw them.
 _LINE_COLOUR = (0, 255, 0)
@@ -27,18 +28,10 @@ def write_bscan_lines(path: Path, lines: Array, onto: Source) -> None:
         )
         write_table(path, ("bscan", "ascan", "x", "y"), rows)
         return
-    picture = _as_rgb(onto.image)
+    picture = np.ascontiguousarray(np.atleast_3d(displayable(onto.image)) * np.ones(3, np.uint8))
     curves = [
         (line[np.isfinite(line).all(axis=1)] * 2**_SUBPIXEL_BITS).round().astype(np.int32) for line in lines
     ]
     width = 1 + max(picture.shape) // 2000
     cv2.polylines(picture, curves, False, _LINE_COLOUR, width, cv2.LINE_AA, _SUBPIXEL_BITS)
     write_image(Image(picture, onto.geometry), path)
-
-
-def _as_rgb(image: Image) -> Array:
-    pixels = np.atleast_3d(image.pixels)[..., [0, 1, 2] if image.channels > 2 else [0, 0, 0]]
-    if pixels.dtype != np.uint8:
-        finite = pixels[np.isfinite(pixels)]
-        pixels = np.nan_to_num(np.interp(pixels, [finite.min(), finite.max()], [0, 255])).round()
-    return np.ascontiguousarray(pixels, dtype=np.uint8)
