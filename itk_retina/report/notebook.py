@@ -39,5 +39,6 @@ def summary_html(result: Registration) -> str:
     badge = f"padding:2px 8px;border-radius:4px;color:#101214;background:{_COLOURS[result.status]}"
     return (
         f'<div><p><b style="{badge}">{HEADLINES[result.status]}</b> confidence {result.confidence:.2f}, '
-        f"{escape(result.model)} map</p><p>{escape(result.reason)}</p>{picture}<p><small>{NOTICE}</small></p></div>"
+        f"{escape(result.model)} map</p><p>{escape(result.reason)}</p>"
+        f"{picture}<p><small>{NOTICE}</small></p></div>"
     )

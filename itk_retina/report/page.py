@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from itk_retina import __version__
-from itk_retina.disc import measure
+from itk_retina.disc.measure import CURVE_POINTS, DEGREES, DOUBLE_CLICK, MAX_CLICKS, QUADRANT_OF, QUADRANTS
 from itk_retina.images.source import Source
 from itk_retina.images.write import default_suffix
 from itk_retina.report.document import ASSETS, assemble
@@ -100,12 +100,12 @@ def _data(result: Registration) -> dict[str, Any]:
             {"url": url, "box": picture.box.tolist()} for url, picture in zip(urls, pictures, strict=True)
         ],
         "disc": {
-            "degrees": measure.DEGREES.tolist(),
-            "quadrants": measure.QUADRANTS,
-            "quadrantOf": measure.QUADRANT_OF.tolist(),
-            "curvePoints": measure.CURVE_POINTS,
-            "maxClicks": measure.MAX_CLICKS,
-            "doubleClick": measure.DOUBLE_CLICK,
+            "degrees": DEGREES.tolist(),
+            "quadrants": QUADRANTS,
+            "quadrantOf": QUADRANT_OF.tolist(),
+            "curvePoints": CURVE_POINTS,
+            "maxClicks": MAX_CLICKS,
+            "doubleClick": DOUBLE_CLICK,
         },
     }
 

@@ -73,14 +73,12 @@ def colours(image: Image) -> Array:
 def displayable(image: Image) -> Array:
     """The `colours` of a 2D image in 8 bits: as they are if they have 8, and else over their range."""
     pixels = colours(image)
-    step = max(pixels.shape) // 256 + 1
-    some = pixels[::step, ::step]
-    if pixels.dtype == np.uint8 and some.max() >= DIM:
+    if pixels.dtype == np.uint8 and pixels.max() >= DIM:
         return np.ascontiguousarray(pixels)
-    finite = some[np.isfinite(some)].astype(np.float64)
-    low, high = np.percentile(finite, [CLIPPED, 100 - CLIPPED]) if finite.size else (0.0, 0.0)
-    if high <= low and finite.size:
-        low, high = finite.min(), finite.max()
+    step = max(pixels.shape) // 256 + 1
+    low, high = _range_of(pixels[::step, ::step], CLIPPED)
+    if high <= low:  # nearly flat, as a mask with a small label is
+        low, high = _range_of(pixels, 0)
     gain = 255 / (high - low) if high > low else 0.0
     pixels = np.ascontiguousarray(pixels, pixels.dtype.name if pixels.dtype.name in _OPENCV_TYPES else float)
     if pixels.dtype.kind == "f":
@@ -97,6 +95,11 @@ def as_urls(pictures: Sequence[Array], most_bytes: int) -> list[str]:
             if total <= most_bytes:
                 return urls
         pictures = [_shrunk(pixels, 0.95 * (most_bytes / total) ** 0.5) for pixels in pictures]
+
+
+def _range_of(pixels: Array, clipped: float) -> Array:
+    finite = pixels[np.isfinite(pixels)].astype(np.float64)
+    return np.percentile(finite, [clipped, 100 - clipped]) if finite.size else np.zeros(2)
 
 
 def _as_url(pixels: Array, quality: int) -> str:

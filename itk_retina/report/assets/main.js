@@ -2,7 +2,7 @@
 
 const gradeButtons = [...byId("grades").children];
 // In a notebook the page has no address of its own.
-const folder = new URL(".", document.baseURI.startsWith("about:") ? "file:///" : document.baseURI);
+const folder = new URL(".", location.protocol === "about:" ? "file:///" : location.href);
 const ownGradeKey = gradeKey(folder, data.stamp);
 let grade = storedGrade(ownGradeKey);
 let drawing = false;

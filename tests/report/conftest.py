@@ -1,0 +1,52 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import sync_playwright
+from report_cases import Viewer
+
+from itk_retina.report.page import write_report
+
+
+# Playwright holds the thread's event loop while it runs, so it must not outlive a module.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "these tests need Chromium on the PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result's report, or a page, and afterwards insists on no complaint and no request."""
+    problems = []
+    with ExitStack() as stack:
+        context = stack.enter_context(
+            browser.new_context(viewport={"width": 1366, "height": 660}, offline=True)
+        )
+        context.on(
+            "console", lambda message: message.type in ("error", "warning") and problems.append(message.text)
+        )
+        context.on("weberror", lambda error: problems.append(error.error))
+        context.on(
+            "request",
+            lambda request: (
+                request.url.startswith(("data:", "blob:"))
+                or (request.is_navigation_request() and request.url.startswith("file:"))
+                or problems.append(request.url)
+            ),
+        )
+
+        def opened(result=None, folder="result", *, path=None):
+            if path is None:
+                path = tmp_path / folder / "report.html"
+                path.parent.mkdir(exist_ok=True)
+                write_report(result, path)
+            page = context.new_page()
+            page.goto(path.as_uri())
+            page.frames[-1].wait_for_selector("[data-ready]")
+            return Viewer(page, tmp_path)
+
+        yield opened
+    assert not problems

@@ -1,0 +1,140 @@
+"""Results whose true geometry is known, and a user at the report in a browser."""
+
+import base64
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from playwright.sync_api import Page
+
+from itk_retina.api import Result
+from itk_retina.images.geometry import Geometry
+from itk_retina.images.image import Image
+from itk_retina.images.source import Source
+from itk_retina.transforms import Map, Quadratic
+from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.verdict import Verdict
+
+RED, BLUE = 0, 2
+OK = Verdict("ok", 0.97, "The vessels agree.", {"windows_agreeing": 0.875})
+
+
+def result_of(fixed, moving, pixel_map=None, verdict=OK, method="auto"):
+    images = [each if isinstance(each, Image) else Image.from_array(each) for each in (fixed, moving)]
+    pixel_map = pixel_map or Map.identity(images[0].geometry.ndim)
+    model = "quadratic" if pixel_map.bends else "affine"
+    return Result(*map(Source.of, images), pixel_map, model, verdict, {"method": method})
+
+
+def dotted(size, points, radii, channel):
+    """Grey, with a coloured dot centred exactly on each point."""
+    pixels = np.full((*size[::-1], 3), 130, np.uint8)
+    for point in points:
+        low = (point - 2 * radii).astype(int)
+        y, x = np.mgrid[low[1] : point[1] + 2 * radii[1], low[0] : point[0] + 2 * radii[0]].astype(int)
+        weight = np.clip(2 - 1.5 * np.hypot((x - point[0]) / radii[0], (y - point[1]) / radii[1]), 0, 1)
+        pixels[y, x] = 130 + weight[..., None] * np.where(np.arange(3) == channel, 110, -110)
+    return pixels
+
+
+def ring_result(fixed_size, moving_size, scale, fixed_mm=None, moving_mm=None, eyes=(None, None)):
+    """Eight red dots on an ellipse, and blue ones where a curved map takes them. Gives the red ones too."""
+    scale = np.broadcast_to(scale, 2)
+    reach = np.minimum(fixed_size, moving_size / scale) / 2
+    middle = np.divide(fixed_size, 2) + 0.3 * (np.divide(fixed_size, 2) - reach)
+    matrix = affine_matrix(scale[:, None] * turning(7), middle, np.divide(moving_size, 2))
+    bend = Quadratic.over(middle - reach, middle + reach)
+    curve = 0.04 * reach * scale * np.array([[1, -0.5], [0.6, 1], [-0.8, 0.7]])
+    pixel_map = Map(matrix, (bend.with_coefficients(curve),))
+    angles = np.radians(np.arange(8) * 45 + 15)
+    points = middle + reach * [0.5, 0.6] * np.column_stack([np.cos(angles), np.sin(angles)])
+    sides = (
+        (fixed_size, points, reach / 25, RED, fixed_mm),
+        (moving_size, pixel_map(points), reach * scale / 25, BLUE, moving_mm),
+    )
+    images = [
+        Image(dotted(size, *dots), Geometry.of_pixels(size, mm), eye)
+        for (size, *dots, mm), eye in zip(sides, eyes, strict=True)
+    ]
+    return result_of(*images, pixel_map), points
+
+
+def named(result, fixed, moving):
+    """The result as if its images had come from these paths."""
+    sources = {"fixed": fixed, "moving": moving}
+    return replace(
+        result,
+        **{
+            side: Source.of(replace(getattr(result, side).image, source=Path(path)))
+            for side, path in sources.items()
+        },
+    )
+
+
+def dots_in(pixels, channel):
+    """The centres of the dots of one colour, clockwise from the right, from the picture's corner."""
+    strength = pixels[..., channel].astype(float) - np.delete(pixels, channel, axis=2).max(axis=2)
+    count, labels = cv2.connectedComponents((strength > 50).view(np.uint8))
+    centres = [
+        np.average(np.argwhere(labels == label)[:, ::-1], axis=0, weights=strength[labels == label] - 50)
+        + 0.5
+        for label in range(1, count)
+    ]
+    if not centres:
+        return np.empty((0, 2))
+    offsets = np.array(centres) - np.mean(centres, axis=0)
+    return np.array(centres)[np.argsort(np.arctan2(*offsets.T[::-1]) % (2 * np.pi))]
+
+
+@dataclass
+class Viewer:
+    page: Page
+    downloads: Path
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def click(self, name):
+        self.page.get_by_role("button", name=name).click()
+
+    def text(self, selector):
+        return self.page.locator(selector).inner_text()
+
+    def pixels(self, pane=0):
+        """What a pane shows, as RGB."""
+        url = self.page.evaluate(
+            """async (pane) => {
+                await new Promise(requestAnimationFrame);
+                return document.querySelectorAll("canvas")[pane].toDataURL();
+            }""",
+            pane,
+        )
+        encoded = np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8)
+        return cv2.imdecode(encoded, cv2.IMREAD_COLOR)[..., ::-1]
+
+    def corner(self, pane=0):
+        box = self.page.locator("canvas").nth(pane).bounding_box()
+        return np.array([box["x"], box["y"]])
+
+    def dots(self, channel, pane=0):
+        """Where the dots of one colour are in the window."""
+        return dots_in(self.pixels(pane), channel) + self.corner(pane)
+
+    def click_at(self, places, **options):
+        for x, y in np.reshape(places, (-1, 2)).tolist():
+            self.page.mouse.click(x, y, **options)
+
+    def drag(self, start, shift):
+        self.page.mouse.move(*map(float, start))
+        self.page.mouse.down()
+        self.page.mouse.move(*map(float, np.add(start, shift)), steps=2)
+        self.page.mouse.up()
+
+    def download(self, button):
+        with self.page.expect_download() as caught:
+            self.click(button)
+        path = self.downloads / caught.value.suggested_filename
+        caught.value.save_as(path)
+        return path
