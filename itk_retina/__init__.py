@@ -11,17 +11,25 @@ if TYPE_CHECKING:
     from itk_retina.batch.cohort import register_batch as register_batch
     from itk_retina.errors import InputError as InputError
     from itk_retina.images.read import read_image as read_image
+    from itk_retina.toolkits.parameter_maps import parameter_map_path as parameter_map_path
+    from itk_retina.toolkits.parameter_maps import parameter_object as parameter_object
+    from itk_retina.toolkits.parameter_maps import set_histogram_bins as set_histogram_bins
+    from itk_retina.toolkits.plugin import ImageToImageMetric as ImageToImageMetric
 
 __version__ = "0.1.0"
 
 # The module of each public name. It is imported on first use, so nobody waits for a feature that they skip.
 _EXPORTS = {
+    "ImageToImageMetric": "toolkits.plugin",
     "InputError": "errors",
     "Result": "api",
     "load": "api",
+    "parameter_map_path": "toolkits.parameter_maps",
+    "parameter_object": "toolkits.parameter_maps",
     "read_image": "images.read",
     "register": "api",
     "register_batch": "batch.cohort",
+    "set_histogram_bins": "toolkits.parameter_maps",
 }
 _SUBMODULES = ("features", "metrics")
 

@@ -12,6 +12,7 @@ import numpy as np
 from itk_retina.arrays import Array, Mask, Points
 from itk_retina.errors import InputError
 from itk_retina.files import store
+from itk_retina.files.export import export
 from itk_retina.files.points import read_landmarks
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
@@ -24,9 +25,12 @@ from itk_retina.result import Registration
 from itk_retina.settings import Settings
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair, side_by_side
 from itk_retina.stages.start import through_landmarks
+from itk_retina.toolkits.foreign import as_smooth_map
 from itk_retina.transforms import Map
 
 MIN_SIDE_PX = 16
+# How closely, in moving pixels, the start follows another tool's deformation.
+START_TOLERANCE_PX = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Result(Registration):
         return plots.checkerboard(self, tiles).pixels
 
     def plot_checkerboard(self, tiles: int = 8, *, ax: Any = None) -> Any:
-        """Draw the checkerboard, in fixed pixels, on Matplotlib axes (new ones by default) and return them."""
+        """Draw the checkerboard in fixed pixels, and return the Matplotlib axes: `ax`, or new ones."""
         return plots.plot_checkerboard(self, tiles, ax)
 
     def plot_joint_histogram(self, bins: int = 64, *, ax: Any = None) -> Any:
@@ -59,6 +63,16 @@ class Result(Registration):
 
     def _repr_html_(self) -> str:
         return notebook.summary_html(self)
+
+    def export(
+        self, folder: str | os.PathLike[str], *, to: str, points: Any = None, on: str = "moving"
+    ) -> list[Path]:
+        """Write files for "elastix" or "slicer", and return their paths.
+
+        `points`, a file or an array of pixels, lie `on` one image and are written for both. An earlier export
+        in `folder` is replaced; no other file is.
+        """
+        return export(self, Path(folder), to, points, on)
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
@@ -189,7 +203,7 @@ def _as_start(given: Any, fixed: Image, moving: Image) -> Map:
     if isinstance(given, str | os.PathLike) and (Path(given).is_dir() or Path(given).name == store.RESULT):
         given = load(given)
     if not isinstance(given, Registration):
-        raise InputError("start: expected an earlier result or its folder")
+        return as_smooth_map(given, fixed.geometry, moving.geometry, "start", START_TOLERANCE_PX)
     if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.geometry.size, moving.geometry.size):
         raise InputError("start: that result is of images of other sizes")
     return given.map

@@ -15,6 +15,8 @@ COMMANDS = {
     "demo": "register a bundled photograph to a simulated SLO image",
     "register": "align two images and say whether to trust the result",
     "apply": "carry an image, a label map or points through a result",
+    "export": "write a result for elastix or 3D Slicer",
+    "slicer": "print or install the 3D Slicer module and the SlicerElastix presets",
     "batch": "register a whole cohort, on all cores or on a cluster",
     "metrics": "list the similarity measures and their options",
 }

@@ -1,6 +1,7 @@
 """Carry an image, a label map or points through a result.
 
 INPUT lies on the moving image and is carried onto the fixed one, unless --to moving is given.
+In place of DIR, give an ITK or elastix transform file (fixed to moving) and a --reference image.
 """
 
 import argparse
@@ -17,11 +18,16 @@ from itk_retina.images.read import read_image
 from itk_retina.images.request import Request
 from itk_retina.images.source import Source
 from itk_retina.images.write import LOSSY_SUFFIXES, write_image
+from itk_retina.result import Registration
+from itk_retina.toolkits.foreign import as_map
+from itk_retina.verdict import Verdict
 from itk_retina.report.bscans import write_bscan_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("result", metavar="DIR", type=Path, help="the folder that `register` wrote")
+    parser.add_argument(
+        "result", metavar="DIR", type=Path, help="the folder that `register` wrote, or a transform file"
+    )
     parser.add_argument("input", metavar="INPUT", type=Path, help="an image, a label map or a file of points")
     parser.add_argument("-o", "--output", type=Path, required=True, help="its suffix chooses the format")
     parser.add_argument(
@@ -36,13 +42,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="carry the B-scan lines of INPUT, an OCT scan: into a .csv file, or drawn on a picture",
     )
+    foreign = parser.add_argument_group("with a transform file")
+    foreign.add_argument("--reference", metavar="IMAGE", help="the image to carry INPUT onto")
+    foreign.add_argument("--source", metavar="IMAGE", help="the image that INPUT lies on, if INPUT is points")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = load(arguments.result)
+    result = _result(arguments)
     given, output, to_fixed = arguments.input, arguments.output, arguments.to == "fixed"
     source, target = (result.moving, result.fixed) if to_fixed else (result.fixed, result.moving)
-    if output.resolve() in (Request.parse(given).path.resolve(), source.path, target.path):
+    if output.resolve() in (
+        Request.parse(given).path.resolve(),
+        source.path,
+        target.path,
+        arguments.result.resolve(),
+    ):
         raise InputError(f"{output}: is one of the inputs; choose another name")
     carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
     if arguments.bscans:
@@ -62,6 +76,28 @@ def run(arguments: argparse.Namespace) -> int:
         return TRUSTED
     print(f"itk-retina: that result is {result.status}: {result.reason}", file=sys.stderr)
     return DOUBTFUL
+
+
+def _result(arguments: argparse.Namespace) -> Registration:
+    path = arguments.result
+    if not path.is_file() or path.suffix == ".json":
+        result = load(path)
+        if arguments.reference or arguments.source:
+            raise InputError(
+                f"{path}: is a result, which knows its images; leave out --reference and --source"
+            )
+        return result
+    if arguments.reference is None:
+        raise InputError(f"{path}: a transform file needs --reference, the image to carry INPUT onto")
+    if arguments.source is None and arguments.input.suffix.lower() in POINT_SUFFIXES:
+        raise InputError(f"{arguments.input}: points need --source, the image that they lie on")
+    sides = [
+        Source.of(read_image(each)) for each in (arguments.reference, arguments.source or arguments.input)
+    ]
+    fixed, moving = sides if arguments.to == "fixed" else sides[::-1]
+    found = as_map(path, fixed.geometry, moving.geometry, "DIR")
+    model = "bspline" if found.bends else "affine"
+    return Registration(fixed, moving, found, model, Verdict("ok", 1.0, "The transform was given."), {})
 
 
 def _bscan_lines(given: Path, registered: Source) -> Array:
