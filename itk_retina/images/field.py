@@ -1,66 +1,104 @@
 """The imaged field of a retinal image: all but its flat surround and whatever is written on that."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
 from itk_retina.arrays import Array, Mask
+from itk_retina.images.resample import erode, sample, sample_mask
 
-# The surround stays within this share of the image's range of its own level, compression noise included.
-SURROUND_TOLERANCE = 0.02
-# A flat level is a surround only if it takes this share of the image's rim.
+# As shares of the image's range: the most that a surround varies from pixel to pixel, compression noise
+# included, and how far it may drift from its level, as a scanned slide's does. The least that works is taken.
+RIPPLE = 0.02
+DRIFTS = (0.02, 0.04, 0.08, 0.16)
+# The shares of its edge along which a surround must end in a step: to be taken at once, and at all.
+CLEAR_EDGE, FAIR_EDGE = 0.95, 0.7
+# A flat level is a surround only if it takes this share of the rim.
 MIN_RIM_SHARE = 0.1
 # A frame, such as a white page around a black square around the field, is peeled a layer at a time.
 MAX_LAYERS = 3
-# What is narrower than this share of the image, such as lettering or an orientation notch, is not field.
+# What is narrower than this share of the image, such as lettering, is not field.
 NARROW = 0.04
 # A smaller remainder than this share means that the flat level was the image's own background.
 MIN_FIELD_SHARE = 0.08
+
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 def find_field(thumbnail: Array) -> Mask:
     """Find the field in a float image of a few hundred pixels, with a last axis for its colours."""
     field = np.ones(thumbnail.shape[:2], np.uint8)
-    if min(field.shape) < 16:
+    values = np.sort(thumbnail[::3, ::3], axis=None)
+    low, high = values[[len(values) // 200, -1 - len(values) // 200]]
+    if min(field.shape) < 16 or low == high:
         return field.view(np.bool_)
-    low, high = np.percentile(thumbnail[::3, ::3], [0.5, 99.5])
-    tolerance = SURROUND_TOLERANCE * (high - low)
+    scaled = (thumbnail - low) / (high - low)
+    ripple = _largest(cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, _SQUARE))
     for _ in range(MAX_LAYERS):
-        inner = _peeled(thumbnail, field, tolerance)
+        inner = _peeled(scaled, ripple, field)
         if inner is None:
             break
         field = inner
     # The aperture's edge is blurred, and often has a bright or dark fringe.
-    return cv2.erode(field, np.ones((3, 3), np.uint8)).view(np.bool_)
+    return erode(field.view(np.bool_), 2, border=not field.all())
 
 
-def _peeled(thumbnail: Array, field: Array, tolerance: float) -> Array | None:
+def _peeled(image: Array, ripple: Array, field: Array) -> Array | None:
     """The field without the flat level that lines its rim, or None if there is no such level."""
-    square = np.ones((3, 3), np.uint8)
-    inside = cv2.erode(field, square, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-    rim = (inside > cv2.erode(inside, square, iterations=2)).nonzero()
-    colours = thumbnail[rim]
-    spread = cv2.morphologyEx(thumbnail, cv2.MORPH_GRADIENT, square).reshape(thumbnail.shape)[rim].max(axis=1)
-    flat = colours[spread <= tolerance]
-    if len(flat) < MIN_RIM_SHARE * len(colours):
+    rim = np.flatnonzero(field > _eroded(field, 4))
+    flat = image.reshape(field.size, -1)[rim[ripple.flat[rim] <= RIPPLE]]
+    if len(flat) < MIN_RIM_SHARE * len(rim):
         return None
     some = flat[:: len(flat) // 64 + 1]
-    level = some[(np.abs(some[:, None] - some).max(axis=2) <= tolerance / 4).sum(axis=1).argmax()]
-    if (np.abs(flat - level).max(axis=1) <= tolerance / 2).sum() < MIN_RIM_SHARE * len(colours):
-        return None
-    like = cv2.inRange(thumbnail, tuple(map(float, level - tolerance)), tuple(map(float, level + tolerance)))
-    width = int(NARROW * min(field.shape)) | 1
-    rest = cv2.morphologyEx(field & ~like, cv2.MORPH_CLOSE, square)
-    rest = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((width, width), np.uint8))
+    votes = (np.abs(some[:, None] - some).max(axis=2) <= RIPPLE / 2).sum(axis=1)
+    distance = _largest(cv2.absdiff(image, tuple(map(float, some[votes.argmax()]))))
+    best, best_share = None, FAIR_EDGE
+    for drift in DRIFTS:
+        inner = _convex_rest(field & (distance > drift)) & field
+        if inner.mean() < MIN_FIELD_SHARE:
+            break
+        steps = _steps(distance, inner, field)
+        # A true surround ends in a step; flat retina, such as a dark periphery, fades into the rest.
+        share = np.mean(steps > RIPPLE / 2 + drift / 2) if len(steps) > MIN_RIM_SHARE * len(rim) / 4 else 0
+        if share > best_share:
+            best, best_share = inner, share
+        if share > CLEAR_EDGE:
+            break
+    return None if best is None else _without_bays(best, distance <= RIPPLE / 3)
+
+
+def _steps(image: Array, inner: Array, field: Array) -> Array:
+    """How much the image rises across the edge of `inner`, wherever that is not the edge of `field` too."""
+    outline = cv2.findContours(inner, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0][:, 0]
+    outwards = outline - outline.mean(axis=0)
+    outwards *= 3 / np.maximum(np.linalg.norm(outwards, axis=1, keepdims=True), 1)
+    within, beyond = ((outline + way * outwards).T[:, None].astype(np.float32) for way in (-1, 1))
+    return (sample(image, within) - sample(image, beyond))[sample_mask(field.view(np.bool_), beyond)]
+
+
+def _convex_rest(rest: Array) -> Array:
+    """The hull of the largest part. Apertures are convex, so it restores retina as dark as the surround."""
+    rest = (cv2.blur(rest * np.uint8(255), (3, 3)) > 100).view(np.uint8)
+    radius = int(NARROW * min(rest.shape) / 2) + 1
+    rest = cv2.dilate(_eroded(rest, radius), _SQUARE, iterations=radius)
     outlines, _ = cv2.findContours(rest, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines:
-        return None
-    inner = np.zeros_like(field)
-    # Apertures are convex, so the hull restores dark retina that looked like the surround.
-    cv2.fillConvexPoly(inner, cv2.convexHull(max(outlines, key=cv2.contourArea)), 1)
-    inner &= field
-    if inner.mean() < MIN_FIELD_SHARE or inner.sum() > 0.995 * field.sum():
-        return None
-    # A true surround ends in a step; flat retina, such as a dark periphery, fades into the rest.
-    edge = (cv2.dilate(inner, square) > inner) & (field > 0)
-    step = cv2.dilate(np.abs(thumbnail - level).max(axis=2), square, iterations=3)[edge]
-    return inner if np.median(step) > 2.5 * tolerance else None
+    hull = np.zeros_like(rest)
+    if outlines:
+        cv2.fillConvexPoly(hull, cv2.convexHull(max(outlines, key=cv2.contourArea)), 1)
+    return hull
+
+
+def _without_bays(hull: Array, surround: Mask) -> Array:
+    """Take out what the hull spans beside an orientation notch: the surround's very level, joined to it."""
+    _, parts = cv2.connectedComponents((surround | (hull == 0)).view(np.uint8))
+    kept = hull & (parts != parts.flat[hull.argmin()])
+    return kept if kept.sum() > 0.8 * hull.sum() else hull
+
+
+def _eroded(mask: Array, radius: int) -> Array:
+    return erode(mask.view(np.bool_), radius, border=True).view(np.uint8)
+
+
+def _largest(colours: Array) -> Array:
+    return reduce(cv2.max, cv2.split(colours))

@@ -1,27 +1,69 @@
 """The default method: a global search, then refinement by feature mutual information."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from itk_retina.arrays import Array
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
-from itk_retina.stages.judge import judge
-from itk_retina.stages.locate import locate
+from itk_retina.stages.judge import PLAUSIBLE, convinces, judge
+from itk_retina.stages.locate import REFINE_SIZE, match, mirror_that_matches
+from itk_retina.stages.optimise import optimise
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.refine import refine
-from itk_retina.stages.windows import capture
-from itk_retina.transforms import LINEAR_MODELS
+from itk_retina.stages.update import conformal
+from itk_retina.transforms import LINEAR_MODELS, Map
+
+# Pixels across a whole field in the last step, at which the smallest vessels of a photograph just show.
+FINAL_SIZE = 460
+# A rigid map takes the scale that the images' spacing implies if the measured one is this close to it.
+SAME_SCALE = 0.03
 
 
 @dataclass(frozen=True)
 class Auto(Method):
+    """Search position, scale and rotation, choose, and refine as far as the images support."""
+
     name = "auto"
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
-        model = model or "bspline"
-        current = locate(pair)
-        if overlap := Overlap.of(pair, current):
-            current = capture(overlap, 260, "affine" if model in LINEAR_MODELS else "quadratic")[0]
-        if overlap := Overlap.of(pair, current):
-            current = refine(overlap, 420, model)
-        return Alignment(current, model, judge(pair, current))
+        found = match(pair)
+        # A spline would only fit noise on a pair that does not match as it is.
+        models = (
+            [model] if model else ["bspline", "quadratic"] if convinces(found.agreement) else ["quadratic"]
+        )
+        plausible = found.agreement.evidence >= PLAUSIBLE
+        for model in models:
+            current = _polished(pair, found.map, metric, model, plausible)
+            verdict = judge(pair, current)
+            if verdict.status == "ok":
+                break
+        if not plausible and verdict.windows and not pair.start and (way := mirror_that_matches(pair)):
+            reason = f"The images match only if one is mirrored {way}. Flip it, and register them again."
+            verdict = replace(verdict, status="failed", reason=reason)
+        return Alignment(current, model if current.bends or model in LINEAR_MODELS else "affine", verdict)
+
+
+def _polished(pair: Pair, current: Map, metric: Metric | None, model: str, plausible: bool) -> Map:
+    overlap = Overlap.of(pair, current)
+    if overlap and model in LINEAR_MODELS:
+        current = Map(_linear(overlap, model))
+        overlap = Overlap.of(pair, current)
+        if overlap and plausible:
+            overlap = Overlap.of(pair, refine(overlap, REFINE_SIZE, model))
+    if overlap is None or not (plausible or pair.start):
+        return current
+    if metric is not None:
+        return optimise(pair, overlap.map, metric, model, overlap.shrink(REFINE_SIZE * 1.25))
+    return refine(overlap, FINAL_SIZE, model) if plausible else current
+
+
+def _linear(overlap: Overlap, model: str) -> Array:
+    if model == "affine":
+        return overlap.affine
+    pair, scale = overlap.pair, None
+    if model == "rigid":
+        nominal = Map(pair.in_place).scale
+        scale = (pair.scale or Map(overlap.affine).scale) / nominal
+        scale = 1.0 if not pair.scale and abs(scale - 1) < SAME_SCALE else scale
+    return conformal(overlap, overlap.points, overlap.map(overlap.points), scale)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import cv2
+import numpy as np
 
 from itk_retina.arrays import Array, Points
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.transforms import Map
+from itk_retina.transforms.fit import affine_matrix
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,6 +37,13 @@ class Pair:
     def in_place(self) -> Array:
         """The matrix from fixed to moving pixels that leaves every physical point where it is."""
         return self.moving.geometry.physical_to_pixels @ self.fixed.geometry.pixels_to_physical
+
+    @property
+    def centred(self) -> Array:
+        """The matrix that lays the fields' centres on each other, at the given scale or else at equal size."""
+        scale = self.scale or max(self.moving.extent, 1) / max(self.fixed.extent, 1)
+        centres = (np.mean(side.bounds, axis=0) for side in (self.fixed, self.moving))
+        return affine_matrix(scale * np.eye(self.fixed.geometry.ndim), *centres)
 
 
 def on_levels(full: Map, fixed: Level, moving: Level) -> Map:

@@ -12,8 +12,8 @@ from itk_retina.transforms.fit import fit_linear, turning
 from itk_retina.transforms.maps import lattice
 
 # What is expected before any measurement, as shares of the overlap's half-width: how far one step moves
-# the map, and how far the eye's curve bends it.
-STEP_SPREAD = 0.2
+# the map, and how far the eye's curve bends it across a whole field; a part of the field bends less.
+STEP_SPREAD = 0.05
 CURVE_SPREAD = 0.02
 # A spline's control points across the overlap, and the bending energies that cross-validation chooses from.
 SPLINE_CELLS = 6
@@ -91,7 +91,7 @@ class Model:
         count = self.design.shape[1]
         prior = np.zeros((count, count))
         if self.bends:
-            prior[3:6, 3:6] = np.eye(3) / CURVE_SPREAD**2
+            prior[3:6, 3:6] = np.eye(3) / (CURVE_SPREAD * self.overlap.narrowness) ** 2
         if spline_spread is not None:
             spline = self.bends[1]
             # The energy in units of the overlap's half-width, plus a pull to zero where nothing is measured.

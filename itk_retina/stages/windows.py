@@ -17,7 +17,7 @@ from itk_retina.transforms.maps import lattice
 WIDTH, REACH = 20, 6
 MIN_COVER = 0.35
 # The typical score of a window that truly matches, which makes a score a log-likelihood ratio.
-MATCH_SCORE = 2.5
+MATCH_SCORE = 2.0
 # The odds that a window shows nothing in common, such as a lesion that only one modality sees.
 OUTLIER_ODDS = 1.0
 # How far from the present map a window's match is sought, in pixels, step by step.
@@ -93,7 +93,10 @@ def orientations(view: View) -> list[Array]:
 
 
 def capture(overlap: Overlap, size: float, model: str) -> tuple[Map, float]:
-    """Draw a map that is within a few pixels of a grid of this `size` onto the vessels."""
+    """Draw a map that is within a few pixels of a grid of this `size` onto the vessels.
+
+    The number is the windows' summed score there over the root of their count, by which maps can be ranked.
+    """
     view = overlap.view(size, REACH)
     fixed, moving = orientations(view)
     matches = Matches.of(fixed, moving, view.both, WIDTH * 2 // 3)
@@ -103,4 +106,4 @@ def capture(overlap: Overlap, size: float, model: str) -> tuple[Map, float]:
     for spread in SPREADS:
         fit.step(matches.pulls(fit.shifts, spread))
     at = np.clip(np.round(fit.shifts).astype(int) + REACH, 0, 2 * REACH) @ [1, 2 * REACH + 1]
-    return fit.map, float(matches.scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)) / 1.5)
+    return fit.map, float(matches.scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)))

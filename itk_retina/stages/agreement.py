@@ -1,0 +1,111 @@
+"""A test against chance, window by window, of whether two retinal images agree under a map.
+
+If the images were unrelated, a window would correlate no better where the map puts it than a few pixels
+away, so the rank of that correlation among all nearby shifts is a p-value. Fisher's method sums them.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Mask, Points
+from itk_retina.features.vessels import MARGIN_PX
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.images.resample import erode
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.refine import interior, variates
+from itk_retina.stages.windows import REACH, SHIFTS, WIDTH, Matches, orientations
+from itk_retina.transforms import Map, Quadratic
+from itk_retina.verdict import Window
+
+SIZE = 230
+# Orientation counts for less than the canonical variates, which are fitted to the two modalities.
+ORIENTATION_WEIGHT = 0.6
+# What searching and fitting gain by chance alone, in nats: a quadratic map, and a spline on top of it.
+FITTED_NATS, SPLINE_NATS = 20.0, 20.0
+# A window agrees if its best score is at least CLEAR and lies within NEAR_PX of the map. It disagrees if a
+# score of STRONG lies elsewhere, MARGIN above any near the map, which happens by chance to a few in a hundred.
+NEAR_PX = 1.5
+CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
+CHANCE_DISAGREEMENT = 0.05
+# A strip of overlap has no core to test; a round aperture's has many more windows than this.
+MIN_CORE_WINDOWS = 10
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`evidence` is in standard deviations above chance, and `core_evidence` is that away from the rim.
+
+    `coverage` is the share of the overlap that agreeing windows span.
+    """
+
+    evidence: float = 0.0
+    core_evidence: float = 0.0
+    coverage: float = 0.0
+    windows: tuple[Window, ...] = ()
+
+    def count(self, agrees: bool) -> int:
+        return sum(window.agrees is agrees for window in self.windows)
+
+    @property
+    def dissent(self) -> float:
+        """Disagreeing windows, beyond what chance gives, for each one that agrees."""
+        by_chance = CHANCE_DISAGREEMENT * (len(self.windows) - self.count(True))
+        return max(self.count(False) - by_chance - by_chance**0.5, 0) / max(self.count(True), 1)
+
+
+def examine(overlap: Overlap) -> Agreement:
+    view = overlap.view(SIZE, REACH)
+    found = variates(view, 2)
+    if found is None:
+        return Agreement()
+    masks = (erode(level.mask, MARGIN_PX, border=True) for level in (view.fixed, view.moving))
+    fixed, moving = (cv2.merge(list(stack * mask)) for stack, mask in zip(found, masks, strict=True))
+    inside = interior(view)
+    matches = Matches.of(fixed, moving, inside)
+    if not len(matches.centres):
+        return Agreement()
+    fixed, moving = orientations(view)
+    scores = matches.scores + ORIENTATION_WEIGHT * Matches.of(fixed, moving, inside).scores
+    scores /= np.sqrt(1 + ORIENTATION_WEIGHT + ORIENTATION_WEIGHT**2)  # the two correlate by about a half
+    # Each has a mean of 0 and a variance of about 1 by chance.
+    surprises = -np.log(np.mean(scores >= scores[:, [len(SHIFTS) // 2]], axis=1)) - 1
+    best, near = scores.max(axis=1), scores[:, np.linalg.norm(SHIFTS, axis=1) < NEAR_PX].max(axis=1)
+    agrees, disagrees = (near > CLEAR) & (near > best - 0.3), (best > STRONG) & (near < best - MARGIN)
+    centres = apply_matrix(view.fixed.to_full, matches.centres).tolist()
+    windows = tuple(
+        Window(x, y, WIDTH * view.pixel, correlation, True if yes else False if no else None)
+        for (x, y), correlation, yes, no in zip(
+            centres, matches.correlations.tolist(), agrees, disagrees, strict=True
+        )
+    )
+    core = surprises[_well_inside(matches.centres, agrees)]
+    core = core if len(core) >= MIN_CORE_WINDOWS else surprises
+    return Agreement(
+        float((surprises.sum() - _fitted_nats(overlap.map)) / np.sqrt(len(surprises))),
+        float(core.sum() / np.sqrt(len(core))),
+        _spanned(matches.centres[agrees]) / _spanned(matches.centres),
+        windows,
+    )
+
+
+def _fitted_nats(current: Map) -> float:
+    return FITTED_NATS + SPLINE_NATS * any(not isinstance(bend, Quadratic) for bend in current.bends)
+
+
+def _hull(centres: Points) -> Points:
+    corners = centres[:, None] + np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) * WIDTH / 2
+    return cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))
+
+
+def _spanned(centres: Points) -> float:
+    return float(cv2.contourArea(_hull(centres))) if len(centres) else 0.0
+
+
+def _well_inside(centres: Points, agrees: Mask) -> Mask:
+    """The windows that the agreeing ones surround. Two apertures agree along their rims, but not within."""
+    if not agrees.any():
+        return agrees
+    hull = _hull(centres[agrees])
+    return np.array([cv2.pointPolygonTest(hull, centre, True) > 1.2 * WIDTH for centre in centres.tolist()])
