@@ -6,12 +6,14 @@ from typing import Any
 from itk_retina.errors import InputError
 from itk_retina.methods.auto import Auto
 from itk_retina.methods.base import Alignment, Method
+from itk_retina.methods.intensity import Intensity
 from itk_retina.specs import parse_spec, with_options
 
 __all__ = ["METHODS", "Alignment", "Method", "as_method"]
 
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
+    "intensity": Intensity,
 }
 
 

@@ -15,6 +15,8 @@ from itk_retina.transforms.maps import along_axes, lattice
 
 # A spline's cells along the overlap's longest side, unless the caller says.
 SPLINE_CELLS = 6
+# In 2D and in 3D: the modes of more cells take many seconds to find.
+MAX_CELLS = {2: 32, 3: 10}
 # The weight of the bending energy, over a box of side 1, against the mean squared misalignment. It halves
 # a wave of a third of the box.
 STIFFNESS = (3 * 2 * np.pi) ** -4

@@ -10,7 +10,8 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level
 from itk_retina.images.resample import resizing_matrix, sample, sample_mask
 from itk_retina.metrics.base import Metric
-from itk_retina.stages.pair import Pair
+from itk_retina.stages.overlap import View
+from itk_retina.stages.pair import Pair, on_levels
 from itk_retina.transforms import Map
 from itk_retina.transforms.maps import lattice
 
@@ -82,6 +83,10 @@ class Objective:
         )
         by_place = _slopes(self.moving.pixels, coordinates) * by_pixel
         return value, (self._to_level[:-1, :-1].T @ by_place.reshape(len(coordinates), -1)).T
+
+    def seen(self, mapped: Points) -> Array:
+        """The moving level at the mapped points, in the shape of `fixed`."""
+        return sample(self.moving.pixels, self._on_level(mapped))
 
     def counted(self, mapped: Points) -> Mask:
         """Which of the points count."""
@@ -172,8 +177,19 @@ def overlap_levels(pair: Pair, current: Map, shrink: float) -> tuple[Level, Leve
     spacing = np.array(pair.fixed.geometry.spacing)
     wanted = shrink * spacing.min() / spacing
     factors = np.maximum(np.linalg.norm(current.matrix[:-1, :-1] * wanted, axis=1), 1)
-    reach = current(lattice([np.linspace(*ends, 3) for ends in np.transpose(box)]))
+    reach = current(lattice([np.linspace(low, high, 3) for low, high in zip(*box, strict=True)]))
     around = reach.min(axis=0) - ROOM_PX * factors, reach.max(axis=0) + ROOM_PX * factors
     # The features of a thin slab need a few planes, however coarse the level.
     most = np.maximum((box[1] - box[0] + 1) / 8, 1)
     return pair.fixed.level(np.clip(wanted, 1, most), box), pair.moving.level(factors, around)
+
+
+def aligned(pair: Pair, current: Map, shrink: float) -> View | None:
+    """The fixed one of `overlap_levels`, and the moving one resampled onto it."""
+    levels = overlap_levels(pair, current, shrink)
+    if levels is None:
+        return None
+    fixed, moving = levels
+    coordinates = on_levels(current, fixed, moving).on_grid(fixed.size, step=4)
+    pixels, mask = sample(moving.pixels, coordinates), sample_mask(moving.mask, coordinates)
+    return View(fixed, Level(pixels, mask, fixed.to_full))

@@ -1,0 +1,115 @@
+"""A general pyramid for any anatomy, in 2D and 3D, in physical space."""
+
+from dataclasses import dataclass
+
+from itk_retina.errors import InputError
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.metrics.base import Metric
+from itk_retina.metrics.histogram import MI
+from itk_retina.specs import checked_count, checked_flag
+from itk_retina.stages.choose import better_supported
+from itk_retina.stages.freedom import MAX_CELLS, SPLINE_CELLS
+from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.objective import SAMPLES
+from itk_retina.stages.optimise import optimise
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.starts import given_start, placed, rough_climb, search_start, shrinks
+from itk_retina.transforms import LINEAR_MODELS, Map
+
+# Pixels across the finest level, in 2D and 3D. A metric of neighbourhoods sees every one, so it gets fewer.
+FINEST_SAMPLED = {2: 1024, 3: 256}
+FINEST_WHOLE = {2: 512, 3: 80}
+# A coarse level only has to hand the next one a start.
+COARSE_TOLERANCE_PX = 0.05
+
+
+@dataclass(frozen=True)
+class Intensity(Method):
+    """`levels` counts the pyramid's levels, and `samples` the pixels that a pointwise metric sees on each.
+
+    `cells` is a spline's cells across the overlap. `search` looks for a start; without it the images start
+    where their geometry puts them. `cautious` keeps a rigid fit unless a zoom or stretch is clearly better.
+    `optimizer` names one of ITK's to run each level.
+    """
+
+    name = "intensity"
+    retinal = False
+    dimensions = (2, 3)
+    levels: int | None = None
+    samples: int = SAMPLES
+    cells: int = SPLINE_CELLS
+    search: bool = True
+    cautious: bool = True
+    optimizer: str | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            levels=None if self.levels is None else checked_count(self.levels, "intensity: levels", 1, 8),
+            samples=checked_count(self.samples, "intensity: samples", 1000, 10**7),
+            cells=checked_count(self.cells, "intensity: cells", 1, MAX_CELLS[2]),
+            search=checked_flag(self.search, "intensity: search"),
+            cautious=checked_flag(self.cautious, "intensity: cautious"),
+        )
+        if self.optimizer is not None and (self.samples, self.cells) != (SAMPLES, SPLINE_CELLS):
+            raise InputError(
+                "intensity: samples and cells have no effect on an ITK optimizer; leave them out"
+            )
+
+    def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
+        fixed, moving = pair.fixed.geometry, pair.moving.geometry
+        model = model or (
+            "rigid" if fixed.ndim == 3 or (fixed.calibrated and moving.calibrated) else "affine"
+        )
+        metric = metric or MI()
+        self._check(metric, model, fixed.ndim)
+        current = given_start(pair, model)
+        if current is None and self.search:
+            current = search_start(pair, rough_climb(pair), rescale=model != "rigid")
+        current = current or placed(pair)
+        finest = (FINEST_SAMPLED if metric.pointwise else FINEST_WHOLE)[fixed.ndim]
+        steps = shrinks(pair, current, finest, self.levels)
+        found = self._descend(pair, current, metric, model, steps)
+        if self.cautious and model in ("similarity", "affine") and pair.start is None:
+            rigid = self._descend(pair, current, metric, "rigid", steps)
+            found = better_supported(pair, rigid, found, steps[-1])
+        return Alignment(found, model, judge_intensity(pair, found))
+
+    def _descend(self, pair: Pair, current: Map, metric: Metric, model: str, steps: list[float]) -> Map:
+        for shrink, stage, cells in self._schedule(steps, model, bent=bool(current.bends)):
+            current = self._level(pair, current, metric, stage, shrink, cells, last=shrink == steps[-1])
+        return current
+
+    def _check(self, metric: Metric, model: str, ndim: int) -> None:
+        if ndim == 3 and model in ("quadratic", "tps"):
+            raise InputError(f'transform {model!r} is for 2D images; for volumes use "bspline"')
+        if self.cells != SPLINE_CELLS and model not in ("tps", "bspline"):
+            raise InputError(f'intensity: cells has no effect on transform {model!r}; use "bspline"')
+        if self.cells > (most := MAX_CELLS[3 if model == "tps" else ndim]):
+            raise InputError(
+                f"intensity: cells is {self.cells}: at most {most} for this transform in {ndim}D"
+            )
+        if self.samples != SAMPLES and not metric.pointwise:
+            raise InputError(
+                f"intensity: samples has no effect on metric '{metric}', which sees whole images"
+            )
+
+    def _schedule(self, steps: list[float], model: str, *, bent: bool) -> list[tuple[float, str, int]]:
+        """Each level's shrink, model and cells. Bends come after an affine fit, and get finer with the level."""
+        if model in LINEAR_MODELS:
+            return [(shrink, model, self.cells) for shrink in steps]
+        linear = [] if bent else [(shrink, "affine", self.cells) for shrink in steps[:-1] or steps]
+        last = steps[-3:]
+        cells = [max(-(-self.cells // 2**up), min(self.cells, 3)) for up in reversed(range(len(last)))]
+        return linear + [(shrink, model, count) for shrink, count in zip(last, cells, strict=True)]
+
+    def _level(
+        self, pair: Pair, current: Map, metric: Metric, model: str, shrink: float, cells: int, *, last: bool
+    ) -> Map:
+        if self.optimizer is not None:
+            from itk_retina.toolkits.optimizers import optimise_with_itk
+
+            return optimise_with_itk(pair, current, metric, model, shrink, self.optimizer)
+        tolerance = COARSE_TOLERANCE_PX / (5 if last else 1)
+        return optimise(
+            pair, current, metric, model, shrink, cells=cells, samples=self.samples, tolerance_px=tolerance
+        )

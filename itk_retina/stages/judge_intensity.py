@@ -1,0 +1,187 @@
+"""The verdict for any anatomy, in 2D and 3D: do the edges inside the outline line up, more than by chance?
+
+Each window of the overlap compares the directions of the two images' edges, at the alignment and at every
+shift around it. The far shifts show what chance gives in that very window.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from itk_retina.arrays import Array, Mask, Points
+from itk_retina.features.filters import smooth
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.images.pyramid import Level
+from itk_retina.stages.interior import interior
+from itk_retina.stages.objective import aligned
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.starts import SEARCH_SIZE, Ranking, centroid, rough_climb, shrink_for
+from itk_retina.transforms import Map
+from itk_retina.transforms.fit import affine_matrix
+from itk_retina.verdict import Verdict, Window
+
+# By dimension, in pixels of the grid: the interior's widths that are tried, a window's width, its largest shift.
+SIZES = {2: (200, 100), 3: (44,)}
+WIDTH = {2: 20, 3: 10}
+REACH = {2: 8, 3: 4}
+# A window agrees if its best shift is at most this long.
+NEAR_PX = 1.5
+# Standard deviations above chance at which a window's best shift is a match: it is the best of some hundreds.
+CLEAR_MATCH = 4.0
+# A window tells of its own place at this many, as that is one test.
+SUPPORT = 2.0
+# The evidence of all windows, in standard deviations. Optimising unrelated images reaches about the lower.
+CHANCE_EVIDENCE = 5.0
+TRUSTED_EVIDENCE = 8.0
+# Of the windows that tell, this share may match elsewhere; and of all windows, this share must agree.
+MAX_ELSEWHERE = 0.2
+MIN_AGREEING = 0.3
+MIN_WINDOWS = 4
+# A mirror image must fit better by this factor to count, since symmetric anatomy fits both ways.
+MIRROR_GAIN = 1.05
+
+
+@dataclass(frozen=True, eq=False)
+class _Windows:
+    """For each window: standard deviations above chance where it lies, and whether it matches elsewhere."""
+
+    centres: Points
+    width: float
+    correlations: Array
+    scores: Array
+    elsewhere: Mask
+
+    @property
+    def agrees(self) -> Mask:
+        return (self.scores > SUPPORT) & ~self.elsewhere
+
+    @property
+    def evidence(self) -> float:
+        return float(self.scores.sum() / np.sqrt(len(self.scores)))
+
+
+def judge_intensity(pair: Pair, current: Map) -> Verdict:
+    """Test any map of any pair."""
+    inner = replace(pair, fixed=interior(pair.fixed), moving=interior(pair.moving))
+    shrinks = {shrink_for(inner, current, size) for size in SIZES[current.ndim]}
+    tests = [found for shrink in sorted(shrinks) if (found := _tested(inner, current, shrink))]
+    if not tests:
+        return Verdict("failed", 0.0, "The images share too little inside their outlines to be compared.")
+    found = max(tests, key=lambda test: test.evidence)
+    # A bend has freedom to fit chance with, and each unit of freedom adds about one to the evidence's square.
+    freedom = min(sum(bend.coefficients.size for bend in current.bends), current.ndim * len(found.scores))
+    evidence = float(np.sqrt(max(max(found.evidence, 0) ** 2 - freedom, 0)))
+    count, agreeing, elsewhere = len(found.scores), int(found.agrees.sum()), int(found.elsewhere.sum())
+    figures = {"evidence": evidence, "windows": count, "agreeing": agreeing, "elsewhere": elsewhere}
+    windows = tuple(
+        Window(*centre, found.width, correlation, True if agrees else False if other else None)
+        for centre, correlation, agrees, other in zip(
+            found.centres[:, :2].tolist(),
+            found.correlations.tolist(),
+            found.agrees,
+            found.elsewhere,
+            strict=True,
+        )
+        if current.ndim == 2
+    )
+    confidence = float(1 / (1 + np.exp(TRUSTED_EVIDENCE - evidence)))
+    doubtful = Verdict("uncertain", min(confidence, 0.4), "", figures, windows)
+    if evidence < CHANCE_EVIDENCE:
+        reason = "Inside the outlines, the edges line up no better than by chance."
+        return replace(doubtful, status="failed", reason=reason)
+    if _fits_better_mirrored(pair, current):
+        reason = "One image fits better mirrored: check its orientation."
+        return replace(doubtful, status="failed", confidence=min(confidence, 0.05), reason=reason)
+    if elsewhere > MAX_ELSEWHERE * (agreeing + elsewhere):
+        reason = f"{elsewhere} of {count} windows match elsewhere: try a freer transform or another start."
+        return replace(doubtful, reason=reason)
+    if evidence < TRUSTED_EVIDENCE or agreeing < MIN_AGREEING * count:
+        return replace(
+            doubtful, reason=f"The edges line up in only {agreeing} of {count} windows: check by eye."
+        )
+    reason = f"The edges line up in {agreeing} of {count} windows, far more than by chance."
+    return Verdict("ok", confidence, reason, figures, windows)
+
+
+def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
+    from scipy.fft import irfftn, rfftn
+
+    view = aligned(pair, current, shrink)
+    if view is None:
+        return None
+    n = current.ndim
+    width, reach, axes = WIDTH[n], REACH[n], tuple(range(-n, 0))
+    spare = -np.array(view.both.shape) % width
+    before = spare // 2
+
+    def tiles(images: Array, margin: int) -> Array:
+        padded = np.pad(images, [(0, 0), *zip(before + margin, spare - before + margin, strict=True)])
+        views = sliding_window_view(padded, (width + 2 * margin,) * n, axes)
+        return views[:, *(slice(None, None, width),) * n]
+
+    cover = tiles(view.both[None], 0)[0].sum(axis=axes)
+    kept = cover > 0.4 * np.minimum(view.both.shape, width).prod()
+    if kept.sum() < MIN_WINDOWS:
+        return None
+    fixed = tiles(_directions(view.fixed, view.both), 0)[:, kept]
+    moving = tiles(_directions(view.moving, view.both), reach)[:, kept]
+    spectra = (rfftn(moving, axes=axes) * rfftn(fixed, moving.shape[-n:], axes).conj()).sum(axis=0)
+    sums = irfftn(spectra, moving.shape[-n:], axes)[:, *(slice(2 * reach + 1),) * n].reshape(len(spectra), -1)
+    distance = np.linalg.norm(np.indices((2 * reach + 1,) * n) - reach, axis=0).ravel()
+    far = sums[:, distance > NEAR_PX + 1]
+    scores = (sums - far.mean(axis=1, keepdims=True)) / (far.std(axis=1, keepdims=True) + 1e-3)
+    here = scores[:, distance.argmin()]
+    best = scores.max(axis=1)
+    elsewhere = (best > CLEAR_MATCH) & (best > scores[:, distance <= NEAR_PX].max(axis=1) + 0.5)
+    own = moving[..., *(slice(reach, -reach),) * n]
+    energy = np.sqrt((fixed**2).sum(axis=(0, *axes)) * (own**2).sum(axis=(0, *axes))) + 1e-9
+    centres = (np.argwhere(kept) * width - before + (width - 1) / 2)[:, ::-1]
+    return _Windows(
+        apply_matrix(view.fixed.to_full, centres),
+        width * Map(view.fixed.to_full).scale,
+        np.clip(sums[:, distance.argmin()] / energy, -1, 1),
+        # No window, such as one with a caption in both images, may carry the verdict alone.
+        np.clip(here, -2 * CLEAR_MATCH, 2 * CLEAR_MATCH),
+        elsewhere,
+    )
+
+
+def _directions(level: Level, inside: Mask) -> Array:
+    """The directions of edges whatever their sign and contrast: the gradient's outer product, less its trace."""
+    n = inside.ndim
+    weight = inside.astype(np.float32)
+
+    def mean(image: Array, sigma: float) -> Array:
+        return smooth(image * weight, [sigma] * n) / (smooth(weight, [sigma] * n) + 1e-6)
+
+    values = level.pixels[inside]
+    pixels = (level.pixels - np.median(values)) / (float(np.ptp(values)) or np.inf)
+    detail = mean(pixels, 0.8) - mean(pixels, 3)
+    slopes = [np.gradient(detail, axis=a) if detail.shape[a] > 1 else 0 * detail for a in range(n)]
+    energy = np.sum(np.square(slopes), axis=0)
+    # The last term is above rounding error, so that a flat area has no direction.
+    gain = weight / (energy + mean(energy, 3) + 1e-9)
+    products = np.array(
+        [
+            (slopes[i] ** 2 - energy / n if i == j else 2**0.5 * slopes[i] * slopes[j]) * gain
+            for i, j in itertools.combinations_with_replacement(range(n), 2)
+        ]
+    )
+    # A direction that prevails over a whole area would match at any shift.
+    return np.array([(product - mean(product, 6)) * weight for product in products], np.float32)
+
+
+def _fits_better_mirrored(pair: Pair, current: Map) -> bool:
+    """Nearly symmetric anatomy, such as a head, lines up well with its own mirror image."""
+    n, linear = current.ndim, Map(current.matrix)
+    coarse, fine = (Ranking(pair, linear, times * SEARCH_SIZE[n]) for times in (1, 2))
+    centres = [centroid(level) for level in coarse.levels]
+    mirrors = [np.diag(signs) for signs in 1 - 2 * np.eye(n)]
+    starts = [Map(linear.matrix @ affine_matrix(mirror, centres[0], centres[0])) for mirror in mirrors]
+    starts += [Map(affine_matrix(mirror, centres[1], centres[1]) @ linear.matrix) for mirror in mirrors]
+    climb = rough_climb(pair)
+    best = max((climb(start, coarse.shrink) for start in sorted(starts, key=coarse)[-2:]), key=fine)
+    own = max(fine(linear), fine(climb(linear, coarse.shrink)) if current.bends else 0)
+    return fine(best) > 0.7 * own and fine(climb(best, fine.shrink)) > MIRROR_GAIN * own
