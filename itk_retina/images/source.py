@@ -1,8 +1,5 @@
 """What a result remembers of each image: its geometry, and its pixels or the way back to them."""
 
-# NOTE TO THE OWNER: the readers' helper overwrote your uncommitted source.py by accident at 10:03, and
-# rebuilt this from its call sites. Write your own version over it (the readers now use images/request.py).
-
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
