@@ -18,6 +18,7 @@ from itk_retina.atomic import replacing
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW, write_preview
 from itk_retina.errors import InputError
+from itk_retina.files.store import RESULT
 from itk_retina.images.request import Request
 from itk_retina.images.source import checksum_of
 from itk_retina.report.grades import stamp_of
@@ -64,6 +65,10 @@ class PairJob:
         kept = _finished(folder, fingerprint)
         if kept is not None:
             return Outcome(pair.id, **kept, folder=folder, resumed=True)
+        if (folder / PREVIEW).exists() and not any((folder / name).exists() for name in (RESULT, DONE)):
+            raise InputError(
+                f"{folder / PREVIEW}: is not from an earlier batch; choose another output folder"
+            )
         result = register(pair.fixed, pair.moving, **arguments)
         _clear_if_damaged(folder)
         files = result.save(folder, report=self.report)

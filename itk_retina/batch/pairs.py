@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from itk_retina.batch.preview import PREVIEW
 from itk_retina.errors import InputError
+from itk_retina.files.store import RESULT
 from itk_retina.files.tables import Row, read_table
 from itk_retina.images.medical import suffix_of
 from itk_retina.images.request import Request
@@ -127,10 +129,16 @@ def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ..
         escaped = re.sub(r"[A-Za-z](?=\w*$)", lambda m: f"[{m[0].lower()}{m[0].upper()}]", escaped)
         paths = [Path(path).as_posix() for path in glob.glob(escaped, recursive=True)]  # noqa: PTH207 (skips hidden files)
         matches = {path + part: match.groups() for path in paths if (match := expression.fullmatch(path))}
+        # A broad pattern must not take an earlier run's results for new images.
+        matches = {path: key for path, key in matches.items() if not _is_output(Path(path))}
         if not matches:
             raise InputError(f"{given}: no file matches; check the path")
         found |= matches
     return found
+
+
+def _is_output(path: Path) -> bool:
+    return (path.name == PREVIEW or path.name.startswith("registered.")) and path.with_name(RESULT).exists()
 
 
 def _rows(items: Iterable[Sequence[Any]], called: str) -> list[Row]:

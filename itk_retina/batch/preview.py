@@ -5,13 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina.arrays import Array, Points
 from itk_retina.images.image import Image
 from itk_retina.images.write import write_image
-from itk_retina.report.pictures import CLIPPED
+from itk_retina.report.pictures import CLIPPED, Picture
+from itk_retina.report.scene import bounds
 from itk_retina.report.slices import scenes_of
 from itk_retina.result import Registration
 from itk_retina.transforms import Map
+from itk_retina.transforms.maps import spread
 
 PREVIEW = "preview.jpg"
 # Large enough to judge single vessels by.
@@ -23,12 +25,16 @@ _DARK = 12
 def write_preview(result: Registration, path: Path) -> None:
     scene = scenes_of(result)[0]
     box = scene.focus.mean(axis=0) + np.ptp(scene.focus, axis=0).max() * np.array([[-0.5], [0.5]])
-    views = (scene.fixed, Map.identity(), scene.focus), (scene.moving, scene.map, scene.focus_on(scene.map))
-    panels = [
-        side.full.part(own_box, 2 * PANEL_PX).seen_through(to_own, box, (PANEL_PX, PANEL_PX)).pixels
-        for side, to_own, own_box in views
-    ]
-    write_image(Image.from_array(np.hstack([*map(_full_contrast, panels)])), path)
+    panels = _panel(scene.fixed.full, Map.identity(), box), _panel(scene.moving.full, scene.map, box)
+    write_image(Image.from_array(np.hstack(panels)), path)
+
+
+def _panel(picture: Picture, to_own: Map, box: Points) -> Array:
+    part = picture.part(bounds(to_own(box[0] + spread((2, 2), 9) * np.ptp(box, axis=0))), 2 * PANEL_PX)
+    # Sampling repeats the edge, where a vessel would seem to run on; a black frame is repeated instead.
+    step = np.ptp(part.box, axis=0) / part.size
+    framed = Picture(np.pad(_full_contrast(part.pixels), 1), part.box + np.array([-step, step]))
+    return framed.seen_through(to_own, box, (PANEL_PX, PANEL_PX)).pixels
 
 
 def _full_contrast(panel: Array) -> Array:

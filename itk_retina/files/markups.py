@@ -78,7 +78,7 @@ def _parse_json(text: str, path: Path) -> tuple[Points, tuple[str, ...], bool]:
         unit = unit if isinstance(unit, str) else unit[0]  # or a coded entry: value, scheme, meaning
         factors = np.multiply(_TO_LPS[markup.get("coordinateSystem", "LPS").upper()], _MILLIMETRES[unit])
         for point in markup.get("controlPoints", ()):
-            if point.get("positionStatus", "defined") == "defined":
+            if point.get("positionStatus") not in ("undefined", "preview", "missing"):
                 position = np.array(point["position"], dtype=np.float64).reshape(3)
                 if not np.isfinite(position).all():
                     raise ValueError("a position is not finite")

@@ -19,6 +19,10 @@ def read_tiff(request: Request, labels: bool) -> Image:
 
     with request.decoding("TIFF"), tifffile.TiffFile(request.path) as file:
         every: list[Any] = list(file.pages)
+        file.filehandle.seek(file.pages.next_page_offset or 0)
+        link = file.filehandle.read(file.tiff.offsetsize)
+        if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= file.filehandle.size:
+            raise request.damaged("TIFF")  # tifffile gives the pages before the cut without an error
         # Thumbnails and pyramid levels are not images to choose from.
         pages = [page for page in every if not page.is_reduced] or every[:1]
         sizes = [(page.imagewidth, page.imagelength) for page in pages]

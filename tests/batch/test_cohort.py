@@ -144,6 +144,13 @@ def test_mistakes_are_refused_before_any_work(cohort, tmp_path):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "summary.csv"]
 
 
+def test_a_users_own_picture_is_not_overwritten(cohort, tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/preview.jpg").write_text("mine")
+    with pytest.raises(InputError, match="not from an earlier batch"):
+        PairJob(tmp_path, {})(read_pairs(cohort)[0])
+
+
 def test_a_previews_two_panels_show_the_same_place(finished):
     with PIL.Image.open(finished[0].folder / "preview.jpg") as picture:
         fixed, moving = (panel[100:-100, 100:-100].ravel() for panel in np.hsplit(np.asarray(picture), 2))

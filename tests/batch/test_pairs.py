@@ -87,6 +87,11 @@ def test_a_baseline_pairs_with_every_other_file(tmp_path, moving):
     assert matched(tmp_path, "0.png 1.png 2.png", "0.png", moving) == {"1": "0.png 1.png", "2": "0.png 2.png"}
 
 
+def test_an_earlier_runs_results_are_not_matched(tmp_path):
+    names = "0.png 1.png out/result.json out/registered.png"
+    assert matched(tmp_path, names, "0.png", "**/*.png") == {"1": "0.png 1.png"}
+
+
 def test_each_folder_can_have_its_own_baseline(tmp_path):
     found = matched(
         tmp_path, "p/base.png p/v1.vol p/v2.vol q/base.png q/v1.vol", "**/base.png", "**/v*.vol#enface"

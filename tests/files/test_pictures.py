@@ -247,3 +247,10 @@ def test_jpeg_and_png_load_no_heavy_library(tmp_path):
     paths = [written(tmp_path, name) for name in ("colour.JPG", "colour.png")]
     done = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("set()\n", "")
+
+
+def test_a_stack_cut_off_after_its_first_page_is_not_taken_for_one_image(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([RGB[..., 0]] * 6))
+    (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[: RGB.size])
+    with pytest.raises(InputError, match="cut off"):
+        read_image(tmp_path / "a.tif")
