@@ -6,6 +6,7 @@ from typing import Any
 from itk_retina.errors import InputError
 from itk_retina.methods.auto import Auto
 from itk_retina.methods.base import Alignment, Method
+from itk_retina.methods.elastix import Elastix
 from itk_retina.methods.intensity import Intensity
 from itk_retina.specs import parse_spec, with_options
 
@@ -14,6 +15,7 @@ __all__ = ["METHODS", "Alignment", "Method", "as_method"]
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
     "intensity": Intensity,
+    "elastix": Elastix,
 }
 
 

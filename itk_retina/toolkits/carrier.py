@@ -29,6 +29,7 @@ class Carrier:
         self._image_type, self._ndim = image_type, image_type.GetImageDimension()
         self.metric = itk.MeanSquaresImageToImageMetricv4[image_type, image_type].New()
         self.metric.SetMaximumNumberOfWorkUnits(1)
+        self._points_type = itk.PointSet[itk.template(image_type)[1][0], self._ndim]
         self._twin: Any = None
         self.hand_back()
 
@@ -44,14 +45,12 @@ class Carrier:
 
     def take_over(self, transform: Any, centre: Array, extent: float) -> None:
         """Carry for any transform's value and a linear one's derivative, by probes at a box's corners."""
-        import itk
-
         n = self._ndim
         # ITK keeps the probes in single precision, so they lie on multiples of a power of two.
         side = 2.0 ** np.ceil(np.log2(extent))
         corner = np.round(centre / side) * side
         self._transform, self._probes = transform, corner + side * lattice([np.arange(2.0)] * n)
-        points = itk.PointSet[itk.D, n].New()
+        points = self._points_type.New()
         for index, probe in enumerate(self._probes.tolist()):
             points.SetPoint(index, probe)
         step = REACH * max(side, np.abs(corner).max(), np.abs(transformed(transform, self._probes)).max())
@@ -105,11 +104,9 @@ class Carrier:
 
     def refuse(self) -> None:
         """Make the metric throw when it is next evaluated, which ends the optimizer."""
-        import itk
-
         self.metric.SetUseSampledPointSet(True)
         self.metric.SetUseVirtualSampledPointSet(True)
-        self.metric.SetVirtualSampledPointSet(itk.PointSet[itk.D, self._ndim].New())
+        self.metric.SetVirtualSampledPointSet(self._points_type.New())
 
     def _install(self, transform: Any, fixed: Any, moving: Any) -> None:
         import itk

@@ -37,10 +37,12 @@ class ImageToImageMetric:
             raise InputError(
                 f"run: expected an itk.ImageRegistrationMethodv4, got {type(registration).__name__}"
             )
-        for part in ("FixedImage", "MovingImage", "InitialTransform"):
+        for part in ("FixedImage", "MovingImage"):
             if getattr(registration, f"Get{part}")() is None:
                 raise InputError(f"run: the registration has no {part}; call its Set{part} first")
-        self._cost = None
+        self._fixed = Side("fixed", registration.GetFixedImage(), self._fixed.mask, registration.GetFixedInitialTransform())
+        self._moving = Side("moving", registration.GetMovingImage(), self._moving.mask, registration.GetMovingInitialTransform())
+        self._transform, self._cost = registration.GetInitialTransform() or registration.GetTransform(), None
         self._session = Session(registration, partial(self._cost_of_level, registration))
         self._session.run()
         return self._transform
@@ -65,7 +67,7 @@ class ImageToImageMetric:
     def SetMovingTransform(self, transform: Any) -> None:
         if toolkit_of(transform) != "itk" or not hasattr(transform, "TransformPoint"):
             raise InputError(f"SetMovingTransform: expected an itk transform, got {type(transform).__name__}")
-        self._transform, self._cost = transform, None
+        self._transform, self._moving, self._cost = transform, replace(self._moving, transform=None), None
 
     def GetFixedImage(self) -> Any:
         return self._fixed.image
@@ -112,6 +114,8 @@ class ImageToImageMetric:
         return self._session.offset if self._session else 0.0
 
     def _ready(self) -> Cost:
+        if self._session is not None:  # the user's observer of `StartEvent` comes before ours
+            self._session.start_level()
         if self._cost is None:
             self.Initialize()
         assert self._cost is not None
@@ -124,8 +128,7 @@ class ImageToImageMetric:
             name = side.name.title()
             usual_mask = getattr(self._session.usual_metric, f"Get{name}ImageMask", lambda: None)()
             mask = usual_mask if side.mask is None else side.mask
-            initial = getattr(registration, f"Get{name}InitialTransform")()
-            sides.append(Side(side.name, getattr(level, f"Get{name}Image")(), mask, initial))
+            sides.append(replace(side, image=getattr(level, f"Get{name}Image")(), mask=mask))
         shares = registration.GetMetricSamplingPercentagePerLevel()
         share = shares[registration.GetCurrentLevel()] if registration.GetMetricSamplingStrategy() else 1.0
         grid = geometry_of(level.GetVirtualImage())

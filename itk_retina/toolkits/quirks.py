@@ -57,10 +57,9 @@ class Quirks:
             raise InputError("optimizer QuasiNewtonOptimizerv4: cannot move a B-spline here; use LBFGSB")
         if self.name == "Exhaustive" and len(self.optimizer.GetNumberOfSteps()) != count:
             raise InputError(f"optimizer ExhaustiveOptimizerv4: give SetNumberOfSteps {count} numbers")
-        if self.name != "LBFGSB":
-            return
-        # It starts from a position of its own, and wants bounds listed even where there are none.
-        self.optimizer.SetInitialPosition(as_parameters(as_array(transform.GetParameters())))
+        if self.name in ("LBFGSB", "Exhaustive"):  # they would go back to the first level's start
+            self.optimizer.SetInitialPosition(as_parameters(as_array(transform.GetParameters())))
+        # LBFGSB wants bounds listed even where there are none.
         if self._unbounded and len(self.optimizer.GetBoundSelection()) != count:
             self.optimizer.SetBoundSelection([0] * count)
             self.optimizer.SetLowerBound(np.zeros(count).tolist())

@@ -53,7 +53,7 @@ class Session:
         registration, optimizer = self._registration, self._quirks.optimizer
         self._observe(registration, itk.MultiResolutionIterationEvent(), self._level_comes)
         self._observe(self._carrier.metric, itk.ModifiedEvent(), self._level_is_set_up)
-        self._observe(optimizer, itk.StartEvent(), self._optimizer_starts)
+        self._observe(optimizer, itk.StartEvent(), self.start_level)
         self._observe(optimizer, itk.IterationEvent(), self._iteration_ends)
         printed = getattr(sys, "last_value", None)
         registration.SetMetric(self._carrier.metric)
@@ -66,6 +66,7 @@ class Session:
             if self._error is None:
                 raise
         finally:
+            self._preparing = False
             for subject, tag in self._observed:
                 subject.RemoveObserver(tag)
             self._carrier.hand_back()
@@ -131,7 +132,8 @@ class Session:
         usual.SetMovingTransform(chain)
         usual.SetVirtualDomainFromImage(metric.GetVirtualImage())
 
-    def _optimizer_starts(self) -> None:
+    def start_level(self) -> None:
+        """Make the carrier report the cost, if a level has just been set up."""
         if not self._preparing:  # LBFGS2 starts twice a level
             return
         self._preparing = False

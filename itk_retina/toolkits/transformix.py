@@ -161,7 +161,7 @@ def displacements(chain: Sequence[Parameters], grid: Geometry, called: str) -> A
     transformix.ComputeDeformationFieldOn()
     with logged(transformix, f"{called}: transformix cannot apply it"):
         transformix.UpdateLargestPossibleRegion()
-    return itk.array_from_image(transformix.GetOutputDeformationField())
+        return itk.array_from_image(transformix.GetOutputDeformationField())
 
 
 @contextmanager

@@ -1,0 +1,247 @@
+"""Our masks and global start, then stock elastix with the bundled parameter maps or the user's own."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from itk_retina.arrays import Mask
+from itk_retina.errors import InputError
+from itk_retina.features.vessels import MARGIN_PX
+from itk_retina.images.geometry import Geometry, scaling_matrix
+from itk_retina.images.pyramid import Pyramid
+from itk_retina.images.resample import erode
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.metrics import MI, NCC, NMI, SSD, CovarianceMeasure, Metric
+from itk_retina.specs import checked_choice
+from itk_retina.stages.freedom import in_model
+from itk_retina.stages.judge import judge
+from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.locate import locate
+from itk_retina.stages.overlap import Overlap, View
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine import analyse, features
+from itk_retina.stages.starts import given_start, rough_climb, search_start
+from itk_retina.stages.update import unfolded
+from itk_retina.toolkits.elastix import Channels, Diverged, over_channels, run_elastix
+from itk_retina.toolkits.parameter_maps import CHAINS, FAMILIES, parameter_map_path, with_bins
+from itk_retina.toolkits.transformix import Parameters, as_parameters, maps_in, read_parameters
+from itk_retina.transforms import LINEAR_MODELS, BSpline, Map
+from itk_retina.transforms.maps import lattice
+from itk_retina.verdict import Verdict
+
+CHANNELS = ("variates", "features", "intensity")
+# Pixels across the overlap for a linear map and for a spline, and the margin that the images may move into.
+LINEAR_SIZE, SPLINE_SIZE, MARGIN = 300, 420, 12
+# The start is already near, and smoothing band-passed channels any further leaves nothing of them.
+NEAR = {"NumberOfResolutions": 2, "AutomaticTransformInitialization": "false"}
+# Later variates are mostly noise, and each costs as much as the first.
+VARIATES = 3
+# No variate counts as better correlated than this, so that none drowns the rest.
+MAX_CORRELATION = 0.9
+MIN_PIXELS = 1000
+
+_OWN_METRICS = {
+    MI: "AdvancedMattesMutualInformation",
+    NMI: "NormalizedMutualInformation",
+    NCC: "AdvancedNormalizedCorrelation",
+    SSD: "AdvancedMeanSquares",
+}
+_MODELS = {
+    "TranslationTransform": "rigid",
+    "EulerTransform": "rigid",
+    "SimilarityTransform": "similarity",
+    "AffineTransform": "affine",
+    "AffineDTITransform": "affine",
+    "AffineLogTransform": "affine",
+    "SplineKernelTransform": "tps",
+}
+
+
+class _Held(dict[str, tuple[str, ...]]):
+    """A parameter map that has no file to be recorded by."""
+
+    def __str__(self) -> str:
+        return "given in memory"
+
+
+@dataclass(frozen=True)
+class Elastix(Method):
+    """`family` is "retina" or "portal", which suits any other anatomy: it chooses maps, start and verdict.
+
+    `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
+    the "features" themselves, or the "intensity". `maps` are names, files or an `itk.ParameterObject`, which
+    run as they are written, on the intensities.
+    """
+
+    name = "elastix"
+    dimensions = (2, 3)
+    models = tuple(CHAINS)
+    maps: Sequence[Any] = ()
+    family: str | None = None
+    channels: str | None = None
+
+    def __post_init__(self) -> None:
+        given: Any = self.maps
+        if hasattr(given, "GetParameterMap"):
+            given = maps_in(given)
+        listed = given if isinstance(given, list | tuple) else [given]
+        maps = tuple(
+            _Held(as_parameters(dict(each.items()))) if hasattr(each, "items") else each for each in listed
+        )
+        for each in maps:
+            if not isinstance(each, _Held):
+                parameter_map_path(each)
+            elif "Transform" not in each:
+                raise InputError("elastix: one of the maps names no Transform")
+        self._settle(
+            maps=tuple(os.fspath(each) if isinstance(each, os.PathLike) else each for each in maps),
+            family=self.family and checked_choice(self.family, "elastix: family", FAMILIES),
+            channels=self.channels and checked_choice(self.channels, "elastix: channels", CHANNELS),
+        )
+
+    @property
+    def retinal(self) -> bool:  # type: ignore[override]
+        named = [parameter_map_path(each).name for each in self.maps if isinstance(each, str)]
+        return (
+            self.family == "retina" if self.family else not any(name.startswith("portal_") for name in named)
+        )
+
+    def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
+        retinal = self.retinal and pair.fixed.geometry.ndim == 2
+        self._check(metric, model, retinal)
+        own = [each if isinstance(each, _Held) else _read(each) for each in self.maps]
+        model = _model_of(own) if own else model or ("bspline" if retinal else "rigid")
+        start = locate(pair) if retinal else given_start(pair, model)
+        start = start or search_start(pair, rough_climb(pair), rescale=model != "rigid")
+        start = _linear(pair, start, model)
+        if retinal and Overlap.of(pair, start) is None:
+            return Alignment(start, model, judge(pair, start))
+        try:
+            if retinal and not own:
+                found = self._on_vessels(pair, start, metric, model)
+            else:
+                fixed, moving = _whole(pair.fixed), _whole(pair.moving)
+                bundled = (_read(f"portal_{step}") for step in CHAINS[model])
+                maps = own or [_by_metric(each, metric, fixed, moving) for each in bundled]
+                found = run_elastix(fixed, moving, maps, start)
+        except Diverged as error:
+            return Alignment(start, model, Verdict("failed", 0.0, f"{error}. The map is only the start."))
+        return Alignment(found, model, (judge if retinal else judge_intensity)(pair, found))
+
+    def _check(self, metric: Metric | None, model: str | None, retinal: bool) -> None:
+        if self.maps and (metric or model or self.channels):
+            raise InputError(
+                "elastix: the maps choose the metric, the transform and the channels; leave those out"
+            )
+        by_features = isinstance(metric, CovarianceMeasure)
+        if not retinal and (by_features or self.channels not in (None, "intensity")):
+            raise InputError('elastix: feature channels are for 2D retinal pairs; use method "intensity"')
+        if metric is None:
+            return
+        if not by_features and (
+            type(metric) not in _OWN_METRICS
+            or getattr(metric, "density", "") not in ("", "histogram", "spline")
+        ):
+            raise InputError(
+                f"elastix has no metric like '{metric}': choose fnmi, fmi, mi, nmi, ncc or ssd, or use method "
+                '"intensity"'
+            )
+        if by_features and not getattr(metric, "features", ()):
+            raise InputError(
+                f"elastix: metric '{metric}' has no features to pass as channels; choose fnmi or fmi"
+            )
+        if self.channels and by_features == (self.channels == "intensity"):
+            raise InputError(
+                f"elastix: metric '{metric}' does not go with channels={self.channels}; leave one out"
+            )
+
+    def _on_vessels(self, pair: Pair, current: Map, metric: Metric | None, model: str) -> Map:
+        """Each map runs on a fresh view of the overlap, with channels from the alignment so far."""
+        kind = self.channels or ("intensity" if type(metric) in _OWN_METRICS else "variates")
+        for step in CHAINS[model][-2 if model not in LINEAR_MODELS else -1 :]:
+            if (overlap := Overlap.of(pair, current)) is None:
+                break
+            view = overlap.view(LINEAR_SIZE if step in LINEAR_MODELS else SPLINE_SIZE, MARGIN)
+            inside = erode(view.both, MARGIN_PX + 1, border=True)
+            if np.count_nonzero(inside) < MIN_PIXELS:
+                break
+            left = _aligned(view, inside, _read(f"retina_{step}") | as_parameters(NEAR), kind, metric)
+            current = _faded(left).between(view.fixed.from_full, current.matrix @ view.fixed.to_full)
+            current = _linear(pair, current, step) if step in LINEAR_MODELS else unfolded(current, overlap)
+        return current
+
+
+def _aligned(view: View, inside: Mask, parameters: Parameters, kind: str, metric: Metric | None) -> Map:
+    """What is left of the misalignment, between the pixels of the view."""
+    grid = Geometry.of_pixels(view.fixed.size)
+    levels = view.fixed, view.moving
+    masks = inside, erode(view.moving.mask, MARGIN_PX + 1)
+    if kind == "intensity":
+        fixed, moving = (
+            Channels(level.pixels[None], mask, grid) for level, mask in zip(levels, masks, strict=True)
+        )
+        return run_elastix(fixed, moving, [_by_metric(parameters, metric, fixed, moving)])
+    stacks = [
+        np.array(metric.stack(level.pixels, level.mask).channels, np.float32)
+        if isinstance(metric, CovarianceMeasure)
+        else features(level)
+        for level in levels
+    ]
+    if kind == "features":
+        name, weights = _OWN_METRICS[MI], np.ones(len(stacks[0]))
+    else:
+        pairs = analyse(stacks[0], stacks[1], inside)
+        # Feature MI moves like the squared difference of each pair of variates, with these weights.
+        rho = np.minimum(pairs.correlations[:VARIATES], MAX_CORRELATION)
+        name, weights = _OWN_METRICS[NCC], rho / (1 - rho**2)
+        if not weights.any():
+            return Map.identity()
+        mixes = pairs.fixed_weights, pairs.moving_weights
+        stacks = [np.tensordot(mix[:VARIATES], stack, 1) for mix, stack in zip(mixes, stacks, strict=True)]
+    parameters, order = over_channels(parameters, name, (weights / weights.sum()).tolist())
+    fixed, moving = (Channels(stack[order], mask, grid) for stack, mask in zip(stacks, masks, strict=True))
+    return run_elastix(fixed, moving, [parameters])
+
+
+def _by_metric(parameters: Parameters, metric: Any, fixed: Channels, moving: Channels) -> Parameters:
+    """The map with elastix's counterpart of one of our metrics, if one was chosen."""
+    if metric is None:
+        return parameters
+    parameters = parameters | {"Metric": (_OWN_METRICS[type(metric)], *parameters["Metric"][1:])}
+    if not isinstance(metric, MI | NMI):
+        return parameters
+    rules = metric.bins if isinstance(metric.bins, tuple) else (metric.bins, metric.bins)
+    return with_bins(parameters, fixed.pixels[0][fixed.mask], moving.pixels[0][moving.mask], rules)
+
+
+def _read(name: str) -> Parameters:
+    return read_parameters(parameter_map_path(name))
+
+
+def _model_of(maps: Sequence[Parameters]) -> str:
+    return max((_MODELS.get(each["Transform"][0], "bspline") for each in maps), key=list(CHAINS).index)
+
+
+def _linear(pair: Pair, current: Map, model: str) -> Map:
+    points = lattice([np.linspace(*ends, 5) for ends in np.transpose(pair.fixed.bounds)])
+    return in_model(pair, current, model if model in LINEAR_MODELS else "affine", points)
+
+
+def _whole(image: Pyramid) -> Channels:
+    level = image.level(1)
+    return Channels(level.pixels[None], level.mask, image.geometry)
+
+
+def _faded(on_view: Map) -> Map:
+    """The map, with its spline running out gently beyond the view, where a sudden end would fold."""
+    if not on_view.bends:
+        return on_view
+    (bend,) = on_view.bends
+    assert isinstance(bend, BSpline)
+    reach = max(bend.shape) // 2
+    grid = np.pad(bend.coefficients.reshape(*bend.shape, 2), [(reach, reach)] * 2 + [(0, 0)], "linear_ramp")
+    frame = scaling_matrix([1, 1], reach) @ bend.frame
+    return Map(on_view.matrix, (BSpline(frame, grid.reshape(-1, 2), bend.counts + 2 * reach),))
