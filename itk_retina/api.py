@@ -23,8 +23,9 @@ from itk_retina.report import notebook, plots
 from itk_retina.report.page import report_html, write_report
 from itk_retina.result import Registration
 from itk_retina.settings import Settings
-from itk_retina.stages.pair import DEFAULT_ROTATION, Pair, side_by_side
+from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
 from itk_retina.stages.start import through_landmarks
+from itk_retina.threads import side_by_side, small_arrays
 from itk_retina.toolkits.foreign import as_smooth_map
 from itk_retina.transforms import Map
 
@@ -80,6 +81,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
     return Result(**vars(store.load(Path(folder))))
 
 
+@small_arrays()
 def register(
     fixed: Any,
     moving: Any,

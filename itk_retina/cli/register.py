@@ -46,8 +46,6 @@ def finish(result: Result, folder: Path, *, as_json: bool, **more: Any) -> int:
     else:
         print(f"{result.status.upper()} (confidence {result.confidence:.2f})")
         print(textwrap.fill(result.reason, 100))
-        print(
-            f"Map: {result.model}, {result.map.scale:.3g} moving pixels per fixed pixel, in {result.seconds:.2f} s"
-        )
+        print(f"Map: {result.model}, scale {result.map.scale:.3g}, found in {result.seconds:.2f} s")
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
     return TRUSTED if result.status == "ok" else DOUBTFUL

@@ -39,7 +39,7 @@ def orientation(details: Array, mask: Mask) -> Array:
     Doubling the angle makes both flanks of a vessel, bright or dark, point the same way.
     """
     inside = erode(mask, MARGIN_PX, border=True).astype(np.float32)
-    x, y = gradient(_blur(details, EDGE_SIGMA_PX))
+    x, y = gradient(_blur(details, EDGE_SIGMA_PX), ksize=3)
     x *= inside
     y *= inside
     xx, yy = x * x, y * y
@@ -60,14 +60,15 @@ def bands(details: Array, mask: Mask) -> list[Array]:
     coarse = _blur(middle, 2.0)
     contrast = np.sqrt(np.abs(_broad((fine - coarse) ** 2, CONTRAST_PX)))
     gain = 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
-    slopes = [cv2.magnitude(*gradient(image)) for image in (fine, middle)]
+    slopes = [np.sqrt(x * x + y * y) for x, y in map(gradient, (fine, middle))]
     slopes = [slope - _broad(slope, CONTRAST_PX) for slope in slopes]
     return [feature * gain for feature in (fine - middle, middle - coarse, coarse, *slopes)]
 
 
-def gradient(image: Array) -> tuple[Array, Array]:
-    """By x and by y, for each channel."""
-    return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
+def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
+    """By x and by y, for each channel: central differences, or with `ksize` 3 Sobel's, which turn truer."""
+    scale = 1 / 2 if ksize == 1 else 1 / 8
+    return cv2.Sobel(image, -1, 1, 0, None, ksize, scale), cv2.Sobel(image, -1, 0, 1, None, ksize, scale)
 
 
 def _blur(image: Array, sigma: float) -> Array:

@@ -115,6 +115,8 @@ def _write_transform(result: Registration, path: Path) -> None:
     import SimpleITK as sitk
 
     transform = result.transform
+    # HDF5 crashes if the disk fills under it, so the room for a large spline is claimed first.
+    path.write_bytes(bytes(8 * transform.GetNumberOfParameters() + 2**16))
     try:
         sitk.WriteTransform(transform, str(path))
     except RuntimeError as error:

@@ -1,7 +1,7 @@
 """What a result remembers of each image: its geometry, and its pixels or the way back to them."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -33,9 +33,10 @@ class Source:
             return self.held
         assert self.path is not None
         image = read_image(self.path, self.part)
-        if self.checksum not in (None, checksum_of(self.path)):
+        if image.geometry.size != self.geometry.size or self.checksum not in (None, checksum_of(self.path)):
             raise InputError(f"{self.path}: has changed since it was registered; register it again")
-        return image
+        # A copy kept as a picture has lost these.
+        return replace(image, geometry=self.geometry, eye=self.eye)
 
 
 def checksum_of(path: Path) -> str:

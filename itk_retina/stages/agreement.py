@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Mask, Points
+from itk_retina.arrays import Array, Mask, Points
 from itk_retina.features.vessels import MARGIN_PX
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.resample import erode
@@ -20,6 +20,7 @@ from itk_retina.transforms import Map, Quadratic
 from itk_retina.verdict import Window
 
 SIZE = 230
+FLAT_PX = 11
 # Orientation counts for less than the canonical variates, which are fitted to the two modalities.
 ORIENTATION_WEIGHT = 0.6
 # What searching and fitting gain by chance alone, in nats: a quadratic map, and a spline on top of it.
@@ -30,7 +31,7 @@ NEAR_PX = 1.5
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
 # A strip of overlap has no core to test; a round aperture's has many more windows than this.
-MIN_CORE_WINDOWS = 10
+MIN_CORE_WINDOWS = 16
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ def examine(overlap: Overlap) -> Agreement:
     if found is None:
         return Agreement()
     masks = (erode(level.mask, MARGIN_PX, border=True) for level in (view.fixed, view.moving))
-    fixed, moving = (cv2.merge(list(stack * mask)) for stack, mask in zip(found, masks, strict=True))
-    inside = interior(view)
+    fixed, moving = (cv2.copyTo(image, mask.view(np.uint8)) for image, mask in zip(found, masks, strict=True))
+    inside = interior(view) & erode(_varies(view.fixed.pixels) & _varies(view.moving.pixels), FLAT_PX // 2)
     matches = Matches.of(fixed, moving, inside)
     if not len(matches.centres):
         return Agreement()
@@ -90,6 +91,12 @@ def examine(overlap: Overlap) -> Agreement:
     )
 
 
+def _varies(pixels: Array) -> Mask:
+    """A blank or saturated area holds only the tails of filters, which match those of any other."""
+    ripple = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((FLAT_PX, FLAT_PX), np.uint8))
+    return ripple > 0.01 * cv2.mean(ripple)[0]
+
+
 def _fitted_nats(current: Map) -> float:
     return FITTED_NATS + SPLINE_NATS * any(not isinstance(bend, Quadratic) for bend in current.bends)
 
@@ -105,7 +112,10 @@ def _spanned(centres: Points) -> float:
 
 def _well_inside(centres: Points, agrees: Mask) -> Mask:
     """The windows that the agreeing ones surround. Two apertures agree along their rims, but not within."""
-    if not agrees.any():
-        return agrees
-    hull = _hull(centres[agrees])
-    return np.array([cv2.pointPolygonTest(hull, centre, True) > 1.2 * WIDTH for centre in centres.tolist()])
+    agreeing = centres[agrees]
+    # One that agrees alone may do so by chance, and would stretch the hull beyond the rim.
+    neighbours = (np.abs(agreeing[:, None] - agreeing).max(axis=2) < 1.5 * WIDTH).sum(axis=1) - 1
+    if not (neighbours >= 2).any():
+        return np.zeros_like(agrees)
+    hull = _hull(agreeing[neighbours >= 2])
+    return np.array([cv2.pointPolygonTest(hull, centre, True) > 2 * WIDTH for centre in centres.tolist()])

@@ -10,7 +10,8 @@ from itk_retina.verdict import Status, Verdict
 
 # Standard deviations above chance. The best of all the alignments tried on two different eyes stays under 4.
 PLAUSIBLE, CONVINCING = 3.5, 5.5
-MIN_CORE_EVIDENCE = 2.0
+# The evidence away from the rim must reach this share of all, or else convince on its own.
+CORE_SHARE = 0.45
 # Beyond these, the map is right in one part of the overlap and wrong, or untested, in another.
 MAX_DISSENT = 0.2
 MIN_COVERAGE = 0.45
@@ -48,7 +49,7 @@ def judge(pair: Pair, current: Map) -> Verdict:
         )
     elif found.coverage < MIN_COVERAGE:
         reason = f"The vessels match, but only across {found.coverage:.0%} of the overlap; nothing confirms the rest."
-    elif found.core_evidence < MIN_CORE_EVIDENCE:
+    elif _core_margin(found) < 0:
         reason = (
             "The images match along a rim, such as the camera's aperture, but hardly within it. Try masks."
         )
@@ -70,7 +71,7 @@ def confidence(found: Agreement) -> float:
     """From the test that comes closest to failing: a half at its threshold, so that "ok" means at least that."""
     margins = (
         found.evidence - CONVINCING,
-        2 * (found.core_evidence - MIN_CORE_EVIDENCE),
+        2 * _core_margin(found),
         5 * (1 - found.dissent / MAX_DISSENT),
         12 * (found.coverage - MIN_COVERAGE),
     )
@@ -80,3 +81,7 @@ def confidence(found: Agreement) -> float:
 def convinces(found: Agreement) -> bool:
     """Whether the verdict would be "ok"."""
     return confidence(found) >= 0.5
+
+
+def _core_margin(found: Agreement) -> float:
+    return found.core_evidence - min(CORE_SHARE * found.evidence, CONVINCING)

@@ -79,7 +79,10 @@ def _rounds(pair: Pair) -> Iterator[list[Map]]:
     ranges = _ranges(pair)
     for size, count in (QUICK, THOROUGH):
         for within in ranges:
-            yield [Map(candidate.matrix) for candidate in search(pair, within, size, count)]
+            yield [
+                Map(candidate.matrix)
+                for candidate in search(pair, within, size, count, hasty=size == QUICK[0])
+            ]
 
 
 def _ranges(pair: Pair) -> list[Range]:

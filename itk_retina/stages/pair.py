@@ -1,20 +1,13 @@
 """What every stage is given: the two images, and what is known of the map between them."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from itk_retina.arrays import Array, Points
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 DEFAULT_ROTATION = 15.0
 
@@ -54,11 +47,3 @@ def on_levels(full: Map, fixed: Level, moving: Level) -> Map:
 def off_levels(small: Map, fixed: Level, moving: Level) -> Map:
     """The inverse of `on_levels`."""
     return small.between(fixed.from_full, moving.to_full)
-
-
-def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over a few items on two threads, or on one where OpenCV was told to use one."""
-    if cv2.getNumThreads() < 2 or len(items) < 2:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(function, items))

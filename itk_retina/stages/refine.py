@@ -9,18 +9,20 @@ import numpy as np
 from itk_retina.arrays import Array, Mask, Points
 from itk_retina.features.vessels import MARGIN_PX, bands, detail, gradient
 from itk_retina.images.pyramid import Level
-from itk_retina.images.resample import erode, sample
+from itk_retina.images.resample import erode
 from itk_retina.metrics.canonical import Canonical, canonical
 from itk_retina.stages.overlap import Overlap, View
-from itk_retina.stages.pair import side_by_side
 from itk_retina.stages.update import Model, Pulls, positive_part
+from itk_retina.threads import side_by_side
 from itk_retina.transforms import Map
-from itk_retina.transforms.maps import lattice
 
 # Pixels are pooled in square cells, and the map is taken to be a plain shift within each.
 CELL = 12
 # No variate or cell counts as better correlated than this, so that none drowns the rest.
 MAX_CORRELATION = 0.9
+# A cell that shows no correlation yet still counts a little, since it may only be misaligned.
+MIN_WEIGHT = 0.05
+VARIATES = 4
 MAX_STEPS = 5
 CONVERGED_PX = 0.03
 # The features are smooth, so this many pixels hold one independent sample.
@@ -43,18 +45,18 @@ def analyse(fixed: Array, moving: Array, inside: Mask) -> Canonical:
     return canonical(covariance + 1e-5 * np.diag(np.diag(covariance)), len(fixed))
 
 
-def variates(view: View, count: int | None = None) -> tuple[Array, Array] | None:
-    """The first canonical variates of both images, weighted so that their squared difference is information.
+def variates(view: View, count: int) -> tuple[Array, Array] | None:
+    """The first canonical variates of both images as channels, weighted by the information that they share.
 
     None if the images have nothing to correlate.
     """
     stacks = side_by_side(features, [view.fixed, view.moving])
     found = analyse(stacks[0], stacks[1], interior(view))
-    rho = np.minimum(found.correlations[:count], MAX_CORRELATION)[:, None]
-    if len(rho) < (count or 1) or not rho.any():
+    rho = np.minimum(found.correlations[:count], MAX_CORRELATION)
+    if len(rho) < count or not rho.any():
         return None
     fixed, moving = (
-        np.tensordot((np.sqrt(rho / (1 - rho**2)) * weights[:count]).astype(np.float32), stack, 1)
+        np.tensordot(stack, (weights[:count].T * np.sqrt(rho / (1 - rho**2))).astype(np.float32), (0, 0))
         for weights, stack in zip((found.fixed_weights, found.moving_weights), stacks, strict=True)
     )
     return fixed, moving
@@ -72,72 +74,63 @@ def information(view: View) -> float:
     return found.information * np.count_nonzero(inside) / PIXELS_PER_SAMPLE
 
 
-def refine(overlap: Overlap, size: float, *models: str) -> Map:
-    """Polish a map that is within a pixel or two of a grid of this `size`, by each of the models in turn."""
+def refine(overlap: Overlap, size: float, model: str) -> Map:
+    """Polish a map that is within a pixel or two of a grid of this `size`."""
     view = overlap.view(size, 2 * MARGIN_PX)
-    rows, columns = (slice(length // CELL * CELL) for length in view.fixed.mask.shape)
-    inside = interior(view)[rows, columns]
-    if min(inside.shape) < 2 * CELL or not inside.any() or (found := variates(view)) is None:
+    whole_cells = tuple(slice(length // CELL * CELL) for length in view.fixed.mask.shape)
+    inside = interior(view)[whole_cells]
+    if min(inside.shape) < 2 * CELL or not inside.any() or (found := variates(view, VARIATES)) is None:
         return overlap.map
-    fixed, moving = (np.ascontiguousarray(stack[:, rows, columns]) for stack in found)
-    cells = _Cells(fixed, moving, inside)
-    shifts = np.zeros_like(cells.centres)
-    for model in models:
-        fit = Model(overlap, model, view.fixed.to_full, cells.centres)
-        fit.shifts = shifts
-        for _ in range(MAX_STEPS):
-            fit.step(cells.pulls(shifts))
-            moved, shifts = np.linalg.norm(fit.shifts - shifts, axis=1), fit.shifts
-            if np.average(moved, weights=cells.cover) < CONVERGED_PX:
-                break
+    cells = _Cells(found[0][whole_cells], found[1][whole_cells], inside)
+    fit = Model(overlap, model, view.fixed.to_full, cells.centres)
+    for _ in range(MAX_STEPS):
+        before = fit.shifts
+        fit.step(Pulls(cells.force(before), cells.stiffness))
+        if np.linalg.norm(fit.shifts - before, axis=1).mean() < CONVERGED_PX:
+            break
     return fit.map
 
 
 class _Cells:
-    """Compares two stacks of variates, cell by cell."""
+    """Compares two images of variates in the cells that reach into the overlap."""
 
     def __init__(self, fixed: Array, moving: Array, inside: Mask) -> None:
-        self.fixed, self.moving, self.inside = fixed, moving, inside.astype(np.float32)
-        self.counts = inside.shape[1] // CELL, inside.shape[0] // CELL
-        self.centres = lattice([np.arange(count) * CELL + (CELL - 1) / 2 for count in self.counts])
-        self.cover = self._pooled(self.inside)
-        self.grid = np.indices(inside.shape, np.float32)[::-1]
-        self.slopes = (ux, uy) = self._slopes(fixed)
-        vx, vy = self._slopes(moving)
+        self.moving, self.size = np.ascontiguousarray(moving), inside.shape[::-1]
+        self.shape = inside.shape[0] // CELL, inside.shape[1] // CELL
+        self.used = inside.reshape(self.shape[0], CELL, -1, CELL).any(axis=(1, 3))
+        self.centres = np.argwhere(self.used)[:, ::-1] * CELL + (CELL - 1) / 2
+        self.grid = cv2.merge(list(np.indices(inside.shape, np.float32)[::-1]))
+        ux, uy, vx, vy = (
+            cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
+        )
+        self.slopes, self.own = (ux, uy), [self._dot(fixed, slope) for slope in (ux, uy)]
         # Only structure in both images resists a shift: the noise of each drops out of the cross terms.
         xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
-        own, other = self._dot(ux, ux) + self._dot(uy, uy), self._dot(vx, vx) + self._dot(vy, vy)
+        energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
         # Each neighbourhood counts by its own correlation, so a lesion in one image does not pull.
-        rho = self._around(xx + yy) / np.sqrt(self._around(own) * self._around(other) + 1e-12)
-        rho = np.clip(rho, 0, MAX_CORRELATION)
-        self.weight = 2 * (rho + 0.05) / (1 - rho**2) / PIXELS_PER_SAMPLE
-        shared = positive_part(np.stack([xx, xy, xy, yy], axis=1).reshape(-1, 2, 2))
-        self.stiffness = shared * self.weight[:, None, None]
+        rho = np.clip(_around(xx + yy) / np.sqrt(energies[0] * energies[1] + 1e-12), 0, MAX_CORRELATION)
+        self.weight = (2 * (rho + MIN_WEIGHT) / (1 - rho**2) / PIXELS_PER_SAMPLE)[self.used, None]
+        shared = np.stack([xx, xy, xy, yy], axis=-1)[self.used] * self.weight
+        self.stiffness = positive_part(shared.reshape(-1, 2, 2))
 
-    def pulls(self, shifts: Points) -> Pulls:
+    def force(self, shifts: Points) -> Array:
+        """The slope of the log-likelihood in each cell, once the moving variates are shifted."""
         moving = self.moving
         if shifts.any():
-            fields = shifts.T.reshape(2, *self.counts[::-1]).astype(np.float32)
-            coordinates = self.grid + np.stack(
-                [cv2.resize(field, self.inside.shape[::-1]) for field in fields]
-            )
-            moving = np.stack([sample(variate, coordinates) for variate in moving])
-        difference = self.fixed - moving
-        force = (
-            np.column_stack([self._dot(difference, slope) for slope in self._slopes(self.fixed + moving)]) / 2
-        )
-        return Pulls(force * self.weight[:, None], self.stiffness)
-
-    def _slopes(self, variates: Array) -> tuple[Array, Array]:
-        x, y = gradient(variates.reshape(-1, variates.shape[2]))
-        return x.reshape(variates.shape), y.reshape(variates.shape)
+            field = np.zeros((*self.shape, 2), np.float32)
+            field[self.used] = shifts
+            # Cells outside follow their neighbours, so that those at the edge are not held back.
+            near = _around(field) / (_around(self.used.astype(np.float32))[..., None] + 1e-9)
+            coordinates = cv2.resize(np.where(self.used[..., None], field, near), self.size)
+            coordinates += self.grid
+            moving = cv2.remap(moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        misses = [own - self._dot(moving, slope) for own, slope in zip(self.own, self.slopes, strict=True)]
+        return np.stack(misses, axis=-1)[self.used] * self.weight
 
     def _dot(self, first: Array, second: Array) -> Array:
-        return self._pooled(np.einsum("kij,kij->ij", first, second) * self.inside)
+        tiled = (image.reshape(self.shape[0], CELL, -1) for image in (first, second))
+        return np.einsum("aib,aib->ab", *tiled).reshape(*self.shape, -1).sum(axis=2, dtype=np.float64)
 
-    def _pooled(self, image: Array) -> Array:
-        means = cv2.resize(image, self.counts, interpolation=cv2.INTER_AREA)
-        return means.ravel().astype(np.float64) * CELL**2
 
-    def _around(self, values: Array) -> Array:
-        return cv2.GaussianBlur(values.reshape(self.counts[::-1]), (0, 0), 1).ravel()
+def _around(cells: Array) -> Array:
+    return cv2.GaussianBlur(cells, (0, 0), 1)

@@ -12,11 +12,13 @@ from itk_retina.features.vessels import detail, orientation
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import resize, resizing_matrix
-from itk_retina.stages.pair import Pair, side_by_side
+from itk_retina.stages.pair import Pair
+from itk_retina.threads import side_by_side
 from itk_retina.transforms.fit import affine_matrix, turning
 
 # One field may be this many times as wide as the other: five, and some room for unlike shapes.
 MAX_RATIO = 5.6
+MIN_EXTENT_PX = 8
 # The least overlap as a share of the smaller field: a fifth, less the margins that filters lose.
 MIN_OVERLAP = 0.15
 # Orientation is taken this many times finer than the search grid, since thin vessels vanish on the grid.
@@ -25,6 +27,8 @@ OVERSAMPLING = 3.5
 NARROWING = 0.45
 # Steps of scale and rotation, as the distance in search pixels that they move a point one field-width away.
 STEP_PX = 5.5
+# Between different eyes, scores stay under about 10.
+OUTSTANDING = 13.0
 # A landmark may be off by this share of the narrower field's width.
 ANCHOR_SLACK = 0.15
 
@@ -66,8 +70,8 @@ class _Fields:
         self.pyramid, self.shape, self.extent = pyramid, shape, pyramid.extent
         self._fine: dict[int, _Field] = {}
 
-    def at(self, shrink: float, oversampling: float) -> _Field:
-        key = round(2 * np.log2(max(shrink / oversampling, min(shrink, 1))))
+    def at(self, shrink: float) -> _Field:
+        key = round(2 * np.log2(max(shrink / OVERSAMPLING, min(shrink, 1))))
         if key not in self._fine:
             level = self._level(2 ** (key / 2))
             vectors = orientation(detail(level.pixels, level.mask), level.mask)
@@ -92,15 +96,17 @@ class _Fields:
         return Level(pixels, mask.view(np.bool_), level.to_full @ np.linalg.inv(matrix))
 
 
-def search(
-    pair: Pair, within: Range, size: int, count: int, oversampling: float = OVERSAMPLING
-) -> list[Candidate]:
+def search(pair: Pair, within: Range, size: int, count: int, *, hasty: bool = False) -> list[Candidate]:
     """The `count` best distinct alignments, on a grid of `size` pixels across fields of equal width."""
+    if min(pair.fixed.extent, pair.moving.extent) < MIN_EXTENT_PX:
+        return []
     fixed, moving = _Fields(pair.fixed, np.eye(2)), _Fields(pair.moving, within.linear)
     even = moving.extent / fixed.extent  # the scale at which both fields are equally wide
     low, high = (
         np.log(np.divide(within.scales, even)) if within.scales else np.log([1 / MAX_RATIO, MAX_RATIO])
     )
+    if min(abs(low), abs(high)) > np.log(4 * MAX_RATIO) and low * high > 0:
+        return []
     # Logarithms of how much wider the fixed field is than the moving one.
     ratios = [(low + high) / 2]
     while (ratio := ratios[-1] + STEP_PX / _narrow_size(size, ratios[-1])) < high + 0.03:
@@ -113,10 +119,16 @@ def search(
     def searched(band: list[float]) -> list[Candidate]:
         narrow_size = _narrow_size(size, float(np.mean(band)))
         if np.mean(band) > 0:
-            return _search_band(moving, fixed, np.exp(band), narrow_size, within, oversampling, False)
-        return _search_band(fixed, moving, np.exp(np.negative(band)), narrow_size, within, oversampling, True)
+            return _search_band(moving, fixed, np.exp(band), narrow_size, within, False)
+        return _search_band(fixed, moving, np.exp(np.negative(band)), narrow_size, within, True)
 
-    found = [candidate for band in side_by_side(searched, bands) for candidate in band]
+    # Most pairs have fields of like width, and a match that stands out there ends the search.
+    bands.sort(key=lambda band: abs(np.mean(band)))
+    found: list[Candidate] = []
+    for group in (bands[:2], bands[2:]):
+        found += [candidate for band in side_by_side(searched, group) for candidate in band]
+        if hasty and any(candidate.score > OUTSTANDING for candidate in found):
+            break
     return _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, count)
 
 
@@ -130,13 +142,10 @@ def _search_band(
     ratios: Array,
     narrow_size: float,
     within: Range,
-    oversampling: float,
     fixed_is_narrow: bool,
 ) -> list[Candidate]:
-    template = narrow.at(narrow.extent / narrow_size, oversampling)
-    scenes = [
-        wide.at(wide.extent / (narrow_size * min(ratio, 4 * MAX_RATIO)), oversampling) for ratio in ratios
-    ]
+    template = narrow.at(narrow.extent / narrow_size)
+    scenes = [wide.at(wide.extent / (narrow_size * ratio)) for ratio in ratios]
     turns = _turns(within.rotation, np.degrees(STEP_PX / narrow_size))
     # Within this angle, one map of overlap and energy serves all turns.
     sectors = [list(sector) for _, sector in groupby(turns, key=lambda turn: round(turn / 45))]

@@ -24,14 +24,14 @@ MAX_AREA_CHANGE = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Pulls:
-    """A log-likelihood of shifting each point by d pixels of the working grid: force . d - d . stiffness . d / 2."""
+    """For each point, the log-likelihood of a shift d on the working grid: force d - d stiffness d / 2."""
 
     force: Array
     stiffness: Array
 
 
 class Model:
-    """A family of maps, as displacements of a fixed set of `points` on the working grid from where they start."""
+    """A family of maps, seen as the `shifts` that they give to a set of points on the working grid."""
 
     def __init__(self, overlap: Overlap, name: str, to_full: Array, points: Points) -> None:
         self.overlap, self.name = overlap, name
@@ -53,22 +53,23 @@ class Model:
         self.design = np.hstack([linear, *(bend.basis(self.points) for bend in self.bends)])
         self.parameters = np.zeros((self.design.shape[1], 2))
         self.shifts = np.zeros_like(points)
-        self.spline_spread: float | None = None
+        self._pulled: Array | None = None
 
     def step(self, pulls: Pulls) -> None:
         """Move to the best map, given pulls measured at the present `shifts`."""
         to_grid = self._inverse_gain
-        stiffness = to_grid.transpose(0, 2, 1) @ pulls.stiffness @ to_grid
-        force = _times(to_grid.transpose(0, 2, 1), pulls.force + _times(pulls.stiffness, self.shifts))
-        stiffness += np.eye(2) / (len(stiffness) * (STEP_SPREAD * self._reach) ** 2)
-        force += _times(stiffness, self.start)
-        if len(self.bends) == 2 and self.spline_spread is None:
-            self.spline_spread = self._validated(stiffness, force)
-        normal, right = self._equations(stiffness, force, slice(None))
-        if self.name in ("rigid", "similarity"):
-            solution = self._solved_in_shape(normal, right)
-        else:
-            solution = np.linalg.solve(normal + self._prior(self.spline_spread), right)
+        back = to_grid.transpose(0, 2, 1)
+        stiffness = back @ pulls.stiffness @ to_grid + np.eye(2) / (
+            len(back) * (STEP_SPREAD * self._reach) ** 2
+        )
+        force = _times(back, pulls.force + _times(pulls.stiffness, self.shifts)) + _times(
+            stiffness, self.start
+        )
+        if pulls.stiffness is not self._pulled:
+            self._pulled, self._normal = pulls.stiffness, self._normal_with_prior(stiffness, force)
+        right = (force.T @ self.design).ravel()
+        in_shape = self.name in ("rigid", "similarity")
+        solution = (self._solved_in_shape if in_shape else np.linalg.solve)(self._normal, right)
         self.parameters = solution.reshape(2, -1).T
         self.shifts = _times(to_grid, self.design @ self.parameters - self.start)
 
@@ -87,34 +88,28 @@ class Model:
         xx, xy, yy = ((design.T * stiffness[:, i, j]) @ design for i, j in ((0, 0), (0, 1), (1, 1)))
         return np.block([[xx, xy], [xy, yy]]), (force[rows].T @ design).ravel()
 
-    def _prior(self, spline_spread: float | None) -> Array:
-        count = self.design.shape[1]
-        prior = np.zeros((count, count))
+    def _normal_with_prior(self, stiffness: Array, force: Array) -> Array:
+        curve, bending = np.zeros((2, self.design.shape[1], self.design.shape[1]))
         if self.bends:
-            prior[3:6, 3:6] = np.eye(3) / (CURVE_SPREAD * self.overlap.narrowness) ** 2
-        if spline_spread is not None:
-            spline = self.bends[1]
-            # The energy in units of the overlap's half-width, plus a pull to zero where nothing is measured.
-            zoom = spline.frame[0, 0] * self.overlap.extent / 2
-            slack = np.eye(count - 6) * isinstance(spline, BSpline)
-            prior[6:, 6:] = (spline.penalty() * zoom**2 + slack) / spline_spread**2
-        return np.kron(np.eye(2), prior) / self._reach**2
-
-    def _validated(self, stiffness: Array, force: Array) -> float:
-        """The suppleness at which a fit to half of the overlap's squares best predicts the other half."""
+            curve[3:6, 3:6] = np.eye(3) / (CURVE_SPREAD * self.overlap.narrowness * self._reach) ** 2
+        if len(self.bends) < 2:
+            return self._equations(stiffness, force, slice(None))[0] + _for_x_and_y(curve)
+        # The energy in units of the overlap's half-width, plus a pull to zero where nothing is measured.
+        spline = self.bends[1]
+        slack = np.eye(len(spline.coefficients)) * isinstance(spline, BSpline)
+        zoom = spline.frame[0, 0] * self.overlap.extent / 2
+        bending[6:, 6:] = (spline.penalty() * zoom**2 + slack) / self._reach**2
+        # The spline is as supple as lets a fit to the black squares of a board best predict the white ones.
         squares = np.floor((self.points - self.overlap.low) / (self.overlap.extent / (2 * SPLINE_CELLS)))
         black = squares.sum(axis=1) % 2 == 0
         halves = [self._equations(stiffness, force, rows) for rows in (black, ~black)]
 
-        def loss(spread: float) -> float:
-            prior = self._prior(spread)
-            fits = [np.linalg.solve(normal + prior / 2, right) for normal, right in halves]
-            return sum(
-                fit @ (normal @ fit / 2 - right)
-                for fit, (normal, right) in zip(fits, halves[::-1], strict=True)
-            )
+        def loss(prior: Array) -> float:
+            fits = [np.linalg.solve(normal + prior / 2, right) for normal, right in halves[::-1]]
+            return sum(x @ (normal @ x / 2 - right) for x, (normal, right) in zip(fits, halves, strict=True))
 
-        return min(SPLINE_SPREADS, key=loss)
+        priors = [_for_x_and_y(curve + bending / spread**2) for spread in SPLINE_SPREADS]
+        return halves[0][0] + halves[1][0] + min(priors, key=loss)
 
     def _solved_in_shape(self, normal: Array, right: Array) -> Array:
         """Among the maps that differ from the present one by a shift, a turn and perhaps a zoom."""
@@ -126,12 +121,17 @@ class Model:
         return present.ravel() + basis @ amounts
 
 
+def _for_x_and_y(matrix: Array) -> Array:
+    zeros = np.zeros_like(matrix)
+    return np.block([[matrix, zeros], [zeros, matrix]])
+
+
 def _scale_of(overlap: Overlap) -> float:
     return overlap.map.scale / Map(overlap.pair.in_place).scale
 
 
 def conformal(overlap: Overlap, points: Points, targets: Points, physical_scale: float | None) -> Array:
-    """The best similarity in physical space, as a matrix between pixels; with a scale, the best of that scale."""
+    """The best similarity in physical space, of the given scale if any, as a matrix between pixels."""
     fixed, moving = overlap.pair.fixed.geometry, overlap.pair.moving.geometry
     mirrored = np.linalg.det(overlap.map.matrix) * np.linalg.det(overlap.pair.in_place) < 0
     before = np.diag([-1.0 if mirrored else 1.0, 1, 1]) @ fixed.pixels_to_physical
