@@ -7,13 +7,20 @@ from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.histogram import MI
 from itk_retina.specs import checked_count, checked_flag
-from itk_retina.stages.choose import better_supported
 from itk_retina.stages.freedom import MAX_CELLS, SPLINE_CELLS
-from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.judge_intensity import TRUSTED_EVIDENCE, judge_intensity
 from itk_retina.stages.objective import SAMPLES
 from itk_retina.stages.optimise import optimise
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.starts import given_start, placed, rough_climb, search_start, shrinks
+from itk_retina.stages.starts import (
+    SEARCH_SIZE,
+    Ranking,
+    given_start,
+    placed,
+    rough_climb,
+    search_start,
+    shrinks,
+)
 from itk_retina.transforms import LINEAR_MODELS, Map
 
 # Pixels across the finest level, in 2D and 3D. A metric of neighbourhoods sees every one, so it gets fewer.
@@ -21,6 +28,8 @@ FINEST_SAMPLED = {2: 1024, 3: 256}
 FINEST_WHOLE = {2: 512, 3: 80}
 # A coarse level only has to hand the next one a start.
 COARSE_TOLERANCE_PX = 0.05
+# Blur widens an outline, and a zoom gains by following it. One that no edge inside confirms must gain this much.
+CLEAR_GAIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -69,10 +78,14 @@ class Intensity(Method):
         finest = (FINEST_SAMPLED if metric.pointwise else FINEST_WHOLE)[fixed.ndim]
         steps = shrinks(pair, current, finest, self.levels)
         found = self._descend(pair, current, metric, model, steps)
-        if self.cautious and model in ("similarity", "affine") and pair.start is None:
+        verdict = judge_intensity(pair, found)
+        unsure = verdict.figures.get("evidence", 0) < TRUSTED_EVIDENCE
+        if self.cautious and unsure and model in ("similarity", "affine"):
             rigid = self._descend(pair, current, metric, "rigid", steps)
-            found = better_supported(pair, rigid, found, steps[-1])
-        return Alignment(found, model, judge_intensity(pair, found))
+            rank = Ranking(pair, found, 2 * SEARCH_SIZE[fixed.ndim])
+            if rank(found) < CLEAR_GAIN * rank(rigid):
+                return Alignment(rigid, "rigid", judge_intensity(pair, rigid))
+        return Alignment(found, model, verdict)
 
     def _descend(self, pair: Pair, current: Map, metric: Metric, model: str, steps: list[float]) -> Map:
         for shrink, stage, cells in self._schedule(steps, model, bent=bool(current.bends)):

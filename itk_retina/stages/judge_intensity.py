@@ -39,6 +39,8 @@ TRUSTED_EVIDENCE = 8.0
 MAX_ELSEWHERE = 0.2
 MIN_AGREEING = 0.3
 MIN_WINDOWS = 4
+# NMI less 1 at which images without common edges, such as PET and MR, at least share their broad shapes.
+BROAD_MATCH = 0.1
 # A mirror image must fit better by this factor to count, since symmetric anatomy fits both ways.
 MIRROR_GAIN = 1.05
 
@@ -89,6 +91,10 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
     confidence = float(1 / (1 + np.exp(TRUSTED_EVIDENCE - evidence)))
     doubtful = Verdict("uncertain", min(confidence, 0.4), "", figures, windows)
     if evidence < CHANCE_EVIDENCE:
+        broad = Ranking(pair, current, SEARCH_SIZE[current.ndim])(current)
+        if broad > BROAD_MATCH and elsewhere <= MAX_ELSEWHERE * agreeing + 1:
+            reason = "Only outlines and broad shades match, as they can in unrelated images: check by eye."
+            return replace(doubtful, confidence=max(doubtful.confidence, 0.15), reason=reason)
         reason = "Inside the outlines, the edges line up no better than by chance."
         return replace(doubtful, status="failed", reason=reason)
     if _fits_better_mirrored(pair, current):

@@ -1,6 +1,8 @@
 """Any metric as a function of where the fixed pixels fall in the moving image, in 2D and 3D."""
 
+import copy
 import itertools
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -73,20 +75,28 @@ class Objective:
         inside = self._inside(coordinates)
         if self.metric.needs_points:
             return self._bound.value_at(self.moving.pixels, np.moveaxis(coordinates, 0, -1), inside)
-        return self._bound.value(sample(self.moving.pixels, coordinates), inside)
+        return self._bound.value(_sampled(sample, self.moving.pixels, coordinates), inside)
 
     def value_and_derivative(self, mapped: Points) -> tuple[float, Points]:
         """The value, and its derivative by each mapped point. Only where `Metric.has_gradient`."""
         coordinates = self._on_level(mapped)
         value, by_pixel = self._bound.value_and_gradient(
-            sample(self.moving.pixels, coordinates), self._inside(coordinates)
+            _sampled(sample, self.moving.pixels, coordinates), self._inside(coordinates)
         )
         by_place = _slopes(self.moving.pixels, coordinates) * by_pixel
         return value, (self._to_level[:-1, :-1].T @ by_place.reshape(len(coordinates), -1)).T
 
-    def seen(self, mapped: Points) -> Array:
-        """The moving level at the mapped points, in the shape of `fixed`."""
-        return sample(self.moving.pixels, self._on_level(mapped))
+    def drawn(self, count: int, random: np.random.Generator) -> "Objective":
+        """The same at only this many of the points, taken at random. For a pointwise metric."""
+        chosen = random.choice(self._usable, min(count, len(self._usable)), replace=False)
+        part = copy.copy(self)
+        part.points, part.fixed = self.points[chosen], self.fixed.take(chosen)
+        part.mask, part._bound = np.ones(len(chosen), bool), self.metric.bind(part.fixed)
+        return part
+
+    @cached_property
+    def _usable(self) -> Array:
+        return np.flatnonzero(self.mask)
 
     def counted(self, mapped: Points) -> Mask:
         """Which of the points count."""
@@ -104,11 +114,17 @@ class Objective:
             inside &= (along > -0.5) & (along < count - 0.5)
         if not self._whole:
             n = len(coordinates)
-            last = np.subtract(self.moving.size, 1).reshape(n, *(1,) * n)
-            for shift in np.unique(margin * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]), axis=0):
+            last = np.array(self.moving.size, np.float32).reshape(n, *(1,) * inside.ndim) - 1
+            shifts = margin * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]).astype(np.float32)
+            for shift in shifts if margin else shifts[:1]:
                 shifted = np.clip(coordinates + shift.reshape(last.shape), 0, last)
-                inside &= sample_mask(self.moving.mask, shifted.astype(np.float32))
+                inside &= _sampled(sample_mask, self.moving.mask, shifted)
         return inside
+
+
+def _sampled(sampler: Callable[[Array, Array], Array], image: Array, coordinates: Array) -> Array:
+    """Also at vectors of coordinates, which OpenCV takes only as images."""
+    return sampler(image, coordinates) if coordinates.ndim > 2 else sampler(image, coordinates[:, None])[0]
 
 
 def _scattered(fixed: Level, samples: int) -> list[Array]:
@@ -128,7 +144,7 @@ def _scattered(fixed: Level, samples: int) -> list[Array]:
 def _slopes(pixels: Array, coordinates: Array) -> Array:
     """The exact derivatives of linear interpolation, by x, y[, z]."""
     n = len(coordinates)
-    last = np.array(pixels.shape[::-1], np.float32).reshape(n, *(1,) * n) - 1
+    last = np.array(pixels.shape[::-1], np.float32).reshape(n, *(1,) * (coordinates.ndim - 1)) - 1
     clipped = np.clip(coordinates, 0, last)
     low = np.minimum(np.floor(clipped), np.maximum(last - 1, 0))
     fractions = clipped - low
