@@ -8,13 +8,17 @@ from itk_retina.methods.auto import Auto
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.methods.elastix import Elastix
 from itk_retina.methods.intensity import Intensity
+from itk_retina.methods.portal import Portal
+from itk_retina.methods.thesis import Thesis
 from itk_retina.specs import parse_spec, with_options
 
 __all__ = ["METHODS", "Alignment", "Method", "as_method"]
 
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
+    "thesis": Thesis,
     "intensity": Intensity,
+    "portal": Portal,
     "elastix": Elastix,
 }
 

@@ -1,0 +1,71 @@
+"""The portal paper's method: stochastic gradient ascent on Viola and Wells's Parzen estimate of MI."""
+
+from dataclasses import dataclass, replace
+
+from itk_retina.errors import InputError
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.metrics.base import Metric
+from itk_retina.metrics.parzen import Parzen
+from itk_retina.specs import checked_count, checked_flag, checked_number
+from itk_retina.stages.ascent import Ascent
+from itk_retina.stages.interior import interior
+from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.optimise import optimise
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.starts import given_start, search_start, shrinks
+from itk_retina.transforms import LINEAR_MODELS, Map
+
+# Pixels across the finest level, in 2D and 3D: a portal image holds only noise beyond that.
+FINEST = {2: 200, 3: 100}
+# The size of each of the two samples: small, since the cost is its square and the noise helps the search.
+SAMPLES = 150
+# Other metrics estimate from one sample, at a cost in proportion to it.
+OTHER_SAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Portal(Method):
+    """Each level takes `iterations` steps, the first `rate` of its pixels long, on samples drawn by `seed`.
+
+    `field` leaves out the edge of the treatment field and all beyond it.
+    """
+
+    name = "portal"
+    retinal = False
+    dimensions = (2, 3)
+    models = LINEAR_MODELS
+    iterations: int = 150
+    rate: float = 0.3
+    seed: int = 0
+    field: bool = True
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            iterations=checked_count(self.iterations, "portal: iterations", 1, 100_000),
+            rate=checked_number(self.rate, "portal: rate", 1e-3, 10),
+            seed=checked_count(self.seed, "portal: seed", 0),
+            field=checked_flag(self.field, "portal: field"),
+        )
+
+    def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
+        model, chosen = model or "similarity", metric or Parzen(samples=SAMPLES)
+        sampled = chosen.pointwise and chosen.has_gradient
+        if not sampled and replace(self, field=Portal.field) != Portal():
+            raise InputError(
+                f"portal: iterations, rate and seed have no effect on metric '{chosen}', which has no "
+                "gradient from a sample of pixels"
+            )
+        samples = 2 * chosen.samples if isinstance(chosen, Parzen) else OTHER_SAMPLES
+        full = Ascent(samples, self.iterations, self.rate, self.seed)
+        brief = replace(full, iterations=self.iterations // 4 + 1)
+        inner = (
+            replace(pair, fixed=interior(pair.fixed), moving=interior(pair.moving)) if self.field else pair
+        )
+
+        def climb(start: Map, shrink: float) -> Map:
+            return (brief if sampled else optimise)(inner, start, chosen, "rigid", shrink)
+
+        current = given_start(pair, model) or search_start(inner, climb, rescale=False)
+        for shrink in shrinks(inner, current, FINEST[current.ndim]):
+            current = (full if sampled else optimise)(inner, current, chosen, model, shrink)
+        return Alignment(current, model, judge_intensity(pair, current))

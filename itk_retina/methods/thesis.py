@@ -1,0 +1,186 @@
+"""The thesis's method: a rigid pyramid (3.5.1), then local windows and a thin-plate spline (6.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_retina.arrays import Points
+from itk_retina.errors import InputError
+from itk_retina.features.projection import projection_centre
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.metrics.base import Metric
+from itk_retina.metrics.covariance import FNMI
+from itk_retina.specs import checked_choice, checked_count, checked_flag
+from itk_retina.stages.freedom import in_model
+from itk_retina.stages.judge import judge
+from itk_retina.stages.locate import locate
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
+from itk_retina.stages.simplex import Place, anneal, between_pixels, simplex
+from itk_retina.stages.starts import given_start
+from itk_retina.stages.template import TEMPLATE_PX, Roles, Slide, Surface
+from itk_retina.stages.update import unfolded
+from itk_retina.transforms import Map, ThinPlate
+from itk_retina.transforms.fit import affine_matrix, fit_bend
+from itk_retina.transforms.maps import lattice
+
+# The thesis's settings: 3 degrees each way on the first level, 1 on the second, and none on the last.
+TURN_STEP = 0.5
+ROTATIONS = (13, 5, 1)
+FACTORS = (4, 2, 1)
+INNER_RADIUS_PX, OUTER_RADIUS_PX = 3, 5
+# The first simplex spans this share of the template; later ones only mend a coarser level's rounding.
+FIRST_STEP = 0.1
+LATER_STEP_PX = 2
+LATER_MARGIN_PX = 12
+
+
+@dataclass(frozen=True)
+class Thesis(Method):
+    """`initial` is "centre", "disc" (7.1) or "search" (the global search), and `starts` adds a ring around it.
+
+    `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
+    `rotations` counts the first level's turns, half a degree apart, and `windows` those along each side.
+    """
+
+    name = "thesis"
+    models = ("rigid", "tps")
+    initial: str = "centre"
+    starts: int = 1
+    search: str = "simplex"
+    pyramid: bool = True
+    illumination: bool = False
+    rotations: int = ROTATIONS[0]
+    windows: int = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        initial = "centre" if self.initial == "center" else self.initial
+        vars(self).update(
+            initial=checked_choice(initial, "thesis: initial", ("centre", "disc", "search")),
+            starts=checked_count(self.starts, "thesis: starts", 1, 100),
+            search=checked_choice(self.search, "thesis: search", ("simplex", "annealing")),
+            pyramid=checked_flag(self.pyramid, "thesis: pyramid"),
+            illumination=checked_flag(self.illumination, "thesis: illumination"),
+            rotations=checked_count(self.rotations, "thesis: rotations", 1, 721),
+            windows=checked_count(self.windows, "thesis: windows", 2, 8),
+            seed=checked_count(self.seed, "thesis: seed", 0),
+        )
+        if self.seed and self.search != "annealing":
+            raise InputError("thesis: seed has no effect unless search is annealing")
+
+    def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
+        model = model or "tps"
+        if model == "rigid" and self.windows != Thesis.windows:
+            raise InputError('thesis: windows has no effect on transform "rigid"')
+        rotations = self._rotations(pair)
+        start = self._start(pair)
+        fixed_first = pair.fixed.extent * start.scale < pair.moving.extent
+        images = (pair.fixed, pair.moving) if fixed_first else (pair.moving, pair.fixed)
+        roles = Roles(*images, fixed_first, metric or FNMI(), self.illumination)
+        current = start if fixed_first else Map(np.linalg.inv(start.matrix))
+        if self.initial == "disc":
+            current = _on_disc(roles, current)
+        current = self._rigid(roles, current, rotations)
+        if model == "rigid":
+            found = current if fixed_first else Map(np.linalg.inv(current.matrix))
+        else:
+            own, other = self._control_points(roles, current)
+            found = _spline(own, other) if fixed_first else _spline(other, own)
+            if overlap := Overlap.of(pair, found):
+                found = unfolded(found, overlap)
+        return Alignment(found, model, judge(pair, found))
+
+    def _rotations(self, pair: Pair) -> int:
+        if pair.rotation == DEFAULT_ROTATION:
+            return self.rotations
+        if self.rotations != Thesis.rotations:
+            raise InputError("thesis: give rotation or rotations, not both")
+        return 2 * int(np.ceil(min(pair.rotation, 180) / TURN_STEP)) + 1
+
+    def _start(self, pair: Pair) -> Map:
+        """A rigid map with the scale that the method keeps."""
+        if self.initial != "centre" and (pair.start or pair.landmarks):
+            raise InputError(f"thesis: initial={self.initial} cannot go with landmarks or a start")
+        middle = np.mean(pair.fixed.bounds, axis=0)
+        given = given_start(pair, "similarity")
+        guide = given or (locate(pair) if self.initial == "search" or not pair.scale else None)
+        if guide and (overlap := Overlap.of(pair, guide)):
+            points = lattice([np.linspace(*ends, 5) for ends in zip(overlap.low, overlap.high, strict=True)])
+            guide, middle = in_model(pair, guide, "similarity", points), points.mean(axis=0)
+        if guide and (given or self.initial == "search"):
+            linear = guide.matrix[:2, :2] * (pair.scale or guide.scale) / guide.scale
+            return Map(affine_matrix(linear, middle, guide(middle[None])[0]))
+        stretch = np.divide(pair.fixed.geometry.spacing, pair.moving.geometry.spacing)
+        scale = pair.scale or (guide.scale if guide else 1)
+        halves = pair.landmarks or (pair.fixed.bounds, pair.moving.bounds)
+        linear = np.diag(scale * stretch / np.sqrt(stretch.prod()))
+        return Map(affine_matrix(linear, np.mean(halves[0], axis=0), np.mean(halves[1], axis=0)))
+
+    def _rigid(self, roles: Roles, current: Map, rotations: int) -> Map:
+        counts = (rotations, min(ROTATIONS[1], rotations), ROTATIONS[2])
+        for level, (factor, count) in enumerate(zip(FACTORS if self.pyramid else (1,), counts, strict=False)):
+            width = TEMPLATE_PX // factor
+            slide = Slide(roles, current, factor, LATER_MARGIN_PX if level else _room(roles, current, width))
+            angles = sorted(TURN_STEP * (np.arange(count) - (count - 1) / 2), key=abs)
+            surfaces = slide.turned(angles) if count > 1 else slide.within(slide.template, 1)
+            starts = [(0, 0)] if level else _ring(self.starts, slide.margin / 2)
+            step = LATER_STEP_PX if level else FIRST_STEP * width
+            peaks = [
+                (angle, surface, self._peak(surface, start, step, slide.margin))
+                for angle, surface in zip(angles, surfaces, strict=True)
+                for start in starts
+            ]
+            angle, surface, peak = max(peaks, key=lambda found: found[1](*found[2]))
+            current = slide.moved(angle, between_pixels(surface, peak))
+        return current
+
+    def _control_points(self, roles: Roles, current: Map) -> tuple[Points, Points]:
+        """The windows' centres in the template, and their places in the reference."""
+        slide = Slide(roles, current, 1, OUTER_RADIUS_PX + 1)
+        cells = lattice([np.arange(self.windows)] * 2)
+        outer = ((cells == 0) | (cells == self.windows - 1)).any(axis=1)
+        radii = np.where(outer, OUTER_RADIUS_PX, INNER_RADIUS_PX)
+        shifts = list(map(self._shift, slide.within(slide.template, self.windows), radii))
+        to_full = Map(slide.template.to_full)
+        centres = (cells + 0.5) * slide.template.size / self.windows - 0.5
+        own = to_full(centres)
+        bent = _spline(own, current(to_full(centres + shifts)))
+        last = Slide(roles, bent, 1, OUTER_RADIUS_PX + 1)
+        shift = self._shift(last.within(last.template, 1)[0], OUTER_RADIUS_PX)
+        return own, last.moved(0, shift)(own)
+
+    def _shift(self, surface: Surface, radius: int) -> Points:
+        def limited(x: int, y: int) -> float:
+            return surface(x, y) if x * x + y * y <= radius**2 else -np.inf
+
+        return between_pixels(limited, self._peak(limited, (0, 0), LATER_STEP_PX, radius))
+
+    def _peak(self, surface: Surface, start: Place, step: float, reach: float) -> Place:
+        if self.search == "simplex":
+            return simplex(surface, start, step)
+        return anneal(surface, start, reach, np.random.default_rng(self.seed))
+
+
+def _spline(sources: Points, targets: Points) -> Map:
+    return fit_bend(ThinPlate.through(sources), sources, targets)
+
+
+def _on_disc(roles: Roles, current: Map) -> Map:
+    """The template's middle on the reference's optic disc."""
+    level = roles.reference.level(max(roles.shrink(1) * current.scale, 1))
+    disc = Map(level.to_full)(np.array([projection_centre(level.pixels, level.mask)]))[0]
+    return Map(affine_matrix(current.matrix[:2, :2], np.mean(roles.template.bounds, axis=0), disc))
+
+
+def _room(roles: Roles, current: Map, width: int) -> int:
+    """How many of its pixels a template of this width may travel: over the reference, up to its own width."""
+    ratio = np.ptp(roles.reference.bounds, axis=0).max() / np.ptp(roles.template.bounds, axis=0).max()
+    return int(width * np.clip((ratio / current.scale - 1) / 2, 0.4, 1))
+
+
+def _ring(count: int, radius: float) -> list[Place]:
+    """The origin, and more places spread evenly over a disc by the golden angle."""
+    index = np.arange(count)
+    places = radius * np.sqrt(index / max(count - 1, 1)) * np.exp(1j * np.pi * (3 - 5**0.5) * index)
+    return [(round(place.real), round(place.imag)) for place in places]
