@@ -10,7 +10,6 @@ from report_cases import BLUE, RED, dotted, ring_result
 
 import itk_retina
 from itk_retina.cli import main
-from itk_retina.disc.measure import measure, smooth_outline
 from itk_retina.files.points import read_landmarks
 
 
@@ -26,19 +25,48 @@ def outlining(show, result):
 
 
 @pytest.mark.parametrize(
+    ("case", "pane"),
+    [
+        (((3008, 1960), (384, 384), 0.45), 0),
+        (((3008, 1960), (384, 384), 0.45), 1),
+        (((384, 384), (2000, 1500), 2.2), 1),
+    ],
+    ids=["on the wide fixed image", "on the narrow moving image", "on the wide moving image"],
+)
+def test_an_outline_drawn_by_mouse_comes_back_through_disc(show, tmp_path, monkeypatch, case, pane):
+    result, truth = ring_result(*case)
+    monkeypatch.chdir(tmp_path)
+    result.save("RESULT_FOLDER")
+    viewer = show(path=tmp_path / "RESULT_FOLDER/report.html")
+    viewer.click("Disc outline")
+    viewer.click_at(viewer.dots((RED, BLUE)[pane], pane))
+    viewer.page.select_option("#eye", "left")
+    viewer.download("Download outline")
+    assert main(shlex.split(viewer.text("#disc-command"))[1:]) == 0
+    curves = read_landmarks("RESULT_FOLDER/disc/outline.csv")
+    for curve, points in zip(curves, (truth, result.fixed_to_moving(truth)), strict=True):
+        gaps = [cv2.pointPolygonTest(curve.astype(np.float32), point, True) for point in points.tolist()]
+        assert np.abs(gaps).max() < 1
+
+    area = float(viewer.text("#measures dd >> nth=0").split()[0])
+    viewer.click("Clear")
+    viewer.page.set_input_files("#outline-file", "RESULT_FOLDER/disc/outline.csv")
+    assert float(viewer.text("#measures dd >> nth=0").split()[0]) == pytest.approx(area, rel=1e-3)
+
+
+@pytest.mark.parametrize(
     ("eye", "spacing", "side"),
-    [("left", None, "moving"), ("right", (0.011, 0.016), "moving"), ("right", None, "fixed")],
+    [("left", None, "moving"), ("right", (0.011, 0.016), "moving"), ("right", (0.011, 0.016), "fixed")],
 )
 def test_the_live_plot_has_the_radii_that_python_measures(show, eye, spacing, side):
     result, _ = ring_result((700, 600), (400, 400), 0.9, moving_mm=spacing, eyes=(None, eye))
     viewer = outlining(show, result)
     viewer.page.select_option("#measured", side)
-    random = np.random.default_rng(3)
-    viewer.click_at(viewer.dots(RED) + random.uniform(-25, 25, (8, 2)))
-    fixed, moving = read_landmarks(viewer.download("Download outline"))
+    viewer.click_at(viewer.dots(RED) + np.random.default_rng(3).uniform(-25, 25, (8, 2)))
+    path = viewer.download("Download outline")
+    fixed, moving = read_landmarks(path)
     assert np.abs(result.fixed_to_moving(fixed) - moving).max() < 0.02
-    curve = smooth_outline(fixed)
-    expected = measure(result.fixed_to_moving(curve) if side == "moving" else curve, eye, spacing)
+    expected = itk_retina.measure_disc(result, path).sides[side].measurement
     assert viewer.page.evaluate("outline.measurement.radii") == pytest.approx(expected.radii, rel=2e-4)
     shown = dict(
         zip(*(viewer.page.locator(f"#measures {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True)

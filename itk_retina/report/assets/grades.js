@@ -3,7 +3,8 @@
 const byId = (id) => document.getElementById(id);
 
 // Every page that shows a result finds its grade under the result's folder and the stamp of its map.
-const gradeKey = (folder, stamp) => ["itk-retina", new URL(folder, document.baseURI).pathname, stamp].join("|");
+const gradeKey = (folder, stamp) =>
+  ["itk-retina", new URL(folder, document.baseURI).pathname, stamp].join("|");
 
 function withStorage(action) {
   try {

@@ -24,7 +24,9 @@ class Landmarks extends Marks {
   update() {
     const count = this.complete.length;
     const half = this.points[this.waiting];
-    const next = half ? ` Now click point ${this.waiting + 1} on the ${half.fixed ? "right" : "left"} image.` : "";
+    const next = half
+      ? ` Now click point ${this.waiting + 1} on the ${half.fixed ? "right" : "left"} image.`
+      : "";
     byId("landmarks-state").textContent = `${count} pair${count === 1 ? "" : "s"} of points.${next}`;
     byId("save-landmarks").disabled = count < LEAST_LANDMARKS;
   }
@@ -32,7 +34,13 @@ class Landmarks extends Marks {
   draw(context, pane) {
     this.drawHandles(context, pane, LANDMARK_COLOUR, 7);
     this.points.forEach((point, index) => {
-      if (point[pane.side]) writeBoldly(context, index + 1, plus(pane.toScreen([point[pane.side]])[0], [14, -12]), LANDMARK_COLOUR);
+      if (point[pane.side])
+        writeBoldly(
+          context,
+          index + 1,
+          plus(pane.toScreen([point[pane.side]])[0], [14, -12]),
+          LANDMARK_COLOUR,
+        );
     });
   }
 }

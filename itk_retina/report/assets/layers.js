@@ -43,7 +43,9 @@ function enhanced(picture, field, reach) {
   const context = copyOf(picture.image);
   // What is transparent takes no part in the averages, so the surround leaves no halo.
   context.globalCompositeOperation = "destination-in";
-  context.fill(polygon(field.map((point) => scaled(minus(point, picture.box[0]), divided([width, height], extent)))));
+  context.fill(
+    polygon(field.map((point) => scaled(minus(point, picture.box[0]), divided([width, height], extent)))),
+  );
   const pixels = pixelsOf(context);
   const values = pixels.data;
   const around = pixelsOf(copyOf(copyOf(context.canvas, ...cells).canvas, width, height)).data;
@@ -72,7 +74,9 @@ function mixed(image, globalCompositeOperation, fillStyle) {
 function toned(picture, layerName) {
   const { focus, map } = state.scene;
   const inFixedPixels = layerName === "fixed" || layerName === "aligned";
-  const extent = Math.sqrt((focus[1][0] - focus[0][0]) * (focus[1][1] - focus[0][1]) * (inFixedPixels ? 1 : map.areaScale));
+  const extent = Math.sqrt(
+    (focus[1][0] - focus[0][0]) * (focus[1][1] - focus[0][1]) * (inFixedPixels ? 1 : map.areaScale),
+  );
   const [enhance, isMoving] = [byId("enhance").checked, layerName !== "fixed"];
   const invert = isMoving && byId("invert").checked;
   const make = () => {
@@ -95,7 +99,8 @@ function polygon(points, closed = true) {
 function drawLayer(context, layerName, { fieldOnly = true, alpha = 1 } = {}) {
   const layer = state.scene[layerName];
   context.save();
-  if (layerName === "unaligned") context.setTransform(context.getTransform().multiply(asMatrix(state.scene.before).inverse()));
+  if (layerName === "unaligned")
+    context.setTransform(context.getTransform().multiply(asMatrix(state.scene.before).inverse()));
   if (fieldOnly) context.clip(polygon(layer.field));
   context.globalAlpha = alpha;
   layer.pictures.forEach((place, order) => {

@@ -21,9 +21,11 @@ function drawPane(pane, view) {
   if (state.view === "swipe") drawDivider(context, pane);
   (linked() ? outline : landmarks).draw(context, pane);
   const { cursor } = state;
-  if (cursor && cursor.pane !== pane && linked()) drawCross(context, pane.toScreen([cursor.pixel], cursor.pane.side)[0], "#fff");
+  if (cursor && cursor.pane !== pane && linked())
+    drawCross(context, pane.toScreen([cursor.pixel], cursor.pane.side)[0], "#fff");
   const byKeyboard = state.aiming || pane.canvas.matches(":focus-visible");
-  if (activeMarks() && pane.canvas === document.activeElement && byKeyboard) drawCross(context, pane.middle, "#8fc1ff");
+  if (activeMarks() && pane.canvas === document.activeElement && byKeyboard)
+    drawCross(context, pane.middle, "#8fc1ff");
 }
 
 function redraw() {
@@ -40,7 +42,8 @@ function redraw() {
 }
 
 function press(group, value) {
-  for (const button of byId(group).children) button.setAttribute("aria-pressed", button.value === String(value));
+  for (const button of byId(group).children)
+    button.setAttribute("aria-pressed", button.value === String(value));
 }
 
 function update() {
@@ -59,7 +62,8 @@ function update() {
     byId("slider-name").textContent = name;
     Object.assign(byId("slider"), { min, max, step, value });
   }
-  byId("hint").textContent = marks?.hint ?? (state.scene.overlaps ? view.hint : "Under this map the two images do not overlap.");
+  byId("hint").textContent =
+    marks?.hint ?? (state.scene.overlaps ? view.hint : "Under this map the two images do not overlap.");
   panes.forEach((pane, index) => {
     pane.side = view.sides?.[index] ?? "fixed";
     pane.figure.hidden = index > 0 && !view.sides;
@@ -112,7 +116,9 @@ function pressKey(event) {
   const withModifier = event.metaKey || event.ctrlKey !== event.altKey;
   if (byId("keys").open || (withModifier && !undoing) || event.target.matches("select")) return;
   if (ARROWS[event.key] && event.target.matches("[type=range]")) return;
-  const control = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key && each.offsetParent);
+  const control = [...document.querySelectorAll("[data-key]")].find(
+    (each) => each.dataset.key === key && each.offsetParent,
+  );
   const { slider } = VIEWS[state.view];
   if (control) {
     control.click();
@@ -130,7 +136,9 @@ function pressKey(event) {
 
 function prepare() {
   if (data.volume) {
-    const buttons = data.scenes.map(({ name }, value) => Object.assign(document.createElement("button"), { value, textContent: name }));
+    const buttons = data.scenes.map(({ name }, value) =>
+      Object.assign(document.createElement("button"), { value, textContent: name }),
+    );
     byId("slices").append(...buttons);
   }
   byId("slices").hidden = !data.volume;
@@ -139,7 +147,6 @@ function prepare() {
   byId("outline-warning").hidden = data.status === "ok";
   byId("agreement").parentElement.hidden = !data.windows.length;
   byId("eye").value = data.eyes.length === 1 ? data.eyes[0] : "";
-  byId("measured").value = state.scene.fixed.calibrated && !state.scene.moving.calibrated ? "fixed" : "moving";
   if (data.status === "failed") fitted = "whole";
   for (const button of gradeButtons) button.dataset.key = button.value;
   for (const control of document.querySelectorAll("[data-key]")) {

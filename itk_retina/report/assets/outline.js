@@ -42,7 +42,9 @@ class Marks {
   }
 
   download(name) {
-    const rows = this.complete.map(({ fixed, moving }) => [...fixed, ...moving].map((value) => Number(value.toFixed(3))));
+    const rows = this.complete.map(({ fixed, moving }) =>
+      [...fixed, ...moving].map((value) => Number(value.toFixed(3))),
+    );
     downloadCsv(name, COLUMNS, rows);
     this.saved = this.points;
   }
@@ -62,8 +64,35 @@ function distanceToEdge(point, from, to) {
   return distance(offset, times(edge, share));
 }
 
+// The fixed pixels in a CSV file, or the problem with it.
+function readOutline(text, size) {
+  const lines = text.split(/\r\n|\r|\n/);
+  const top = lines.findIndex((line) => /fixed.?x/i.test(line) && /fixed.?y/i.test(line));
+  if (top < 0) return { problem: "it has no columns fixed_x and fixed_y" };
+  const delimiter = /[;\t]/.exec(lines[top])?.[0] ?? ",";
+  const cellsOf = (line) => line.split(delimiter).map((cell) => cell.replaceAll('"', "").trim());
+  const header = cellsOf(lines[top]);
+  const columns = [/^fixed.?x$/i, /^fixed.?y$/i].map((name) => header.findIndex((cell) => name.test(cell)));
+  const pixels = [];
+  for (const [index, line] of lines.entries()) {
+    if (index <= top || !/\w/.test(line)) continue;
+    const cells = cellsOf(line);
+    if (cells.slice(header.length).some(Boolean))
+      return { problem: `line ${index + 1} has more cells than the header` };
+    const pixel = columns.map((column) => Number(cells[column]?.replace(",", ".") || NaN));
+    if (pixel.some(Number.isNaN))
+      return { problem: `line ${index + 1} lacks a plain number under fixed_x or fixed_y` };
+    // An outline that was drawn on the moving image may reach a little past the fixed one.
+    if (pixel.some((value, axis) => Math.abs(value - size[axis] / 2) > size[axis]))
+      return { problem: `line ${index + 1} lies far outside the fixed image` };
+    pixels.push(pixel);
+  }
+  return pixels.length < 3 ? { problem: "it has fewer than 3 points" } : { pixels };
+}
+
 class Outline extends Marks {
-  hint = "Click round the edge of the disc, on either image. Drag a point to move it; right-click to remove it.";
+  hint =
+    "Click round the edge of the disc, on either image. Drag a point to move it; right-click to remove it.";
   curve = null;
   measurement = null;
   // Why the last action did nothing.
@@ -82,45 +111,52 @@ class Outline extends Marks {
     }
     const gaps = ring.map((from, index) => distanceToEdge(pixel, from, following(ring, index)));
     const tied = ring.map((_, index) => index).filter((index) => gaps[index] <= Math.min(...gaps) + 1e-9);
-    const detour = (index) => distance(ring[index], pixel) + distance(pixel, following(ring, index)) - chordsOf(ring)[index];
-    const after = ring.length < 3 || tied.includes(ring.length - 1) ? ring.length - 1 : tied.sort((a, b) => detour(a) - detour(b))[0];
+    const detour = (index) =>
+      distance(ring[index], pixel) + distance(pixel, following(ring, index)) - chordsOf(ring)[index];
+    const after =
+      ring.length < 3 || tied.includes(ring.length - 1)
+        ? ring.length - 1
+        : tied.sort((a, b) => detour(a) - detour(b))[0];
     this.replace(this.points.toSpliced(after + 1, 0, this.placed(side, pixel)), after + 1);
   }
 
   open(text) {
-    const [header, ...rows] = text.trim().split(/\r\n|\r|\n/).filter((line) => /\w/.test(line));
-    const delimiter = /[;\t]/.exec(header)?.[0] ?? ",";
-    const cellsOf = (line = "") => line.split(delimiter).map((cell) => cell.replaceAll('"', "").trim().toLowerCase());
-    const columns = COLUMNS.slice(0, 2).map((name) => cellsOf(header).indexOf(name));
-    const pixels = rows.map((row) => columns.map((column) => Number(cellsOf(row)[column]?.replace(",", ".") || NaN)));
-    const { size } = state.scene.fixed;
-    if (pixels.length < 3 || !pixels.every((pixel) => pixel.every((value, axis) => Math.abs(value - size[axis] / 2) < size[axis]))) {
-      this.refusal = "That file is no outline of this pair: it needs three or more rows of pixels under fixed_x and fixed_y.";
+    const { pixels, problem } = readOutline(text, state.scene.fixed.size);
+    if (problem) {
+      this.refusal = `That file is no outline of this pair: ${problem}.`;
       return;
     }
     const count = pixels.length > data.disc.maxClicks ? EDITABLE_POINTS : pixels.length;
-    this.replace(Array.from({ length: count }, (_, index) => this.placed("fixed", pixels[Math.floor((index * pixels.length) / count)])));
+    this.replace(
+      Array.from({ length: count }, (_, index) =>
+        this.placed("fixed", pixels[Math.floor((index * pixels.length) / count)]),
+      ),
+    );
   }
 
   update() {
     const [eye, side] = [byId("eye").value, byId("measured").value];
     this.curve = smoothOutline(this.points.map((point) => point.fixed));
     const tangled = this.curve && crossesItself(this.curve);
-    const carried = this.curve?.map((point) => state.scene.map.carry(point, "fixed", side));
-    this.measurement = this.curve && !tangled ? measure(carried, state.scene[side], eye) : null;
-    byId("outline-state").textContent = this.refusal || this.advice(tangled, eye, side);
+    this.measurement = this.curve && !tangled ? measureOn(side, this.curve, eye) : null;
+    byId("outline-state").textContent = this.refusal || this.advice(tangled, eye);
     this.refusal = "";
     byId("save-outline").disabled = !this.measurement;
-    byId("disc-command").textContent = `itk-retina disc RESULT_FOLDER --outline outline.csv${eye && ` --eye ${eye}`}`;
+    byId("disc-command").textContent =
+      `itk-retina disc RESULT_FOLDER --outline outline.csv${eye && ` --eye ${eye}`}`;
     this.tabulate();
     plotRadii(byId("tsnit"), this.measurement, OUTLINE_COLOUR);
   }
 
-  advice(tangled, eye, side) {
+  advice(tangled, eye) {
     if (tangled) return "The outline crosses itself. Move or remove a point.";
     if (!this.curve) return "Click eight or so points round the disc.";
-    if (!eye) return data.eyes.length ? "The two files name different eyes. Choose one for the radii." : "Choose the eye for the radii: the files do not name it.";
-    return state.scene[side].calibrated ? "" : "In pixels, since this image has no scale.";
+    if (!eye)
+      return data.eyes.length
+        ? "The two files name different eyes. Choose one for the radii."
+        : "Choose the eye for the radii: the files do not name it.";
+    if (state.scene.map.mirrors) return "One image mirrors the other, so the quadrants are wrong on one.";
+    return this.measurement.unit === "mm" ? "" : "In pixels, since neither file has a scale.";
   }
 
   tabulate() {
@@ -129,10 +165,22 @@ class Outline extends Marks {
     const rows = unit ? [["Area", `${shown(area)} ${unit}\u00b2`]] : [];
     if (radii.length) {
       const quadrant = (number) => radii.filter((_, index) => data.disc.quadrantOf[index] === number);
-      const groups = [["mean", radii], ...data.disc.quadrants.map((name, number) => [name, quadrant(number)])];
-      rows.push(...groups.map(([name, values]) => [name[0].toUpperCase() + name.slice(1), `${shown(mean(values))} ${unit}`]));
+      const groups = [
+        ["mean", radii],
+        ...data.disc.quadrants.map((name, number) => [name, quadrant(number)]),
+      ];
+      rows.push(
+        ...groups.map(([name, values]) => [
+          name[0].toUpperCase() + name.slice(1),
+          `${shown(mean(values))} ${unit}`,
+        ]),
+      );
     }
-    const cells = rows.flatMap((row) => row.map((textContent, index) => Object.assign(document.createElement(index ? "dd" : "dt"), { textContent })));
+    const cells = rows.flatMap((row) =>
+      row.map((textContent, index) =>
+        Object.assign(document.createElement(index ? "dd" : "dt"), { textContent }),
+      ),
+    );
     byId("measures").replaceChildren(...cells);
   }
 
@@ -141,7 +189,10 @@ class Outline extends Marks {
     if (state.tool !== "outline") return;
     this.drawHandles(context, pane, OUTLINE_COLOUR, 4);
     if (!this.measurement?.rim.length) return;
-    const [centre, ...rim] = pane.toScreen([this.measurement.centre, ...this.measurement.rim], byId("measured").value);
+    const [centre, ...rim] = pane.toScreen(
+      [this.measurement.centre, ...this.measurement.rim],
+      byId("measured").value,
+    );
     [..."TSNI"].forEach((letter, index) => {
       const end = rim[(index * rim.length) / 4];
       writeBoldly(context, letter, plus(end, times(minus(end, centre), 16 / distance(end, centre))), "#fff");

@@ -20,7 +20,11 @@ function freshContext(canvas) {
   canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
   const context = canvas.getContext("2d");
   context.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(context, { imageSmoothingQuality: "high", lineJoin: "round", font: "600 12px system-ui, sans-serif" });
+  Object.assign(context, {
+    imageSmoothingQuality: "high",
+    lineJoin: "round",
+    font: "600 12px system-ui, sans-serif",
+  });
   Object.assign(context, { textAlign: "center", textBaseline: "middle" });
   return context;
 }
@@ -47,7 +51,13 @@ class Pane {
   // From the image's pixels to the screen's.
   get matrix() {
     const scale = times(aspectOf(this.side), this.camera.zoom);
-    return new DOMMatrix([scale[0], 0, 0, scale[1], ...minus(this.middle, scaled(this.camera.centre, scale))]);
+    return new DOMMatrix([
+      scale[0],
+      0,
+      0,
+      scale[1],
+      ...minus(this.middle, scaled(this.camera.centre, scale)),
+    ]);
   }
 
   toImage(place) {
@@ -106,7 +116,10 @@ function refit() {
 
 // A line with a dark edge, which shows on any image.
 function strokeBoldly(context, path, colour, width = 1.5) {
-  for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [colour, width]]) {
+  for (const [strokeStyle, lineWidth] of [
+    ["#000a", width + 2],
+    [colour, width],
+  ]) {
     Object.assign(context, { strokeStyle, lineWidth }).stroke(path);
   }
 }

@@ -11,7 +11,8 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const mean = (values) => sum(values) / values.length;
 const following = (ring, index) => ring[(index + 1) % ring.length];
-const bounds = (points) => [Math.min, Math.max].map((end) => [0, 1].map((axis) => end(...points.map((p) => p[axis]))));
+const bounds = (points) =>
+  [Math.min, Math.max].map((end) => [0, 1].map((axis) => end(...points.map((p) => p[axis]))));
 const wholeBox = (size) => [[-0.5, -0.5], minus(size, [0.5, 0.5])];
 
 const asMatrix = ([[a, c, e], [b, d, f]]) => new DOMMatrix([a, b, c, d, e, f]);
@@ -24,14 +25,19 @@ function unpackedPoints(text) {
 
 // The cell of an ascending axis that holds a value, and how far into it the value lies.
 function cellOf(axis, value) {
-  const index = clamp(axis.findLastIndex((node) => node <= value), 0, axis.length - 2);
+  const index = clamp(
+    axis.findLastIndex((node) => node <= value),
+    0,
+    axis.length - 2,
+  );
   return [index, clamp((value - axis[index]) / (axis[index + 1] - axis[index]), 0, 1)];
 }
 
 class PixelMap {
   constructor({ matrix, xs, ys, bends }) {
     Object.assign(this, { xs, ys, matrix: asMatrix(matrix), bends: unpackedPoints(bends) });
-    this.areaScale = Math.abs(this.matrix.a * this.matrix.d - this.matrix.b * this.matrix.c);
+    const determinant = this.matrix.a * this.matrix.d - this.matrix.b * this.matrix.c;
+    Object.assign(this, { areaScale: Math.abs(determinant), mirrors: determinant < 0 });
   }
 
   toMoving(point) {
@@ -50,7 +56,10 @@ class PixelMap {
       const here = this.toMoving(point);
       const miss = minus(target, here);
       if (Math.hypot(...miss) < 1e-4) break;
-      const [byX, byY] = [[1, 0], [0, 1]].map((unit) => minus(this.toMoving(plus(point, unit)), here));
+      const [byX, byY] = [
+        [1, 0],
+        [0, 1],
+      ].map((unit) => minus(this.toMoving(plus(point, unit)), here));
       const trial = plus(point, times([cross(miss, byY), cross(byX, miss)], damping / cross(byX, byY)));
       const nearer = distance(this.toMoving(trial), target) < Math.hypot(...miss);
       [point, damping] = nearer ? [trial, 1] : [point, damping / 2];

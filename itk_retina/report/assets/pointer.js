@@ -8,14 +8,18 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 let activePane = panes[0];
 
-const ontoImage = (pane, pixel) => pixel.map((value, axis) => clamp(value, -0.5, state.scene[pane.side].size[axis] - 0.5));
+const ontoImage = (pane, pixel) =>
+  pixel.map((value, axis) => clamp(value, -0.5, state.scene[pane.side].size[axis] - 0.5));
 
 function handleAt(pane, place) {
-  const gaps = (activeMarks()?.points ?? []).map((point) => (point[pane.side] ? distance(pane.toScreen([point[pane.side]])[0], place) : Infinity));
+  const gaps = (activeMarks()?.points ?? []).map((point) =>
+    point[pane.side] ? distance(pane.toScreen([point[pane.side]])[0], place) : Infinity,
+  );
   return Math.min(...gaps) < GRAB ? gaps.indexOf(Math.min(...gaps)) : -1;
 }
 
-const onDivider = (pane, place) => state.view === "swipe" && Math.abs(place[0] - dividerOf(pane)) < 1.5 * GRAB;
+const onDivider = (pane, place) =>
+  state.view === "swipe" && Math.abs(place[0] - dividerOf(pane)) < 1.5 * GRAB;
 
 function addPoint(pane, place) {
   const pixel = pane.toImage(place);
@@ -30,7 +34,9 @@ function grab(pane, start) {
     const offset = minus(marks.points[index][pane.side], pixel);
     return {
       begin: () => marks.remember(),
-      drag: (place) => marks.points[index] && marks.move(index, pane.side, ontoImage(pane, plus(pane.toImage(place), offset))),
+      drag: (place) =>
+        marks.points[index] &&
+        marks.move(index, pane.side, ontoImage(pane, plus(pane.toImage(place), offset))),
     };
   }
   if (onDivider(pane, start)) {
@@ -106,7 +112,11 @@ function imageKey({ key, shiftKey, repeat, target }) {
   const chosen = marks?.points[marks.selected]?.[pane.side];
   if (ARROWS[key] && shiftKey && chosen) {
     if (!repeat) marks.remember();
-    marks.move(marks.selected, pane.side, ontoImage(pane, pane.toImage(plus(pane.toScreen([chosen])[0], ARROWS[key]))));
+    marks.move(
+      marks.selected,
+      pane.side,
+      ontoImage(pane, pane.toImage(plus(pane.toScreen([chosen])[0], ARROWS[key]))),
+    );
   } else if (ARROWS[key]) {
     // Single presses aim finely, and a held key travels.
     pane.move(pane.toImage(plus(pane.middle, times(ARROWS[key], marks && !repeat ? 5 : 30))), pane.middle);

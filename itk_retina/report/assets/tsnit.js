@@ -1,4 +1,4 @@
-// An outline's smooth curve, area and radii, as disc/measure.py defines them, and their plot.
+// An outline's smooth curve, area and radii, as the disc package defines them, and their plot.
 
 const chordsOf = (ring) => ring.map((point, index) => distance(point, following(ring, index)));
 
@@ -9,14 +9,19 @@ function smoothOutline(clicks) {
   if (points.length < 3) return null;
   const chords = chordsOf(points);
   const perimeter = sum(chords);
-  const slopes = points.map((point, index) => times(minus(following(points, index), point), 1 / chords[index]));
+  const slopes = points.map((point, index) =>
+    times(minus(following(points, index), point), 1 / chords[index]),
+  );
   const bends = points.map(() => [0, 0]);
   // The system is diagonally dominant, so each sweep at least halves the error.
   for (let sweep = 0; sweep < 50; sweep++) {
     points.forEach((_, index) => {
       const [before, after] = [chords.at(index - 1), chords[index]];
       const known = plus(times(bends.at(index - 1), before), times(following(bends, index), after));
-      bends[index] = times(minus(times(minus(slopes[index], slopes.at(index - 1)), 6), known), 0.5 / (before + after));
+      bends[index] = times(
+        minus(times(minus(slopes[index], slopes.at(index - 1)), 6), known),
+        0.5 / (before + after),
+      );
     });
   }
   const knots = [0, ...chords.map((_, index) => sum(chords.slice(0, index + 1)))];
@@ -24,7 +29,10 @@ function smoothOutline(clicks) {
     const [index, b] = cellOf(knots, (step * perimeter) / data.disc.curvePoints);
     const a = 1 - b;
     const bulge = plus(times(bends[index], a ** 3 - a), times(following(bends, index), b ** 3 - b));
-    return plus(plus(times(points[index], a), times(following(points, index), b)), times(bulge, chords[index] ** 2 / 6));
+    return plus(
+      plus(times(points[index], a), times(following(points, index), b)),
+      times(bulge, chords[index] ** 2 / 6),
+    );
   });
   return areaAndCentre(curve).area > 1e-4 * perimeter ** 2 ? curve : null;
 }
@@ -32,8 +40,11 @@ function smoothOutline(clicks) {
 function crossesItself(curve) {
   const edges = curve.map((point, index) => minus(following(curve, index), point));
   const sideOf = (index, point) => cross(edges[index], minus(point, curve[index]));
-  const straddles = (index, other) => sideOf(index, curve[other]) * sideOf(index, following(curve, other)) < 0;
-  return curve.some((_, index) => curve.some((_, other) => other < index && straddles(index, other) && straddles(other, index)));
+  const straddles = (index, other) =>
+    sideOf(index, curve[other]) * sideOf(index, following(curve, other)) < 0;
+  return curve.some((_, index) =>
+    curve.some((_, other) => other < index && straddles(index, other) && straddles(other, index)),
+  );
 }
 
 function areaAndCentre(curve) {
@@ -58,7 +69,9 @@ function measure(pixels, { spacing, calibrated }, eye) {
   const radii = rays.map((ray) => {
     const crossings = starts.map((start, index) => {
       const end = following(starts, index);
-      return cross(ray, start) > 0 !== cross(ray, end) > 0 ? cross(start, end) / cross(ray, minus(end, start)) : 0;
+      return cross(ray, start) > 0 !== cross(ray, end) > 0
+        ? cross(start, end) / cross(ray, minus(end, start))
+        : 0;
     });
     return Math.max(...crossings);
   });
@@ -66,11 +79,24 @@ function measure(pixels, { spacing, calibrated }, eye) {
   return { area, radii, rim, centre: divided(centre, scale), unit: calibrated ? "mm" : "px" };
 }
 
+// An image without a scale takes its lengths from the other, through the map, as in disc/carry.py.
+function measureOn(side, fixedCurve, eye) {
+  const { scene } = state;
+  const other = otherSide(side);
+  const curve = fixedCurve.map((point) => scene.map.carry(point, "fixed", side));
+  const own = measure(curve, scene[side], eye);
+  if (scene[side].calibrated || !scene[other].calibrated) return own;
+  const inMm = (point) => scaled(scene.map.carry(point, side, other), scene[other].spacing);
+  const radii = own.rim.map((end) => distance(inMm(end), inMm(own.centre)));
+  return { ...own, radii, area: areaAndCentre(curve.map(inMm)).area, unit: "mm" };
+}
+
 function plotRadii(canvas, measurement, colour) {
   const context = freshContext(canvas);
   const [left, right, top, bottom] = [42, canvas.clientWidth - 12, 26, canvas.clientHeight - 22];
   const x = (degrees) => left + ((right - left) * degrees) / 360;
-  const rule = (from, to) => Object.assign(context, { strokeStyle: "#2c3037", lineWidth: 1 }).stroke(polygon([from, to], false));
+  const rule = (from, to) =>
+    Object.assign(context, { strokeStyle: "#2c3037", lineWidth: 1 }).stroke(polygon([from, to], false));
   Object.assign(context, { fillStyle: "#a4aab3", font: "11px system-ui, sans-serif" });
   [..."TSNIT"].forEach((letter, index) => {
     rule([x(90 * index), top], [x(90 * index), bottom]);
@@ -90,6 +116,9 @@ function plotRadii(canvas, measurement, colour) {
     rule([left, y(tick * step)], [right, y(tick * step)]);
     context.fillText(Number((tick * step).toPrecision(4)), left - 6, y(tick * step));
   }
-  const line = [...data.disc.degrees, 360].map((degrees, index) => [x(degrees), y(radii[index % radii.length])]);
+  const line = [...data.disc.degrees, 360].map((degrees, index) => [
+    x(degrees),
+    y(radii[index % radii.length]),
+  ]);
   strokeBoldly(context, polygon(line, false), colour, 2);
 }

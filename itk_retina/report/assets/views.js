@@ -23,14 +23,19 @@ function drawBoth(context, { moving = "aligned", region, alpha } = {}) {
 function squares(pane, count) {
   const { focus, fixed } = state.scene;
   const aspect = aspectOf("fixed");
-  const tile = divided([1, 1], aspect).map((share) => (share * Math.max(...scaled(minus(focus[1], focus[0]), aspect))) / count);
+  const tile = divided([1, 1], aspect).map(
+    (share) => (share * Math.max(...scaled(minus(focus[1], focus[0]), aspect))) / count,
+  );
   const [low, high] = [[0, 0], pane.size].map((corner) =>
-    pane.toImage(corner).map((value, axis) => Math.floor((clamp(value, -1, fixed.size[axis]) - focus[0][axis]) / tile[axis])),
+    pane
+      .toImage(corner)
+      .map((value, axis) => Math.floor((clamp(value, -1, fixed.size[axis]) - focus[0][axis]) / tile[axis])),
   );
   const path = new Path2D();
   for (let row = low[1]; row <= high[1]; row++) {
     for (let column = low[0]; column <= high[0]; column++) {
-      if ((row + column + state.exchanged) & 1) path.rect(...plus(focus[0], scaled([column, row], tile)), ...tile);
+      if ((row + column + state.exchanged) & 1)
+        path.rect(...plus(focus[0], scaled([column, row], tile)), ...tile);
     }
   }
   return path;
@@ -56,9 +61,16 @@ const VIEWS = {
   swipe: {
     slider: { name: "Divider", min: 0, max: 100, step: 2, value: 50 },
     hint: "Drag the divider. Vessels and edges should cross it without a step.",
-    captions: () => [state.exchanged ? `${labelOf("moving")}  |  ${labelOf("fixed")}` : `${labelOf("fixed")}  |  ${labelOf("moving")}`],
+    captions: () => [
+      state.exchanged
+        ? `${labelOf("moving")}  |  ${labelOf("fixed")}`
+        : `${labelOf("fixed")}  |  ${labelOf("moving")}`,
+    ],
     paint(context, pane) {
-      const corners = [[dividerOf(pane), 0], [state.exchanged ? 0 : pane.size[0], pane.size[1]]];
+      const corners = [
+        [dividerOf(pane), 0],
+        [state.exchanged ? 0 : pane.size[0], pane.size[1]],
+      ];
       const [from, to] = corners.map((corner) => pane.toImage(corner));
       const region = new Path2D();
       region.rect(...from, ...minus(to, from));
@@ -84,19 +96,37 @@ const VIEWS = {
     hint: "Left, the images are only laid centre on centre. Right, they are aligned.",
     captions: () => ["Before", "After"],
     paint: (context, pane) =>
-      drawBoth(context, { moving: pane === panes[0] ? "unaligned" : "aligned", region: squares(pane, tiles.value) }),
+      drawBoth(context, {
+        moving: pane === panes[0] ? "unaligned" : "aligned",
+        region: squares(pane, tiles.value),
+      }),
   },
 };
 
 function drawDivider(context, pane) {
   const [x, y] = [dividerOf(pane), pane.middle[1]];
-  strokeBoldly(context, polygon([[x, 0], [x, pane.size[1]]], false), "#fff");
+  strokeBoldly(
+    context,
+    polygon(
+      [
+        [x, 0],
+        [x, pane.size[1]],
+      ],
+      false,
+    ),
+    "#fff",
+  );
   Object.assign(context, { fillStyle: "#fff" }).fill(circle([x, y], 13));
-  Object.assign(context, { fillStyle: "#000" }).fill(new Path2D(`M${x - 9} ${y}l6 -5v10zM${x + 9} ${y}l-6 -5v10z`));
+  Object.assign(context, { fillStyle: "#000" }).fill(
+    new Path2D(`M${x - 9} ${y}l6 -5v10zM${x + 9} ${y}l-6 -5v10z`),
+  );
 }
 
 function drawAgreement(context, pane) {
-  const places = pane.toScreen(data.windows.map(([x, y]) => [x, y]), "fixed");
+  const places = pane.toScreen(
+    data.windows.map(([x, y]) => [x, y]),
+    "fixed",
+  );
   data.windows.forEach(([, , width, agrees], index) => {
     const { colour, shape } = AGREEMENT.get(agrees);
     // Windows overlap by half, and their marks must not.
@@ -111,7 +141,8 @@ function drawAgreement(context, pane) {
 
 function drawGrid(context, pane) {
   const { xs, ys, every, shifts } = state.scene.grid;
-  const node = (column, row) => plus([xs[column], ys[row]], times(shifts[row * xs.length + column], byId("exaggerate").value));
+  const node = (column, row) =>
+    plus([xs[column], ys[row]], times(shifts[row * xs.length + column], byId("exaggerate").value));
   const lines = [
     ...ys.map((_, row) => row % every === 0 && xs.map((_, column) => node(column, row))),
     ...xs.map((_, column) => column % every === 0 && ys.map((_, row) => node(column, row))),
@@ -125,7 +156,9 @@ function describeOverlays() {
   byId("agreement-key").replaceChildren(
     ...[...AGREEMENT].map(([agrees, { colour, words, sign }]) => {
       const count = data.windows.filter((window) => window[3] === agrees).length;
-      const line = Object.assign(document.createElement("div"), { textContent: `${sign} ${count} of ${data.windows.length} places ${words}` });
+      const line = Object.assign(document.createElement("div"), {
+        textContent: `${sign} ${count} of ${data.windows.length} regions ${words}`,
+      });
       line.style.color = colour;
       return line;
     }),
