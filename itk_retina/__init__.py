@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from itk_retina.api import load as load
     from itk_retina.api import register as register
     from itk_retina.batch.cohort import register_batch as register_batch
+    from itk_retina.disc.find import find_disc as find_disc
     from itk_retina.errors import InputError as InputError
+    from itk_retina.files.disc import measure_disc as measure_disc
     from itk_retina.images.read import read_image as read_image
     from itk_retina.toolkits.parameter_maps import parameter_map_path as parameter_map_path
     from itk_retina.toolkits.parameter_maps import parameter_object as parameter_object
@@ -23,7 +25,9 @@ _EXPORTS = {
     "ImageToImageMetric": "toolkits.plugin",
     "InputError": "errors",
     "Result": "api",
+    "find_disc": "disc.find",
     "load": "api",
+    "measure_disc": "files.disc",
     "parameter_map_path": "toolkits.parameter_maps",
     "parameter_object": "toolkits.parameter_maps",
     "read_image": "images.read",

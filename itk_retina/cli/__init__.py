@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "register a bundled photograph to a simulated SLO image",
     "register": "align two images and say whether to trust the result",
     "apply": "carry an image, a label map or points through a result",
+    "disc": "outline the optic disc, carry it to the other image and measure it",
     "export": "write a result for elastix or 3D Slicer",
     "slicer": "print or install the 3D Slicer module and the SlicerElastix presets",
     "batch": "register a whole cohort, on all cores or on a cluster",

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina.arrays import Array, Mask, Points
 from itk_retina.errors import InputError
 from itk_retina.images.image import Eye
 
@@ -28,6 +28,8 @@ MAX_CLICKS = 60
 TRACE_SIGMA = 3.0
 # A point this near to the one before, as a share of the perimeter, is a double click and would tie a loop.
 DOUBLE_CLICK = 0.005
+# No image is this large, and products of larger numbers overflow.
+FARTHEST_PX = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,22 @@ def area_and_centre(curve: Points) -> tuple[float, Points]:
     return float(abs(twice.sum()) / 2), curve[0] + twice @ (here + after) / (3 * twice.sum())
 
 
+def fill(curve: Points, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centres lie inside a polygon, which may reach beyond the image."""
+    mask = np.zeros(shape, bool)
+    if not len(curve):
+        return mask
+    top, bottom = np.clip(np.ceil([curve[:, 1].min(), curve[:, 1].max()]), 0, shape[0]).astype(int)
+    after, rows = np.roll(curve, -1, axis=0), np.arange(top, bottom)
+    row, edge = ((curve[:, 1] > rows[:, None]) != (after[:, 1] > rows[:, None])).nonzero()
+    (x, y), (run, rise) = curve[edge].T, (after - curve)[edge].T
+    columns = np.clip(np.ceil(x + (rows[row] - y) * run / rise), 0, shape[1]).astype(int)
+    crossings = np.zeros((len(rows), shape[1] + 1), bool)
+    np.logical_xor.at(crossings, (row, columns), True)
+    mask[top:bottom] = np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
+    return mask
+
+
 def directions(eye: Eye) -> Points:
     """The unit vectors at `DEGREES`: anticlockwise from the right in a left eye, and mirrored in a right."""
     if eye not in ("left", "right"):
@@ -165,8 +183,8 @@ def _as_points(given: Any, called: str) -> Points:
         points = np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError):
         points = np.empty(0)
-    if points.ndim != 2 or points.shape[1] != 2 or not np.isfinite(points).all():
-        raise InputError(f"{called}: expected finite points as x, y, in an array of shape (N, 2)")
+    if points.ndim != 2 or points.shape[1] != 2 or not (np.abs(points) < FARTHEST_PX).all():
+        raise InputError(f"{called}: expected pixels as x, y: N rows of two finite numbers")
     return _enclosing(points, called)
 
 

@@ -1,0 +1,79 @@
+"""Outline the optic disc, carry it to the other image, and measure it on both.
+
+Without --outline the disc is found in the photograph. Writes tables, Slicer curves, masks and the TSNIT plot,
+also when the registration or the disc is doubtful.
+"""
+
+import argparse
+import json
+import textwrap
+from pathlib import Path
+
+from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.disc.carry import SIDES, Carried, Outlined
+from itk_retina.files.disc import measure_disc
+from itk_retina.files.disc_folder import summary
+
+_OPTIONS = ("outline", "on", "compare", "compare_on", "eye", "fixed_spacing_mm", "moving_spacing_mm")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("result", metavar="DIR", type=Path, help="the folder that `register` wrote")
+    parser.add_argument("-o", "--output", metavar="DIR2", type=Path, help="default: DIR/disc")
+    parser.add_argument("--eye", help="left or right (OS or OD); needed unless the images' files say")
+    parser.add_argument(
+        "--outline", metavar="FILE", help="the report's outline.csv, points as x, y, or a Slicer closed curve"
+    )
+    parser.add_argument("--on", choices=SIDES, help="the image that it lies on, if it could be either")
+    parser.add_argument("--compare", metavar="FILE", help="a second outline, to compare with the first")
+    parser.add_argument("--compare-on", choices=SIDES, help="the image that the second lies on")
+    for side in SIDES:
+        parser.add_argument(
+            f"--{side}-spacing-mm",
+            metavar="MM",
+            help=f"the size of a {side} pixel: 0.0114, or XxY if not square",
+        )
+    parser.add_argument("--json", action="store_true", help="print all the figures as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    measured = measure_disc(arguments.result, **{name: getattr(arguments, name) for name in _OPTIONS})
+    home = arguments.result if arguments.result.is_dir() else arguments.result.parent
+    folder = arguments.output or home / "disc"
+    files = measured.save(folder)
+    if arguments.json:
+        print(json.dumps(summary(measured) | {"files": [str(path) for path in files]}, indent=1))
+    else:
+        _print(measured)
+        print(f"Wrote {len(files)} files to {folder}")
+    return TRUSTED if measured.status == "ok" else DOUBTFUL
+
+
+def _print(measured: Carried) -> None:
+    disc, on = measured.disc, f"the {measured.outlined_on} image"
+    source = f"outline given on {on}"
+    if disc:
+        source = (
+            f"disc found on {on} with confidence {disc.confidence:.2f}" if disc.found else "no disc found"
+        )
+    print(f"{measured.status.upper()} ({measured.eye} eye, {source})")
+    for note in measured.notes:
+        print(textwrap.fill(note, 100))
+    columns = [{"": f"{side} image", **_cells(each)} for side, each in measured.sides.items()]
+    for name in columns[0] if columns else ():
+        print(f"{name:<22}" + "".join(f"{column[name]:>22}" for column in columns))
+
+
+def _cells(outlined: Outlined) -> dict[str, str]:
+    measurement, comparison = outlined.measurement, outlined.comparison
+
+    def shown(value: float) -> str:
+        return f"{value:.3f} mm" if measurement.unit == "mm" else f"{value:.1f} px"
+
+    cells = {"Area": f"{shown(measurement.area)}^2", "Mean radius": shown(measurement.mean_radius)}
+    cells |= {f"  {name}": shown(radius) for name, radius in measurement.quadrants.items()}
+    if comparison:
+        cells["Second outline's area"] = f"{shown(comparison.other.area)}^2"
+        for region, absolute in comparison.absolute.items():
+            cells[f"Difference, {region}"] = f"{shown(absolute)} ({comparison.percent[region]:.2f}%)"
+    return cells
