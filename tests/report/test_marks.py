@@ -91,6 +91,14 @@ def test_the_eye_is_never_guessed(show, eyes):
     assert viewer.text("#disc-command").endswith("--eye right")
 
 
+def test_an_outline_that_leaves_an_image_is_flagged(show):
+    viewer = outlining(show, ring_result((700, 600), (400, 400), 0.9, eyes=("left", None))[0])
+    viewer.click_at(viewer.dots(RED)[::2])
+    assert "leaves" not in viewer.text("#outline-state")
+    viewer.click_at(np.add(viewer.corner(), [3, 240]))
+    assert "leaves the moving image" in viewer.text("#outline-state")
+
+
 def test_points_are_inserted_moved_removed_undone_and_opened_again(show, ring, tmp_path):
     result, truth = ring
     viewer = outlining(show, result)

@@ -8,6 +8,8 @@ for (const scene of data.scenes) {
 const names = { fixed: byId("fixed-name").textContent, moving: byId("moving-name").textContent };
 const state = { scene: data.scenes[0], view: "checkerboard", tool: "review", exchanged: false, cursor: null };
 const otherSide = (side) => (side === "fixed" ? "moving" : "fixed");
+const liesOn = (side, pixel) =>
+  pixel.every((value, axis) => value >= -0.5 && value <= state.scene[side].size[axis] - 0.5);
 
 // Enhancing takes away what varies over more than this share of the overlap, such as uneven lighting.
 const BACKGROUND = 1 / 14;

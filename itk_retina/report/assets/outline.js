@@ -155,6 +155,9 @@ class Outline extends Marks {
       return data.eyes.length
         ? "The two files name different eyes. Choose one for the radii."
         : "Choose the eye for the radii: the files do not name it.";
+    const beyond = (side) => (point) => !liesOn(side, state.scene.map.carry(point, "fixed", side));
+    const left = ["fixed", "moving"].find((side) => this.curve.some(beyond(side)));
+    if (left) return `The outline leaves the ${left} image, so the map is extrapolated there.`;
     if (state.scene.map.mirrors) return "One image mirrors the other, so the quadrants are wrong on one.";
     return this.measurement.unit === "mm" ? "" : "In pixels, since neither file has a scale.";
   }

@@ -23,7 +23,7 @@ const onDivider = (pane, place) =>
 
 function addPoint(pane, place) {
   const pixel = pane.toImage(place);
-  if (!distance(pixel, ontoImage(pane, pixel))) activeMarks()?.add(pane.side, pixel);
+  if (liesOn(pane.side, pixel)) activeMarks()?.add(pane.side, pixel);
 }
 
 // What a press takes hold of: `drag` follows it once it moves, and `click` ends it if it never does.
