@@ -3,10 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Self
 
-import cv2
 import numpy as np
 
 from itk_retina.arrays import Array
@@ -79,7 +77,7 @@ class Feature:
             kernels = [self._kernel(0)] * image.ndim
             return separable(image, kernels), lambda slope: separable(slope, kernels, transposed=True)
         gradient = list(self._derivatives(image, 1).values())
-        magnitude = reduce(_hypotenuse, gradient)
+        magnitude = _length(gradient)
         if self.order > 1:
             return self._in_gauge(image, gradient, _inverse(magnitude))
 
@@ -134,8 +132,12 @@ class Feature:
         )
 
 
-def _hypotenuse(a: Array, b: Array) -> Array:
-    return cv2.magnitude(a.reshape(len(a), -1), b.reshape(len(b), -1)).reshape(a.shape)
+def _length(components: list[Array]) -> Array:
+    """Not by OpenCV, whose last bit depends on where the arrays lie in memory."""
+    squares = np.square(components[0])
+    for component in components[1:]:
+        squares += np.square(component)
+    return np.sqrt(squares, out=squares)
 
 
 def _inverse(magnitude: Array) -> Array:

@@ -7,22 +7,19 @@ window's first corner. Only those that lie wholly within the mask count.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_retina.arrays import Array, Mask
+from itk_retina.metrics.lags import sums_by_lags
 
 # Numbers in one piece of the d by n matrix, so that it stays in the cache.
 _PIECE = 2**17
-# Rows transformed at once: enough for efficient matrix products, without large temporary arrays.
-_STRIP = 96
-# The sum by lags gathers the neighbourhoods along the mask's outline: at most this many numbers.
-_MAX_OUTLINE = 2**24
+# Filters find the gradient faster than the d by n matrix if at most this share of windows is on the rim.
+_MAX_RIM = 0.3
 
 
 def whole_windows(mask: Mask, radius: int) -> Mask:
@@ -67,9 +64,15 @@ class Neighbourhoods:
     def count(self) -> int:
         return int(np.count_nonzero(self.valid[self.lattice]))
 
+    @property
+    def _planar(self) -> bool:
+        """Whether the windows overlap in a plane, so that their sums are correlations of the channels."""
+        return self.valid.ndim == 2 and self.radius > 0
+
     def moments(self) -> tuple[Array, Array]:
         """The mean and the covariance matrix."""
-        sums, products = self._by_lags() or self._by_pieces()
+        by_lags = sums_by_lags(self.channels, self.valid, self.radius) if self._planar else None
+        sums, products = by_lags or self._by_pieces()
         count = self.count
         mean = sums / count
         covariance = products / count - np.outer(mean, mean)
@@ -88,6 +91,16 @@ class Neighbourhoods:
 
     def scattered(self, weights: Array, mean: Array) -> Array:
         """Add each weights @ (neighbourhood - mean), itself a neighbourhood, onto its own window."""
+        # A window of 3 x 3 has too few positions for filters to save anything.
+        if self._planar and self.radius > 1:
+            reach = 2 * self.radius
+            interior = whole_windows(np.pad(self.valid, reach), self.radius)
+            rim = self.valid & ~whole_windows(interior, self.radius)
+            if np.count_nonzero(rim) <= _MAX_RIM * self.count:
+                images = np.where(
+                    interior, self._filtered(weights, mean), self._scattered_from(rim, weights, mean)
+                )
+                return images.astype(self.channels[0].dtype, copy=False)
         ndim = self.valid.ndim
         offsets = list(product(range(self.width), repeat=ndim))
         images = np.zeros((len(weights) // len(offsets), *self.channels[0].shape), self.channels[0].dtype)
@@ -100,6 +113,33 @@ class Neighbourhoods:
             for i, target in enumerate(targets):
                 target[:, rows] += parts[:, i]
         return images
+
+    def _filtered(self, weights: Array, mean: Array) -> Array:
+        """`scattered` at the pixels whose windows are all valid, where only the lag of a weight matters."""
+        w, count = self.width, len(self.channels)
+        blocks = weights.reshape(-1, w, w, count, w, w)
+        kernels = np.zeros((len(blocks), count, 2 * w - 1, 2 * w - 1))
+        for y, x in product(range(w), repeat=2):
+            kernels[..., w - 1 - y : 2 * w - 1 - y, w - 1 - x : 2 * w - 1 - x] += blocks[:, y, x]
+        images = np.zeros((len(blocks), *self.channels[0].shape))
+        for channel, own in zip(self.channels, kernels.swapaxes(0, 1), strict=True):
+            for image, kernel in zip(images, own, strict=True):
+                image += cv2.filter2D(channel.astype(np.float64, copy=False), -1, kernel)
+        return images - (weights @ mean).reshape(len(blocks), -1).sum(axis=1)[:, None, None]
+
+    def _scattered_from(self, chosen: Mask, weights: Array, mean: Array) -> Array:
+        """`scattered` from a few of the windows."""
+        height, length = self.channels[0].shape
+        window = (np.arange(self.width)[:, None] * length + np.arange(self.width)).reshape(-1, 1)
+        corners = np.flatnonzero(np.pad(chosen, (0, 2 * self.radius)))
+        channels = np.reshape(self.channels, (len(self.channels), -1))
+        images = np.zeros((len(weights) // len(window), height * length))
+        for some in np.array_split(corners, len(corners) * self.size // _PIECE + 1):
+            pixels = (window + some).ravel()
+            mixes = weights @ (channels.take(pixels, axis=1).reshape(self.size, -1) - mean[:, None])
+            for image, parts in zip(images, mixes.reshape(len(images), -1), strict=True):
+                np.add.at(image, pixels, parts)
+        return images.reshape(-1, height, length)
 
     def _mixes(self, weights: Array, mean: Array) -> Iterator[tuple[slice, Mask, Array]]:
         offset = (weights @ mean)[:, None]
@@ -135,114 +175,3 @@ class Neighbourhoods:
             sums += piece @ weights
             products += piece @ piece.T
         return sums, products
-
-    def _by_lags(self) -> tuple[Array, Array] | None:
-        """The same sums for a 2D stack, at a cost that grows with the window's area and not with its square.
-
-        The sum for two positions in the window depends on their lag, except that moving both by a pixel gains
-        the windows along one side of the mask and loses those along the other. None if it cannot be used.
-        """
-        if self.valid.ndim != 2 or self.radius == 0:
-            return None
-        w, count, reach = self.width, len(self.channels), 2 * self.radius
-        height, length = self.valid.shape
-        valid = np.zeros((height + 2, length + 2), bool)
-        valid[1:-1, 1:-1] = self.valid
-        down, down_gains = _outline(valid[:-1, 1:], valid[1:, 1:])
-        across, across_gains = _outline(valid[1:, :-1], valid[1:, 1:])
-        if (len(down_gains) + len(across_gains)) * self.size > _MAX_OUTLINE:
-            return None
-        # As (y, channel, x), after `reach` columns of zeros for the lags to the left.
-        stack, scratch = _workspace(height + w, count, length + 2 * reach + 1, reach)
-        stack[-1] = stack[..., :reach] = stack[..., length + 2 * reach :] = 0
-        for i, channel in enumerate(self.channels):
-            stack[:-1, i, reach : length + 2 * reach] = channel
-        # About a window's first corner, the pixels at all lags that matter: (y, channel, x, dy, dx + reach).
-        spans = sliding_window_view(stack, (w, 2 * w - 1), axis=(0, 2))
-        wide = spans[across[0], :, across[1]]
-        windows = spans[..., :reach, reach:].transpose(0, 2, 3, 1, 4)[down].reshape(len(down_gains), -1)
-        lags, totals = _lag_sums(stack, scratch, self.valid, reach)
-
-        # Along the window's top row, from column to column. Both sums are by (y, channel, x) in the window.
-        sums, products = np.empty((w, count, w)), np.empty((w, count, w, w, count, w))
-        top = wide[:, :, 0, reach:-1].reshape(len(wide), -1).T * np.where(across_gains, 1.0, -1.0)
-        change = (top @ wide.reshape(len(wide), -1)).reshape(count, reach, count, w, -1).swapaxes(2, 3)
-        sums[0] = totals[:, None]
-        sums[0, :, 1:] += top.sum(axis=1).reshape(count, reach).cumsum(axis=1)
-        products[0, :, 0] = lags[..., reach:]
-        for x in range(reach):
-            lags[..., : 2 * w - 1 - x] += change[:, x, ..., x:]
-            products[0, :, x + 1] = lags[..., reach - x - 1 : 2 * reach - x]
-        products[1:, :, :, 0] = products[0, :, :, 1:].transpose(2, 3, 4, 0, 1)
-
-        # Then from row to row.
-        gained, lost = windows[down_gains], windows[~down_gains]
-        change = (gained.T @ gained - lost.T @ lost).reshape((reach, count, w) * 2)
-        sums[1:] = sums[0] + (gained.sum(axis=0) - lost.sum(axis=0)).reshape(reach, count, w).cumsum(axis=0)
-        for y in range(reach):
-            products[y + 1, :, :, 1:] = products[y, :, :, :-1] + change[y]
-        return sums.transpose(1, 0, 2).ravel(), products.transpose(1, 0, 2, 4, 3, 5).reshape(self.size, -1)
-
-
-def _outline(before: Mask, here: Mask) -> tuple[Any, Mask]:
-    """The windows that a step gains or loses, and which of them it gains."""
-    places = np.divmod(np.flatnonzero(before != here), here.shape[1])
-    return places, before[places]
-
-
-def _workspace(height: int, count: int, least_length: int, reach: int) -> tuple[Array, Array]:
-    """Room for a stack whose rows transform quickly, and for three strips of their spectra.
-
-    It is one block because the allocator then keeps it between calls: fresh pages cost as much as the sums.
-    """
-    length = 2 * cv2.getOptimalDFTSize((least_length + 1) // 2)
-    split, rows = height * count * length, min(_STRIP + reach, height) * count
-    block = np.empty(split + 3 * rows * (length + 2))
-    return block[:split].reshape(height, count, length), block[split:].reshape(3, rows, length + 2)
-
-
-def _lag_sums(stack: Array, scratch: Array, valid: Mask, reach: int) -> tuple[Array, Array]:
-    """Sums over valid corners of F[y, c, x] F[y + dy, d, x + dx] as [c, dy, d, dx + reach], and of F.
-
-    After a Fourier transform of the rows, each frequency needs only one small matrix product for each dy.
-    The stack is used up.
-    """
-    _, count, length = stack.shape
-    height = math.ceil(len(valid) / math.ceil(len(valid) / _STRIP))
-    cross, totals = np.zeros((length // 2 + 1, reach + 1, count, count), np.complex128), np.zeros(count)
-    for start in range(0, len(valid), height):
-        inside = valid[start : start + height]
-        lagged = _row_spectra(stack[start : start + len(inside) + reach], scratch[0], scratch[1])
-        corners = stack[start : start + len(inside)]
-        corners[..., reach + valid.shape[1] :] = 0
-        if not inside.all():
-            corners[..., reach : reach + valid.shape[1]] *= inside[:, None]
-        spectra = _row_spectra(corners, scratch[0], scratch[2])
-        totals += spectra[0].imag.sum(axis=0)
-        cross += (
-            sliding_window_view(lagged, len(inside), axis=1) @ np.conjugate(spectra, out=spectra)[:, None]
-        )
-    lags = (_phases(length, reach) @ cross.reshape(len(cross), -1)).real
-    return lags.reshape(-1, *cross.shape[1:]).transpose(3, 1, 2, 0).copy(), totals
-
-
-def _row_spectra(stack: Array, scratch: Array, room: Array) -> Array:
-    """From (y, channel, x) to (frequency, y, channel).
-
-    Between two columns of zeros, OpenCV's packed spectra read as complex ones. The first frequency then has
-    its value in the imaginary part, which a product with a conjugate does not notice.
-    """
-    rows = stack.reshape(-1, stack.shape[2])
-    packed = scratch[: len(rows)]
-    packed[:, 0] = packed[:, -1] = 0
-    cv2.dft(rows, packed[:, 1:-1], cv2.DFT_ROWS)
-    spectra = cv2.transpose(packed.reshape(len(rows), -1, 2), room[: len(rows)].reshape(-1, len(rows), 2))
-    return spectra.view(np.complex128).reshape(-1, *stack.shape[:2])
-
-
-@lru_cache(maxsize=32)
-def _phases(length: int, reach: int) -> Array:
-    """The rows of the inverse real Fourier transform for the lags from -reach to reach."""
-    phases = np.exp(2j * np.pi / length * np.outer(np.arange(-reach, reach + 1), np.arange(length // 2 + 1)))
-    phases[:, 1:-1] *= 2
-    return phases / length

@@ -160,3 +160,26 @@ def test_the_surface_copes_with_flat_identical_and_missing_areas(make_pair):
 def test_a_surface_that_cannot_be_made_is_refused(metric, shapes):
     with pytest.raises(InputError):
         metrics.translation_surfaces(metric, np.eye(40), [np.ones(shape) for shape in shapes])
+
+
+@pytest.mark.parametrize("shape", [(150, 160), (131, 173)])
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("metric", [metrics.RMI(3), metrics.FNMI(["Lw:2"], radius=2)], ids=str)
+def test_the_gradient_of_wide_windows_holds_inside_and_on_the_rim(make_pair, metric, shape, masked):
+    a, b, mask = make_pair(shape)
+    inside = mask if masked else np.ones(shape, bool)
+    gradient = metric.value_and_gradient(a, b, inside)[1]
+    core = ndimage.binary_erosion(inside, iterations=8)
+    for region in (core, inside & ~core):
+        change = np.random.default_rng(1).normal(0, 1e-3, shape) * region
+        expected = (metric(a, b + change, inside) - metric(a, b - change, inside)) / 2
+        assert np.vdot(gradient, change) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(120, 128), (101, 131), (210, 67)])
+def test_whole_rows_give_the_textbook_value_at_any_width_and_with_small_holes(make_pair, shape):
+    a, b, _ = make_pair(shape)
+    mask = np.ones(shape, bool)
+    mask[0, 0] = mask[40, 30] = False
+    for inside in (None, mask):
+        assert metrics.RMI()(a, b, inside) == pytest.approx(textbook([a], [b], 1, inside), rel=1e-9)
