@@ -159,7 +159,7 @@ def _as_mask(given: Any, image: Image, side: str) -> Mask:
         values = values[..., :-1] if values[..., -1].all() else values[..., -1:]
     # A mask saved as JPEG has faint ripples outside.
     lossy = found.source is not None and found.source.suffix.lower() in (".jpg", ".jpeg")
-    mask = (np.abs(values) > (values.max() / 2 if lossy else 0)).any(axis=-1)
+    mask = np.asarray((np.abs(values) > (values.max() / 2 if lossy else 0)).any(axis=-1))
     if not mask.any():
         raise InputError(f"{called}: is zero everywhere; it must be non-zero where pixels count")
     return mask
@@ -169,8 +169,8 @@ def _method_for(method: Method, fixed: Image, moving: Image) -> Method:
     ndim = fixed.geometry.ndim
     if moving.geometry.ndim != ndim:
         raise InputError(
-            f"{fixed.source or 'fixed'} ({_size(fixed)}) and {moving.source or 'moving'} ({_size(moving)}): a 2D "
-            "image cannot be registered to a volume; give a slice or a projection of the volume"
+            f"{fixed.source or 'fixed'} ({_size(fixed)}) and {moving.source or 'moving'} ({_size(moving)}): "
+            "a 2D image cannot be registered to a volume; give a slice or a projection of the volume"
         )
     if ndim == 3 and method.name == "auto":
         return METHODS["intensity"]()

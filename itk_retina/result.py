@@ -117,14 +117,15 @@ def _is_plain(geometry: Geometry) -> bool:
 
 def _lying_on(given: Any, own: Geometry) -> Image:
     """The image, which must have the size of the registered one unless both have a physical place."""
-    if isinstance(given, np.ndarray) and given.shape[: own.ndim] == own.shape and given.ndim <= own.ndim + 1:
-        if given.dtype.kind in "buif" and given.shape[own.ndim :] != (1,):
+    if isinstance(given, np.ndarray) and given.dtype.kind in "buif":
+        channels = given.shape[own.ndim :]  # here any number, which `as_image` would take for a volume
+        if given.shape[: own.ndim] == own.shape and len(channels) == 1 and channels[0] > 1:
             return Image(given, Geometry.of_pixels(own.size))
     image = as_image(given)
     size = image.geometry.size
     if size != own.size and (len(size) != own.ndim or _is_plain(image.geometry)):
         raise InputError(
-            f"{image.source or 'image'}: is {' x '.join(map(str, size))} pixels, but the registered image that "
-            f"it should lie on is {' x '.join(map(str, own.size))}; check the direction"
+            f"{image.source or 'image'}: is {' x '.join(map(str, size))} pixels, but the registered image "
+            f"that it should lie on is {' x '.join(map(str, own.size))}; check the direction"
         )
     return image

@@ -40,9 +40,8 @@ class Settings:
             if transform not in MODELS:
                 raise InputError(f"unknown transform {transform!r}: choose from {', '.join(MODELS)}")
             if transform not in chosen.models:
-                raise InputError(
-                    f"method {chosen.name!r} has no transform {transform!r}: choose from {', '.join(chosen.models)}"
-                )
+                choice = f"choose from {', '.join(chosen.models)}"
+                raise InputError(f"method {chosen.name!r} has no transform {transform!r}: {choice}")
         return cls(
             chosen,
             None if metric is None else as_metric(metric),

@@ -65,16 +65,21 @@ def _peeled(image: Array, ripple: Array, field: Array) -> Array | None:
             best, best_share = inner, share
         if share > CLEAR_EDGE:
             break
-    return None if best is None else _without_bays(best, distance <= RIPPLE / 3)
+    if best is None:
+        return None
+    # Compression and glare spread the edge outwards, so it is put where the step is well under way.
+    halo = (distance < cv2.dilate(distance, _SQUARE, iterations=3) / 3) & (best > _eroded(best, 3))
+    return _without_bays(best & ~halo, distance <= RIPPLE / 3)
 
 
 def _steps(image: Array, inner: Array, field: Array) -> Array:
-    """How much the image rises across the edge of `inner`, wherever that is not the edge of `field` too."""
+    """The rise across the edge of `inner` less the slope beyond it, where that is not `field`'s edge too."""
     outline = cv2.findContours(inner, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0][:, 0]
     outwards = outline - outline.mean(axis=0)
     outwards *= 3 / np.maximum(np.linalg.norm(outwards, axis=1, keepdims=True), 1)
-    within, beyond = ((outline + way * outwards).T[:, None].astype(np.float32) for way in (-1, 1))
-    return (sample(image, within) - sample(image, beyond))[sample_mask(field.view(np.bool_), beyond)]
+    places = [(outline + way * outwards).T[:, None].astype(np.float32) for way in (-1, 1, 3)]
+    within, beyond, further = (sample(image, place) for place in places)
+    return (within - beyond - np.abs(beyond - further))[sample_mask(field.view(np.bool_), places[1])]
 
 
 def _convex_rest(rest: Array) -> Array:

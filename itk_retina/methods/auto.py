@@ -28,20 +28,23 @@ class Auto(Method):
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
         found = match(pair)
-        # A spline would only fit noise on a pair that does not match as it is.
-        models = (
-            [model] if model else ["bspline", "quadratic"] if convinces(found.agreement) else ["quadratic"]
-        )
         plausible = found.agreement.evidence >= PLAUSIBLE
-        for model in models:
-            current = _polished(pair, found.map, metric, model, plausible)
+        # A spline would only fit noise on a pair that does not match without one.
+        supported = ["bspline", "quadratic"] if convinces(found.agreement) else ["quadratic"]
+        for reached in [model] if model else supported:
+            current = _polished(pair, found.map, metric, reached, plausible)
             verdict = judge(pair, current)
             if verdict.status == "ok":
                 break
         if not plausible and verdict.windows and not pair.start and (way := mirror_that_matches(pair)):
             reason = f"The images match only if one is mirrored {way}. Flip it, and register them again."
             verdict = replace(verdict, status="failed", reason=reason)
-        return Alignment(current, model if current.bends or model in LINEAR_MODELS else "affine", verdict)
+        return Alignment(current, _model_of(current, reached), verdict)
+
+
+def _model_of(current: Map, asked: str) -> str:
+    """What a map is, since one that matches nothing is not refined as far as was asked."""
+    return asked if asked in LINEAR_MODELS else current.bends[-1].kind if current.bends else "affine"
 
 
 def _polished(pair: Pair, current: Map, metric: Metric | None, model: str, plausible: bool) -> Map:

@@ -26,7 +26,7 @@ ORIENTATION_WEIGHT = 0.6
 # What searching and fitting gain by chance alone, in nats: a quadratic map, and a spline on top of it.
 FITTED_NATS, SPLINE_NATS = 20.0, 20.0
 # A window agrees if its best score is at least CLEAR and lies within NEAR_PX of the map. It disagrees if a
-# score of STRONG lies elsewhere, MARGIN above any near the map, which happens by chance to a few in a hundred.
+# score of STRONG lies elsewhere, MARGIN above any near the map, as a few in a hundred do by chance.
 NEAR_PX = 1.5
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05

@@ -25,50 +25,20 @@ def judge(pair: Pair, current: Map) -> Verdict:
     if overlap is None:
         return Verdict("failed", 0.0, f"No place was found where the images overlap. {_ADVICE}")
     found = examine(overlap)
-    agreeing, count = found.count(True), len(found.windows)
-    status: Status = "uncertain"
-    if not count:
-        status, reason = (
-            "failed",
-            "One of the images shows no detail where they overlap, so nothing can be matched.",
-        )
-    elif found.evidence < PLAUSIBLE:
-        status, reason = (
-            "failed",
-            f"The vessels match no better than those of two different eyes do. {_ADVICE}",
-        )
-    elif found.evidence < CONVINCING:
-        reason = (
-            f"The vessels match in only {agreeing} of {count} regions, which is little more than chance gives. "
-            "Look at the result before you use it."
-        )
-    elif found.dissent > MAX_DISSENT:
-        reason = (
-            f"The vessels match in {agreeing} of {count} regions, but lie visibly apart in {found.count(False)}. "
-            "The transform may be too stiff for this pair, or right in one part only."
-        )
-    elif found.coverage < MIN_COVERAGE:
-        reason = f"The vessels match, but only across {found.coverage:.0%} of the overlap; nothing confirms the rest."
-    elif _core_margin(found) < 0:
-        reason = (
-            "The images match along a rim, such as the camera's aperture, but hardly within it. Try masks."
-        )
-    else:
-        status = "ok"
-        reason = f"The vessels match in {agreeing} of {count} regions across the overlap, far beyond chance."
+    status: Status = "failed" if found.evidence < PLAUSIBLE else "ok" if convinces(found) else "uncertain"
     figures = {
         "evidence": round(found.evidence, 2),
-        "windows": count,
-        "windows_agreeing": agreeing,
+        "windows": len(found.windows),
+        "windows_agreeing": found.count(True),
         "windows_disagreeing": found.count(False),
         "coverage": round(found.coverage, 3),
         "overlap": round(overlap.share, 3),
     }
-    return Verdict(status, confidence(found), reason, figures, found.windows)
+    return Verdict(status, confidence(found), _reason(found), figures, found.windows)
 
 
 def confidence(found: Agreement) -> float:
-    """From the test that comes closest to failing: a half at its threshold, so that "ok" means at least that."""
+    """From the test that comes closest to failing. It is a half at that test's threshold."""
     margins = (
         found.evidence - CONVINCING,
         2 * _core_margin(found),
@@ -81,6 +51,26 @@ def confidence(found: Agreement) -> float:
 def convinces(found: Agreement) -> bool:
     """Whether the verdict would be "ok"."""
     return confidence(found) >= 0.5
+
+
+def _reason(found: Agreement) -> str:
+    matching = f"The vessels match in {found.count(True)} of {len(found.windows)} regions"
+    if not found.windows:
+        return "One of the images shows no detail where they overlap, so nothing can be matched."
+    if found.evidence < PLAUSIBLE:
+        return f"The vessels match no better than those of two different eyes do. {_ADVICE}"
+    if found.evidence < CONVINCING:
+        return f"{matching}, which is little more than chance gives. Look at the result before you use it."
+    if found.dissent > MAX_DISSENT:
+        return (
+            f"{matching}, but lie visibly apart in {found.count(False)}. "
+            "The transform may be too stiff for this pair, or right in one part only."
+        )
+    if found.coverage < MIN_COVERAGE:
+        return f"{matching}, but those span only {found.coverage:.0%} of the overlap. Check the rest."
+    if _core_margin(found) < 0:
+        return "The images match along a rim, such as the camera's aperture, but hardly within it. Try masks."
+    return f"{matching} across the overlap, far beyond chance."
 
 
 def _core_margin(found: Agreement) -> float:

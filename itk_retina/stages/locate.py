@@ -51,7 +51,7 @@ def locate(pair: Pair) -> Map:
 
 
 def match(pair: Pair) -> Match:
-    """The first alignment that convinces, or else the best. With nothing better than chance, the user's start."""
+    """The first alignment that convinces, else the best, or the user's start if none beats chance."""
     best = None
     for starts in _rounds(pair):
         for found in _tried(pair, starts):
@@ -79,10 +79,8 @@ def _rounds(pair: Pair) -> Iterator[list[Map]]:
     ranges = _ranges(pair)
     for size, count in (QUICK, THOROUGH):
         for within in ranges:
-            yield [
-                Map(candidate.matrix)
-                for candidate in search(pair, within, size, count, hasty=size == QUICK[0])
-            ]
+            found = search(pair, within, size, count, hasty=size == QUICK[0])
+            yield [Map(candidate.matrix) for candidate in found]
 
 
 def _ranges(pair: Pair) -> list[Range]:

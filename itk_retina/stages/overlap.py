@@ -81,7 +81,7 @@ class Overlap:
         return self.map.jacobian((self.low + self.high)[None] / 2)[0]
 
     def shrink(self, size: float) -> float:
-        """Fixed pixels to one of a grid that has `size` pixels across an overlap as wide as the wider field."""
+        """Fixed pixels to one of a grid that would have `size` pixels across the whole wider field."""
         finest = max(1, 1 / self.map.scale) / MAX_ENLARGEMENT
         return max(self.extent / (size * self.narrowness**NARROWING), min(finest, self.extent / MIN_SIZE))
 

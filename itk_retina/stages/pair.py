@@ -33,7 +33,7 @@ class Pair:
 
     @property
     def centred(self) -> Array:
-        """The matrix that lays the fields' centres on each other, at the given scale or else at equal size."""
+        """The matrix that joins the fields' centres, at the given scale or else at equal size."""
         scale = self.scale or max(self.moving.extent, 1) / max(self.fixed.extent, 1)
         centres = (np.mean(side.bounds, axis=0) for side in (self.fixed, self.moving))
         return affine_matrix(scale * np.eye(self.fixed.geometry.ndim), *centres)

@@ -21,8 +21,10 @@ CELL = 12
 # No variate or cell counts as better correlated than this, so that none drowns the rest.
 MAX_CORRELATION = 0.9
 # A cell that shows no correlation yet still counts a little, since it may only be misaligned.
-MIN_WEIGHT = 0.05
+MIN_WEIGHT = 0.15
 VARIATES = 4
+MAX_ROUNDS = 3
+SETTLED_PX = 1.2
 MAX_STEPS = 5
 CONVERGED_PX = 0.03
 # The features are smooth, so this many pixels hold one independent sample.
@@ -75,7 +77,19 @@ def information(view: View) -> float:
 
 
 def refine(overlap: Overlap, size: float, model: str) -> Map:
-    """Polish a map that is within a pixel or two of a grid of this `size`."""
+    """Polish a map that is within a few pixels of a grid of this `size`."""
+    for _ in range(MAX_ROUNDS):
+        current = _round(overlap, size, model)
+        moved = np.linalg.norm(current(overlap.points) - overlap.map(overlap.points), axis=1)
+        # Variates and weights were taken where the map stood, so after a long move they are taken anew.
+        far = np.quantile(moved, 0.9) > SETTLED_PX * overlap.shrink(size) * current.scale
+        if not far or (following := Overlap.of(overlap.pair, current)) is None:
+            break
+        overlap = following
+    return current
+
+
+def _round(overlap: Overlap, size: float, model: str) -> Map:
     view = overlap.view(size, 2 * MARGIN_PX)
     whole_cells = tuple(slice(length // CELL * CELL) for length in view.fixed.mask.shape)
     inside = interior(view)[whole_cells]
@@ -97,13 +111,13 @@ class _Cells:
     def __init__(self, fixed: Array, moving: Array, inside: Mask) -> None:
         self.moving, self.size = np.ascontiguousarray(moving), inside.shape[::-1]
         self.shape = inside.shape[0] // CELL, inside.shape[1] // CELL
-        self.used = inside.reshape(self.shape[0], CELL, -1, CELL).any(axis=(1, 3))
+        self.used = np.asarray(inside.reshape(self.shape[0], CELL, -1, CELL).any(axis=(1, 3)))
         self.centres = np.argwhere(self.used)[:, ::-1] * CELL + (CELL - 1) / 2
         self.grid = cv2.merge(list(np.indices(inside.shape, np.float32)[::-1]))
         ux, uy, vx, vy = (
             cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
         )
-        self.slopes, self.own = (ux, uy), [self._dot(fixed, slope) for slope in (ux, uy)]
+        self.slopes, self.fixed = (ux, uy), cv2.copyTo(fixed, inside.view(np.uint8))
         # Only structure in both images resists a shift: the noise of each drops out of the cross terms.
         xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
         energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
@@ -124,8 +138,10 @@ class _Cells:
             coordinates = cv2.resize(np.where(self.used[..., None], field, near), self.size)
             coordinates += self.grid
             moving = cv2.remap(moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        misses = [own - self._dot(moving, slope) for own, slope in zip(self.own, self.slopes, strict=True)]
-        return np.stack(misses, axis=-1)[self.used] * self.weight
+        # This form is zero wherever the images differ only in contrast, even on an edge that a cell cuts.
+        slopes = zip(self.slopes, gradient(moving), strict=True)
+        misses = [self._dot(self.fixed, other) - self._dot(moving, own) for own, other in slopes]
+        return np.stack(misses, axis=-1)[self.used] * self.weight / 2
 
     def _dot(self, first: Array, second: Array) -> Array:
         tiled = (image.reshape(self.shape[0], CELL, -1) for image in (first, second))

@@ -199,7 +199,7 @@ def _turned(field: _Field, degrees: float, shape: Array) -> _Field:
 
 
 def _weights(field: _Field, shape: Sequence[int]) -> tuple[Array, Array]:
-    """The spectra of the mask and of the local energy, which correlate to the overlap and a score's variance."""
+    """The spectra of the mask and the local energy. Correlated, they give overlap and variance by chance."""
     energy = cv2.blur(cv2.transform(field.vectors**2, np.ones((1, 2))), (7, 7))
     energy = (energy + energy.sum() / max(field.inside.sum(), 1)) * field.inside / 2
     return _spectrum(field.inside, shape), _spectrum(energy, shape)

@@ -59,12 +59,10 @@ class Model:
         """Move to the best map, given pulls measured at the present `shifts`."""
         to_grid = self._inverse_gain
         back = to_grid.transpose(0, 2, 1)
-        stiffness = back @ pulls.stiffness @ to_grid + np.eye(2) / (
-            len(back) * (STEP_SPREAD * self._reach) ** 2
-        )
-        force = _times(back, pulls.force + _times(pulls.stiffness, self.shifts)) + _times(
-            stiffness, self.start
-        )
+        caution = np.eye(2) / (len(back) * (STEP_SPREAD * self._reach) ** 2)
+        stiffness = back @ pulls.stiffness @ to_grid + caution
+        force = _times(back, pulls.force + _times(pulls.stiffness, self.shifts))
+        force += _times(stiffness, self.start)
         if pulls.stiffness is not self._pulled:
             self._pulled, self._normal = pulls.stiffness, self._normal_with_prior(stiffness, force)
         right = (force.T @ self.design).ravel()

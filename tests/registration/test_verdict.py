@@ -1,0 +1,83 @@
+import cv2
+import numpy as np
+import pytest
+
+from itk_retina import register
+from itk_retina.images.image import Image
+from itk_retina.images.pyramid import Pyramid
+from itk_retina.simulate import simulate_slo
+from itk_retina.stages.judge import judge
+from itk_retina.stages.pair import Pair
+from itk_retina.transforms import MODELS
+from itk_retina.transforms.fit import affine_matrix, turning
+
+
+def assert_doubted(result):
+    assert result.status != "ok"
+    assert 0 <= result.confidence < 0.5
+    assert np.isfinite(result.fixed_to_moving([[10.0, 10.0]])).all()
+
+
+@pytest.mark.parametrize(("axis", "way"), [(0, "top to bottom"), (1, "left to right")])
+def test_a_mirrored_image_fails_and_the_reason_says_so(photograph, slo, axis, way):
+    result = register(photograph, np.flip(slo.pixels, axis))
+    assert_doubted(result)
+    assert result.status == "failed"
+    assert way in result.reason
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed):
+    upper = simulate_slo(photograph, centre=(0.35 + seed / 10, 0.3), width=0.3, size=300, seed=seed)
+    assert_doubted(register(photograph[720:], upper.pixels))
+
+
+@pytest.mark.parametrize("masks", [False, True])
+def test_a_shared_aperture_is_no_evidence(photograph, masks):
+    small = cv2.resize(photograph, (600, 600), interpolation=cv2.INTER_AREA)
+    whole = np.ones((600, 600), bool) if masks else None
+    assert_doubted(register(small, np.rot90(small), fixed_mask=whole, moving_mask=whole))
+
+
+def awkward_images():
+    random = np.random.default_rng(0)
+    spot = np.zeros((200, 200))
+    spot[100, 100] = 1
+    return {
+        "noise": random.normal(size=(300, 300)),
+        "smooth noise": cv2.GaussianBlur(random.normal(size=(300, 300)), (0, 0), 3),
+        "blank": np.full((200, 200), 77, np.uint8),
+        "not a number": np.full((200, 200), np.nan),
+        "spot": spot,
+        "ramp": np.indices((200, 300))[1],
+        "tiny": random.normal(size=(16, 16)),
+        "strip": random.normal(size=(16, 3000)),
+        "huge values": random.normal(size=(200, 200)) * 1e36,
+    }
+
+
+@pytest.mark.parametrize("name", awkward_images())
+def test_images_of_nothing_fail_without_raising(slo, name):
+    pixels = awkward_images()[name]
+    assert_doubted(register(slo.pixels, pixels))
+    assert_doubted(register(pixels, slo.pixels))
+
+
+@pytest.mark.parametrize("name", ["blank", "spot", "ramp"])
+@pytest.mark.parametrize("model", [None, *MODELS[::2]])
+def test_two_like_images_without_detail_are_not_ok(name, model):
+    pixels = awkward_images()[name]
+    assert_doubted(register(pixels, pixels, transform=model))
+
+
+@pytest.mark.parametrize(
+    ("zoom", "degrees", "shift"), [(1, 0, 12), (1.06, 0, 0), (1, 3, 0), (0.9, -6, 0), (1, 0, 5000)]
+)
+def test_a_map_that_is_right_in_one_place_at_most_is_not_ok(
+    demo_result, photograph, slo, zoom, degrees, shift
+):
+    pair = Pair(Pyramid(Image.from_array(photograph)), Pyramid(Image.from_array(slo.pixels)))
+    assert judge(pair, demo_result.map).status == "ok"
+    pivot = np.array([150.0, 200.0])
+    spoilt = demo_result.map.between(np.eye(3), affine_matrix(zoom * turning(degrees), pivot, pivot + shift))
+    assert judge(pair, spoilt).status != "ok"
