@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from itk_retina.errors import InputError as InputError
     from itk_retina.files.disc import measure_disc as measure_disc
     from itk_retina.images.read import read_image as read_image
+    from itk_retina.studies.evaluate import evaluate as evaluate
     from itk_retina.toolkits.parameter_maps import parameter_map_path as parameter_map_path
     from itk_retina.toolkits.parameter_maps import parameter_object as parameter_object
     from itk_retina.toolkits.parameter_maps import set_histogram_bins as set_histogram_bins
@@ -25,6 +26,7 @@ _EXPORTS = {
     "ImageToImageMetric": "toolkits.plugin",
     "InputError": "errors",
     "Result": "api",
+    "evaluate": "studies.evaluate",
     "find_disc": "disc.find",
     "load": "api",
     "measure_disc": "files.disc",

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, PathLike, as_pairs, 
 from itk_retina.batch.worker import Failure
 from itk_retina.batch.workers import run_jobs
 from itk_retina.errors import InputError
+from itk_retina.files.settings_file import over_file
 from itk_retina.files.tables import write_table
 from itk_retina.settings import Settings
 
@@ -45,7 +46,7 @@ def register_batch(
         scheduler: the address of a Dask scheduler, or a `distributed.Client`, to run there instead.
         progress: whether to show a bar; by default, only on a terminal.
         report: whether each pair gets a report.html.
-        settings: keywords of `register` for all pairs, such as `method` and `transform`.
+        settings: keywords of `register` for all pairs, such as `method`, `transform` and `settings`.
 
     Returns:
         An outcome for each pair, in their order. One that cannot be registered has the status "error".
@@ -61,9 +62,11 @@ def register_batch(
         raise InputError("give either a table of pairs, or both fixed and moving files")
     if output is None:
         raise InputError("output: give the folder for the results")
+    # The file is read once and here: a cluster may not see it, and it may change during the run.
+    settings = over_file(settings.pop("settings", None), settings)
     Settings.of(**settings)
     folder = Path(output).absolute()
-    _prepare(folder, pairs)
+    claim_folder(folder, _MARKS, "batch", pairs)
     job = PairJob(folder, settings, report)
     values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
     outcomes = [
@@ -75,18 +78,21 @@ def register_batch(
     return outcomes
 
 
-def _prepare(folder: Path, table: Any) -> None:
-    """Find out now, and not after hours, that the folder cannot be written or holds the user's own files."""
+def claim_folder(folder: Path, own: Mapping[str, Sequence[str]], called: str, table: Any = None) -> None:
+    """Find out now, and not after hours, that the folder cannot be written or holds the user's own files.
+
+    `own` gives, for each file that will be written, the words that the head of an earlier one holds.
+    """
     try:
         make_folder(folder)
-        for name, marks in _MARKS.items():
+        for name, marks in own.items():
             if os.path.lexists(path := folder / name):
                 with path.open(encoding="utf-8", errors="replace") as file:
                     head = file.read(500)
                 is_table = isinstance(table, str | os.PathLike) and path.samefile(table)
                 if is_table or not all(mark in head for mark in marks):
                     raise InputError(
-                        f"{path}: the batch would overwrite it; move it or choose another folder"
+                        f"{path}: the {called} would overwrite it; move it or choose another folder"
                     )
     except OSError as error:
         raise unwritable(folder, error) from error

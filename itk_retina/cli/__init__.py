@@ -19,6 +19,7 @@ COMMANDS = {
     "export": "write a result for elastix or 3D Slicer",
     "slicer": "print or install the 3D Slicer module and the SlicerElastix presets",
     "batch": "register a whole cohort, on all cores or on a cluster",
+    "evaluate": "compare methods and standard toolkits against the truth, on your own pairs",
     "metrics": "list the similarity measures and their options",
 }
 

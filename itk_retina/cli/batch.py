@@ -10,7 +10,9 @@ start_landmarks. Its paths count from its own folder.
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from itk_retina.batch.cohort import register_batch
 from itk_retina.batch.index import tally
@@ -18,7 +20,7 @@ from itk_retina.batch.pairs import INDEX, SUMMARY
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_settings, settings_from
 
-# Enough to show a mistake that every row shares; summary.csv has them all.
+# Enough to show a mistake that every row shares; the CSV file has them all.
 _ERRORS_SHOWN = 5
 
 
@@ -44,6 +46,12 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def print_errors(errors: Sequence[Any]) -> None:
+    """The first few different ones, of items that have an id and a reason."""
+    for line in [*dict.fromkeys(f"{error.id}: {error.reason}" for error in errors)][:_ERRORS_SHOWN]:
+        print(f"itk-retina: {line}", file=sys.stderr)
+
+
 def run(arguments: argparse.Namespace) -> int:
     given = {
         name: getattr(arguments, name) for name in ("fixed", "moving", "workers", "scheduler", "progress")
@@ -53,8 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.pairs, folder, report=not arguments.no_report, **given, **settings_from(arguments)
     )
     errors = [outcome for outcome in outcomes if outcome.status == "error"]
-    for outcome in errors[:_ERRORS_SHOWN]:
-        print(f"itk-retina: {outcome.id}: {outcome.reason}", file=sys.stderr)
+    print_errors(errors)
     resumed = sum(outcome.resumed for outcome in outcomes)
     print(tally(outcomes) + (f" ({resumed} from an earlier run)" if resumed else ""))
     print(f"Wrote {folder / SUMMARY} and {folder / INDEX}")

@@ -1,4 +1,4 @@
-"""What a row of a pairs table knows of the right answer: landmarks, a true transform, or two different eyes."""
+"""What a row of a pairs table knows of the right answer: landmarks, a transform, or that there is none."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from itk_retina.transforms import Map
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.maps import lattice, spread
 
+COLUMNS = ("landmarks", "true_transform")
 # Of the moving image's longer side. FIRE's 25 of 2912 pixels, and the thesis's 3 of 288, are about this.
 DEFAULT_TOLERANCE = 0.01
 # Landmarks that spread less than this share as far across as along are too near a line for an affine fit.
@@ -66,7 +67,7 @@ class Truth:
 
 
 def placement(fixed: Points, moving: Points, like: Points | None = None) -> Array:
-    """The affine matrix that fits the points, or the similarity if they (or those `like` them) lie in a row."""
+    """The affine fit, or the similarity if the points lie in a row; `like` decides for the moving ones."""
     sides = (fixed, moving if like is None else like)
     spreads = [np.linalg.eigvalsh(np.cov(side.T, bias=True)) for side in sides]
     wide = all(each[0] > MIN_SPREAD**2 * each[-1] for each in spreads)
@@ -81,6 +82,19 @@ def same_eye(pair: PairRow) -> bool:
     return _ANSWERS[answer.casefold()]
 
 
+def truth_column(pair: PairRow) -> str | None:
+    """The column in which the row names its truth. It checks the row's cells, and opens no file."""
+    named, alike = [column for column in COLUMNS if pair.row.get(column)], same_eye(pair)
+    if not named:
+        return None
+    if len(named) > 1:
+        raise pair.row.error("has both landmarks and a true_transform; keep the one to measure against")
+    if not alike:
+        raise pair.row.error(f"has '{named[0]}', but same_eye says no; correct one of them")
+    _own_tolerance(pair)
+    return named[0]
+
+
 def read_truth(
     pair: PairRow, fixed: Geometry, moving: Geometry, tolerance_px: float | None = None
 ) -> Truth | None:
@@ -88,22 +102,24 @@ def read_truth(
 
     The row's own "tolerance_px" comes before the one given.
     """
-    row = pair.row
-    named = [column for column in ("landmarks", "true_transform") if row.get(column)]
-    if not named:
+    column = truth_column(pair)
+    if column is None:
         return None
-    if len(named) > 1:
-        raise row.error("has both landmarks and a true_transform; keep the one to measure against")
-    if not same_eye(pair):
-        raise row.error(f"has '{named[0]}', but same_eye says no; correct one of them")
-    path = row.file(named[0])
-    if row.get("landmarks"):
+    path = pair.row.file(column)
+    if column == "landmarks":
         truth = Truth.of_landmarks(_landmarks(path, fixed.ndim), fixed, moving)
     else:
         truth = Truth.of_map(_true_map(path, fixed, moving), fixed, moving, str(path))
-    if row.get("tolerance_px") and (tolerance_px := row.number("tolerance_px")) <= 0:
-        raise row.error(f"tolerance_px is {tolerance_px:g}; expected a number above 0")
+    tolerance_px = _own_tolerance(pair) or tolerance_px
     return replace(truth, tolerance_px=tolerance_px) if tolerance_px else truth
+
+
+def _own_tolerance(pair: PairRow) -> float | None:
+    if not pair.row.get("tolerance_px"):
+        return None
+    if (tolerance_px := pair.row.number("tolerance_px")) <= 0:
+        raise pair.row.error(f"tolerance_px is {tolerance_px:g}; expected a number above 0")
+    return tolerance_px
 
 
 def _landmarks(path: Path, ndim: int) -> tuple[Points, Points]:
