@@ -62,9 +62,15 @@ byId("mode").onclick = () => {
 for (const button of gradeButtons) button.onclick = () => grade(Number(button.value));
 cards.forEach((card, index) => {
   card.querySelector(".view").onclick = () => show(index);
-  mark(card, storedGrade(keyOf(card)));
 });
-count();
+
+function showStoredGrades() {
+  cards.forEach((card) => mark(card, storedGrade(keyOf(card))));
+  count();
+}
+showStoredGrades();
+// A grade may be given in a pair's own report, in another tab.
+addEventListener("storage", showStoredGrades);
 
 document.addEventListener("keydown", (event) => {
   if (!dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;

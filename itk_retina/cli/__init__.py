@@ -2,13 +2,14 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
 from itk_retina import __version__
 from itk_retina.errors import InputError
 
-TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED = 0, 2, 3, 130
+TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
 
 # Only the chosen command's module is imported.
 COMMANDS = {
@@ -44,7 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.configure(command)
     arguments = parser.parse_args(argv)
     try:
-        return arguments.run(arguments)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except InputError as error:
         print(f"itk-retina: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return BAD_INPUT

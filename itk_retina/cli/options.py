@@ -7,7 +7,7 @@ from itk_retina.methods import METHODS
 from itk_retina.toolkits.optimizers import OPTIMIZERS
 from itk_retina.transforms import MODELS
 
-_NAMES = ("method", "metric", "transform", "scale", "rotation", "optimizer")
+_NAMES = ("method", "metric", "transform", "scale", "rotation", "optimizer", "settings")
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--scale", help="moving pixels per fixed pixel, if known")
     group.add_argument("--rotation", metavar="DEGREES", help='to search each way, or "full" (default: 15)')
     group.add_argument("--optimizer", help=f"ITK's, for the method intensity: {', '.join(OPTIMIZERS)}")
+    group.add_argument(
+        "--settings", metavar="FILE", help="JSON, as from `select-features`; options above win"
+    )
 
 
 def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -68,7 +68,7 @@ def _peeled(image: Array, ripple: Array, field: Array) -> Array | None:
     if best is None:
         return None
     # Compression and glare spread the edge outwards, so it is put where the step is well under way.
-    halo = (distance < cv2.dilate(distance, _SQUARE, iterations=3) / 3) & (best > _eroded(best, 3))
+    halo = (distance < cv2.dilate(distance, _SQUARE, iterations=5) / 3) & (best > _eroded(best, 5))
     return _without_bays(best & ~halo, distance <= RIPPLE / 3)
 
 
