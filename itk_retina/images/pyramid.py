@@ -49,7 +49,7 @@ class Pyramid:
         colours, valid = _colours(image)
         self._octaves = {0: _grey(colours, image.geometry.ndim, retinal)}
         if mask is None and retinal and image.geometry.ndim == 2:
-            mask = find_field(_thumbnail(colours))
+            mask = find_field(_thumbnail(colours, valid))
             mask = mask if valid is None else resize_mask(mask, self.geometry.size)
         if valid is not None:
             mask = valid if mask is None else mask & valid
@@ -145,7 +145,9 @@ def _grey(colours: Array, ndim: int, retinal: bool) -> Array:
     return colours @ np.full(colours.shape[-1], 1 / colours.shape[-1], np.float32)
 
 
-def _thumbnail(colours: Array) -> Array:
+def _thumbnail(colours: Array, valid: Mask | None) -> Array:
+    if valid is not None:  # shown as a black surround
+        colours = np.where(valid.reshape(*valid.shape, *[1] * (colours.ndim - 2)), colours, colours.min())
     size = np.array(colours.shape[1::-1])
     size = np.maximum(size * min(FIELD_SIZE / size.max(), 1), 1).astype(int)
     # Averaging four samples a pixel calms the noise, at a fraction of the cost of averaging them all.
