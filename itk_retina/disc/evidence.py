@@ -12,15 +12,17 @@ from itk_retina.images.resample import sample, sample_mask
 
 # Zones in steps along the rays: from 0.37 to 0.9 radii, from 1.1 to 1.5, and from 1.1 to 2.5.
 INSIDE, BESIDE, AROUND = np.arange(-50, -5), np.arange(5, 20), np.arange(5, 46)
+# A sector of 30 degrees.
+SECTOR_RAYS = 6
 
 # Each sign's value by chance, as on retina without a disc, and on a plain disc.
 MARGIN = (0.3, 0.55)
 CONTRAST = (0.0, 0.15)
 RADIAL = (0.0, 0.25)
-SPREAD = (0.06, 0.16)
+SPREAD = (0.15, 0.55)
 TRUNK = (0.4, 1.0)
 # Vessels that converge like this mark a disc even if its margin is lost, as when it is swollen.
-STAR_RADIAL, STAR_SPREAD = 0.35, 0.2
+STAR_RADIAL, STAR_SPREAD = 0.35, 0.45
 # No arc on plain retina has a margin like this.
 KNOT_MARGIN = 0.5
 
@@ -86,7 +88,9 @@ def weigh(view: View, outline: Points) -> Evidence:
     real, imaginary = (sample(part.copy(), around) for part in (view.vessels.real, view.vessels.imag))
     lines = (real + 1j * imaginary) * sample_mask(view.mask, around)
     outwards = (lines * np.exp(-2j * ANGLES)[:, None]).real.sum(axis=1)
-    spokes, strength = np.maximum(outwards, 0), np.abs(view.vessels)
+    # Pooled over sectors, so that a straight vessel counts as much as a winding one.
+    spokes = np.sum([np.roll(np.maximum(outwards, 0), shift) for shift in range(SECTOR_RAYS)], axis=0)
+    strength = np.abs(view.vessels)
     return Evidence(
         in_view=float(seen.mean()),
         margin=float(edges(view, centre, radii, 0).sum() / max(seen.sum(), 1)),

@@ -77,12 +77,16 @@ class Comparison:
         return _means(100 * np.abs(self.differences) / self.reference.radii)
 
 
-def smooth_outline(points: Any, called: str = "outline") -> Points:
+def smooth_outline(
+    points: Any, called: str = "outline", spacing_mm: tuple[float, ...] | None = None
+) -> Points:
     """A closed curve of `CURVE_POINTS` points from points in order round the disc, either way.
 
     Clicked points are joined by a periodic cubic spline over chord length, which passes through them.
+    Chords are taken after scaling by `spacing_mm`, so the pixels' shape does not bend the curve.
     """
-    given = _as_points(points, called)
+    spacing = np.asarray(spacing_mm or (1.0, 1.0))
+    given = _as_points(points, called) * spacing
     chords = _chords(given)
     if len(given) > MAX_CLICKS:
         curve = _smoothed_trace(given, chords)
@@ -90,7 +94,7 @@ def smooth_outline(points: Any, called: str = "outline") -> Points:
         curve = _spline(_enclosing(given[chords > DOUBLE_CLICK * chords.sum()], called))
     if _crosses_itself(curve):
         raise InputError(f"{called}: the curve crosses itself; give the points in order, once round the disc")
-    return curve
+    return curve / spacing
 
 
 def area_and_centre(curve: Points) -> tuple[float, Points]:

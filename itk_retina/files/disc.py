@@ -68,6 +68,10 @@ def measure_disc(
         result = store.load(Path(result))
     if not isinstance(result, Registration) or result.map.ndim != 2:
         raise InputError("result: expected the registration of two 2D images, or its folder")
+    spacings = {
+        "fixed": _spacing(fixed_spacing_mm, result.fixed.geometry, "fixed spacing"),
+        "moving": _spacing(moving_spacing_mm, result.moving.geometry, "moving spacing"),
+    }
     curves = []
     for given, side, called, option in (
         (outline, on, "outline", "--on"),
@@ -75,11 +79,7 @@ def measure_disc(
     ):
         if given is None and side is not None:
             raise InputError(f"{option}: names the image of an outline, but --{called} gives none")
-        curves.append(None if given is None else as_curve(given, side, result, called, option))
-    spacings = {
-        "fixed": _spacing(fixed_spacing_mm, result.fixed.geometry, "fixed spacing"),
-        "moving": _spacing(moving_spacing_mm, result.moving.geometry, "moving spacing"),
-    }
+        curves.append(None if given is None else as_curve(given, side, result, spacings, called, option))
     named = None if eye is None else _EYES[checked_choice(eye, "eye", _EYES)]
     files = [
         each

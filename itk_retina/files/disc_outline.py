@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from itk_retina.arrays import Points
-from itk_retina.disc.carry import SIDES, Curve, within
+from itk_retina.disc.carry import SIDES, Curve, Spacings, within
 from itk_retina.disc.measure import area_and_centre, smooth_outline
 from itk_retina.errors import InputError
 from itk_retina.files.points import read_landmarks, read_points
@@ -17,7 +17,9 @@ from itk_retina.specs import checked_choice
 PAIR_TOLERANCE_PX = 2.0
 
 
-def as_curve(given: Any, on: str | None, result: Registration, called: str, option: str) -> Curve:
+def as_curve(
+    given: Any, on: str | None, result: Registration, spacings: Spacings, called: str, option: str
+) -> Curve:
     """Read and smooth an outline. `called` names it in messages, and `option` is what sets `on`."""
     sides = SIDES if on is None else (checked_choice(on, option, SIDES),)
     is_file = isinstance(given, str | os.PathLike)
@@ -35,7 +37,7 @@ def as_curve(given: Any, on: str | None, result: Registration, called: str, opti
         try:
             geometry = getattr(result, side).geometry
             points = read_points(given, geometry, side=cast(Any, side)).points if is_file else given
-            curves.append(_on_image(points, side, result, called))
+            curves.append(_on_image(smooth_outline(points, called, spacings[side]), side, result, called))
         except InputError as error:
             errors.append(error)
     if not curves:
@@ -54,8 +56,7 @@ def _pairs(path: Any) -> tuple[Points, Points] | None:
     return (fixed, moving) if fixed.shape[1] == 2 else None
 
 
-def _on_image(points: Any, side: str, result: Registration, called: str) -> Curve:
-    curve = smooth_outline(points, called)
+def _on_image(curve: Points, side: str, result: Registration, called: str) -> Curve:
     area, centre = area_and_centre(curve)
     size = getattr(result, side).geometry.size
     if not within(centre[None], result, side).all() or not np.pi <= area <= np.prod(size):

@@ -1,0 +1,108 @@
+"""Accuracy and speed of `find_disc`.
+
+    python benchmarks/disc.py FOLDER [--sheet outlines.png]
+
+Each photograph NAME.jpg or NAME.png with a mask NAME_disc.png beside it is scored whole and in harder forms.
+Photographs without a mask are only counted by status. The sheet shows every outline, for judging by eye.
+"""
+
+import argparse
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from itk_retina.arrays import Array, Mask
+from itk_retina.disc.find import Disc, find_disc
+from itk_retina.images.image import Image
+from itk_retina.images.read import read_image
+from itk_retina.images.write import write_image
+
+TILE_PX, COLUMNS = 240, 8
+COLOURS = {"ok": (0, 255, 0), "uncertain": (0, 200, 255), "failed": (255, 255, 255)}
+
+
+def forms(pixels: Array, truth: Mask, random: np.random.Generator) -> Iterator[tuple[str, Array, Mask]]:
+    yield "whole", pixels, truth
+    rows, columns = truth.nonzero()
+    low, high = np.array([rows.min(), columns.min()]), np.array([rows.max(), columns.max()]) + 1
+    # Six tenths of each side, with the whole disc anywhere in it.
+    size = np.maximum(0.6 * np.array(truth.shape), high - low).astype(int)
+    first = random.integers(np.maximum(high - size, 0), np.minimum(low, truth.shape - size), endpoint=True)
+    crop = tuple(map(slice, first, first + size))
+    yield "off centre", pixels[crop], truth[crop]
+    small = [
+        cv2.resize(each, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        for each in (pixels, truth.astype(np.float32))
+    ]
+    yield "quarter size", small[0], small[1] > 0.5
+    if pixels.ndim == 3:
+        yield "green only", pixels[..., 1], truth
+    gap = (high[1] - low[1]) // 4
+    beside = max(
+        np.s_[:, : max(low[1] - gap, 0)], np.s_[:, high[1] + gap :], key=lambda part: truth[part].size
+    )
+    yield "no disc", pixels[beside], truth[beside]
+
+
+def tile(pixels: Array, disc: Disc, name: str) -> Array:
+    scale = TILE_PX / max(pixels.shape[:2])
+    small = np.atleast_3d(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+    canvas = np.zeros((TILE_PX, TILE_PX, 3), np.uint8)
+    canvas[: small.shape[0], : small.shape[1]] = small[..., :3] * (255 / max(small.max(), 1))
+    cv2.polylines(canvas, [(disc.outline * scale).round().astype(np.int32)], True, COLOURS[disc.status])
+    cv2.putText(canvas, f"{name} {disc.confidence:.2f}", (2, 12), 0, 0.4, COLOURS[disc.status])
+    return canvas
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--glob", default="*.[jp][pn]g", help="the photographs (default: %(default)s)")
+    parser.add_argument("--sheet", type=Path)
+    arguments = parser.parse_args()
+    random = np.random.default_rng(0)
+    dice, seconds, statuses = defaultdict(list), defaultdict(list), defaultdict(Counter)
+    hits, tiles = [], []
+    for path in sorted(arguments.folder.glob(arguments.glob)):
+        if path.stem.endswith("_disc"):
+            continue
+        pixels, marked = read_image(path).pixels, path.with_name(f"{path.stem}_disc.png")
+        cases = [("unmarked", pixels, np.zeros(0, bool))]
+        if marked.exists():
+            truth = np.atleast_3d(read_image(marked).pixels)[..., 0] > 0
+            cases = list(forms(pixels, truth, random))
+            x, y = np.round(find_disc(pixels, method="projection").centre).astype(int)
+            hits.append(truth[y, x])
+        for form, image, truth in cases:
+            began = time.process_time()
+            disc = find_disc(image)
+            mask = disc.mask
+            seconds[form].append(time.process_time() - began)
+            statuses[form][disc.status] += 1
+            if truth.any():
+                dice[form].append(2 * (mask & truth).sum() / (mask.sum() + truth.sum()))
+            if arguments.sheet:
+                tiles.append(tile(image, disc, path.stem))
+    print(
+        "| Form | Mean Dice | Least | ok | uncertain | failed | Median CPU s | Most |\n" + "| --- " * 8 + "|"
+    )
+    for form, times in seconds.items():
+        scores = f"{np.mean(dice[form]):.3f} | {min(dice[form]):.3f}" if dice[form] else " | "
+        counts = " | ".join(str(statuses[form][status]) for status in COLOURS)
+        print(f"| {form} | {scores} | {counts} | {np.median(times):.2f} | {max(times):.2f} |")
+    if hits:
+        print(f"\nThe projection baseline's point lies on the disc in {sum(hits)} of {len(hits)}.")
+    if tiles:
+        tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
+        sheet = np.vstack([np.hstack(tiles[at : at + COLUMNS]) for at in range(0, len(tiles), COLUMNS)])
+        write_image(Image.from_array(sheet), arguments.sheet)
+
+
+if __name__ == "__main__":
+    main()
