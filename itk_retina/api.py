@@ -14,6 +14,7 @@ from itk_retina.errors import InputError
 from itk_retina.files import store
 from itk_retina.files.export import export
 from itk_retina.files.points import read_landmarks
+from itk_retina.files.settings_file import over_file
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.read import as_image
@@ -23,7 +24,7 @@ from itk_retina.report import notebook, plots
 from itk_retina.report.page import report_html, write_report
 from itk_retina.result import Registration
 from itk_retina.settings import Settings
-from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
+from itk_retina.stages.pair import Pair
 from itk_retina.stages.start import through_landmarks
 from itk_retina.threads import side_by_side, small_arrays
 from itk_retina.toolkits.foreign import as_smooth_map
@@ -86,11 +87,12 @@ def register(
     fixed: Any,
     moving: Any,
     *,
-    method: str | Method = "auto",
+    method: str | Method | None = None,
     metric: Any = None,
     transform: str | None = None,
     scale: float | None = None,
-    rotation: float | str = DEFAULT_ROTATION,
+    rotation: float | str | None = None,
+    settings: str | os.PathLike[str] | None = None,
     fixed_mask: Any = None,
     moving_mask: Any = None,
     landmarks: Any = None,
@@ -101,12 +103,14 @@ def register(
 
     Args:
         fixed, moving: paths, NumPy arrays, or SimpleITK or ITK images.
-        method: "auto", "thesis", "intensity", "portal" or "elastix". Further keywords are its options.
+        method: "auto" (the default), "thesis", "intensity", "portal" or "elastix". Further keywords are its
+            options.
         metric: a metric, its name as in "mi:bins=scott", or a function of two arrays and a mask.
         transform: "rigid", "similarity", "affine", "quadratic", "tps" or "bspline". By default the method
             goes as far as the images support.
         scale: moving pixels per fixed pixel, if known.
-        rotation: degrees to search each way, or "full".
+        rotation: degrees to search each way, or "full"; by default 15.
+        settings: a JSON file with any of the five above, for those that are not given here.
         fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the imaged field.
         landmarks: a few matching pixels to start from: a file, a pair of arrays (fixed, moving), or rows of
             fixed_x, fixed_y, moving_x, moving_y.
@@ -116,18 +120,19 @@ def register(
         InputError: for bad input only. Images that do not match give a result whose status says so.
     """
     began = time.perf_counter()
-    settings = Settings.of(method, metric, transform, scale, rotation, **options)
+    asked = {"method": method, "metric": metric, "transform": transform, "scale": scale, "rotation": rotation}
+    how = Settings.of(**over_file(settings, asked | options))
     if landmarks is not None and start is not None:
         raise InputError("give landmarks or a start, not both")
     sides = [(fixed, fixed_mask, "fixed"), (moving, moving_mask, "moving")]
-    first, second = side_by_side(lambda side: _prepared(*side, retinal=settings.method.retinal), sides)
-    chosen = _method_for(settings.method, first.image, second.image)
-    points = None if landmarks is None else _as_landmarks(landmarks, first.image, second.image)
-    begin = None if start is None else _as_start(start, first.image, second.image)
-    pair = Pair(first, second, settings.scale, settings.rotation, begin, points)
-    found = chosen.run(through_landmarks(pair), settings.metric, settings.transform)
+    first, second = side_by_side(lambda side: prepared(*side, retinal=how.method.retinal), sides)
+    chosen = _method_for(how.method, first.image, second.image)
+    points = None if landmarks is None else as_landmarks(landmarks, first.image, second.image)
+    begin = None if start is None else as_pixel_map(start, first.image, second.image, "start")
+    pair = Pair(first, second, how.scale, how.rotation, begin, points)
+    found = chosen.run(through_landmarks(pair), how.metric, how.transform)
     given = {"fixed_mask": fixed_mask, "moving_mask": moving_mask, "landmarks": landmarks, "start": start}
-    recorded = settings.to_dict() | {
+    recorded = how.to_dict() | {
         name: os.fspath(value) if isinstance(value, str | os.PathLike) else "given in memory"
         for name, value in given.items()
         if value is not None
@@ -136,7 +141,7 @@ def register(
     return Result(*sources, found.map, found.model, found.verdict, recorded, time.perf_counter() - began)
 
 
-def _prepared(given: Any, mask: Any, side: str, *, retinal: bool) -> Pyramid:
+def prepared(given: Any, mask: Any, side: str, *, retinal: bool) -> Pyramid:
     image = as_image(given, side)
     if min(image.geometry.size[:2]) < MIN_SIDE_PX:
         raise InputError(
@@ -179,7 +184,7 @@ def _method_for(method: Method, fixed: Image, moving: Image) -> Method:
     return method
 
 
-def _as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Points]:
+def as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Points]:
     n, called = fixed.geometry.ndim, "landmarks"
     if isinstance(given, str | os.PathLike):
         called, given = str(given), read_landmarks(given)
@@ -201,11 +206,11 @@ def _as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Poin
     return points[0], points[1]
 
 
-def _as_start(given: Any, fixed: Image, moving: Image) -> Map:
+def as_pixel_map(given: Any, fixed: Image, moving: Image, called: str) -> Map:
     if isinstance(given, str | os.PathLike) and (Path(given).is_dir() or Path(given).name == store.RESULT):
         given = load(given)
     if not isinstance(given, Registration):
-        return as_smooth_map(given, fixed.geometry, moving.geometry, "start", START_TOLERANCE_PX)
+        return as_smooth_map(given, fixed.geometry, moving.geometry, called, START_TOLERANCE_PX)
     if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.geometry.size, moving.geometry.size):
-        raise InputError("start: that result is of images of other sizes")
+        raise InputError(f"{called}: that result is of images of other sizes")
     return given.map
