@@ -12,8 +12,14 @@ if TYPE_CHECKING:
     from itk_retina.disc.find import find_disc as find_disc
     from itk_retina.errors import InputError as InputError
     from itk_retina.files.disc import measure_disc as measure_disc
+    from itk_retina.files.settings_file import read_settings as read_settings
     from itk_retina.images.read import read_image as read_image
     from itk_retina.studies.evaluate import evaluate as evaluate
+    from itk_retina.studies.grading import load_grader as load_grader
+    from itk_retina.studies.grading import train_grader as train_grader
+    from itk_retina.studies.selection import select_features as select_features
+    from itk_retina.studies.surface import study_surface as study_surface
+    from itk_retina.studies.surface import study_surfaces as study_surfaces
     from itk_retina.toolkits.parameter_maps import parameter_map_path as parameter_map_path
     from itk_retina.toolkits.parameter_maps import parameter_object as parameter_object
     from itk_retina.toolkits.parameter_maps import set_histogram_bins as set_histogram_bins
@@ -29,13 +35,19 @@ _EXPORTS = {
     "evaluate": "studies.evaluate",
     "find_disc": "disc.find",
     "load": "api",
+    "load_grader": "studies.grading",
     "measure_disc": "files.disc",
     "parameter_map_path": "toolkits.parameter_maps",
     "parameter_object": "toolkits.parameter_maps",
     "read_image": "images.read",
+    "read_settings": "files.settings_file",
     "register": "api",
     "register_batch": "batch.cohort",
+    "select_features": "studies.selection",
     "set_histogram_bins": "toolkits.parameter_maps",
+    "study_surface": "studies.surface",
+    "study_surfaces": "studies.surface",
+    "train_grader": "studies.grading",
 }
 _SUBMODULES = ("features", "metrics")
 

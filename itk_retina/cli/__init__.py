@@ -21,6 +21,9 @@ COMMANDS = {
     "slicer": "print or install the 3D Slicer module and the SlicerElastix presets",
     "batch": "register a whole cohort, on all cores or on a cluster",
     "evaluate": "compare methods and standard toolkits against the truth, on your own pairs",
+    "surface": "plot a measure over translation and rotation, and say how well it leads to the truth",
+    "select-features": "choose FNMI's features for your own kind of pairs",
+    "grade": "learn your grades from the review pages, and give them to new results",
     "metrics": "list the similarity measures and their options",
 }
 
