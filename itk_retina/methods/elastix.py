@@ -9,7 +9,7 @@ import numpy as np
 
 from itk_retina.arrays import Mask
 from itk_retina.errors import InputError
-from itk_retina.features.vessels import MARGIN_PX
+from itk_retina.features.vessels import MARGIN_PX, detail
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.resample import erode
@@ -22,7 +22,7 @@ from itk_retina.stages.judge_intensity import judge_intensity
 from itk_retina.stages.locate import locate
 from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine import analyse, features
+from itk_retina.stages.refine import MAX_CORRELATION, analyse, features, interior
 from itk_retina.stages.starts import given_start, rough_climb, search_start
 from itk_retina.stages.update import unfolded
 from itk_retina.toolkits.elastix import Channels, Diverged, over_channels, run_elastix
@@ -35,12 +35,16 @@ from itk_retina.verdict import Verdict
 CHANNELS = ("variates", "features", "intensity")
 # Pixels across the overlap for a linear map and for a spline, and the margin that the images may move into.
 LINEAR_SIZE, SPLINE_SIZE, MARGIN = 300, 420, 12
-# The start is already near, and smoothing band-passed channels any further leaves nothing of them.
-NEAR = {"NumberOfResolutions": 2, "AutomaticTransformInitialization": "false"}
+# The start is already near. Longer steps leap out of a vessel's narrow basin, and more smoothing leaves
+# nothing of band-passed channels.
+NEAR = {
+    "NumberOfResolutions": 2,
+    "MaximumNumberOfIterations": 120,
+    "MaximumStepLength": 0.5,
+    "AutomaticTransformInitialization": "false",
+}
 # Later variates are mostly noise, and each costs as much as the first.
 VARIATES = 3
-# No variate counts as better correlated than this, so that none drowns the rest.
-MAX_CORRELATION = 0.9
 MIN_PIXELS = 1000
 
 _OWN_METRICS = {
@@ -72,7 +76,7 @@ class Elastix(Method):
     """`family` is "retina" or "portal", which suits any other anatomy: it chooses maps, start and verdict.
 
     `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
-    the "features" themselves, or the "intensity". `maps` are names, files or an `itk.ParameterObject`, which
+    the "features" themselves, or the "intensity" less its lighting. `maps` are names, files or an `itk.ParameterObject`, which
     run as they are written, on the intensities.
     """
 
@@ -96,7 +100,7 @@ class Elastix(Method):
                 parameter_map_path(each)
             elif "Transform" not in each:
                 raise InputError("elastix: one of the maps names no Transform")
-        self._settle(
+        vars(self).update(
             maps=tuple(os.fspath(each) if isinstance(each, os.PathLike) else each for each in maps),
             family=self.family and checked_choice(self.family, "elastix: family", FAMILIES),
             channels=self.channels and checked_choice(self.channels, "elastix: channels", CHANNELS),
@@ -165,7 +169,7 @@ class Elastix(Method):
             if (overlap := Overlap.of(pair, current)) is None:
                 break
             view = overlap.view(LINEAR_SIZE if step in LINEAR_MODELS else SPLINE_SIZE, MARGIN)
-            inside = erode(view.both, MARGIN_PX + 1, border=True)
+            inside = interior(view)
             if np.count_nonzero(inside) < MIN_PIXELS:
                 break
             left = _aligned(view, inside, _read(f"retina_{step}") | as_parameters(NEAR), kind, metric)
@@ -181,7 +185,8 @@ def _aligned(view: View, inside: Mask, parameters: Parameters, kind: str, metric
     masks = inside, erode(view.moving.mask, MARGIN_PX + 1)
     if kind == "intensity":
         fixed, moving = (
-            Channels(level.pixels[None], mask, grid) for level, mask in zip(levels, masks, strict=True)
+            Channels(detail(level.pixels, level.mask)[None], mask, grid)
+            for level, mask in zip(levels, masks, strict=True)
         )
         return run_elastix(fixed, moving, [_by_metric(parameters, metric, fixed, moving)])
     stacks = [

@@ -18,20 +18,22 @@ _PARALLEL = 1e-4
 
 
 class Motion(ABC):
-    """The lattice of `axes` goes through the matrix `before`, the transform and the matrix `after`."""
+    """The lattice of `axes` goes through the matrix `before`, the transform and the matrix `after`.
 
-    def __init__(self, transform: Any, axes: list[Array], before: Array, after: Array) -> None:
-        self.transform, self._before, self._after = transform, before, after
-        self._axes, self._n = axes, len(axes)
-        points = lattice(axes)
-        self._places = np.vstack([points.T, np.ones(len(points))])
+    Its points are a weighted sum of control points, and the weights a product of one basis for each axis.
+    """
+
+    def __init__(self, transform: Any, after: Array, bases: list[Array]) -> None:
+        self._transform, self._after, self._bases = transform, after, bases
+        self._n = len(bases)
 
     @abstractmethod
     def state(self) -> Array:
         """Numbers that fix the transform as it is now."""
 
     @abstractmethod
-    def mapped(self, state: Array) -> Points: ...
+    def mapped(self, state: Array) -> Points:
+        """In single precision, as they are sampled."""
 
     @abstractmethod
     def pull_back(self, derivative: Points) -> Array:
@@ -41,56 +43,59 @@ class Motion(ABC):
     def ways(self) -> Iterator[Points]:
         """How far a unit of each parameter in turn moves the mapped points."""
 
+    def _spread(self, controls: Array) -> Points:
+        """From a row of control points for each axis to the points of the lattice."""
+        grid = controls.reshape(self._n, *(basis.shape[1] for basis in self._bases[::-1])).astype(np.float32)
+        return along_axes(grid, [basis.astype(np.float32) for basis in self._bases]).reshape(self._n, -1).T
+
+    def _gathered(self, derivative: Points) -> Array:
+        """The transpose of `_spread`, in the space before `after`."""
+        field = derivative.T.reshape(self._n, *map(len, self._bases[::-1]))
+        return self._after[:-1, :-1].T @ along_axes(field, [b.T for b in self._bases]).reshape(self._n, -1)
+
 
 def is_spline(transform: Any) -> bool:
     return bool(transform.GetNameOfClass() == "BSplineTransform")
 
 
-def motion_class(transform: Any) -> type[Motion]:
+def motion_class(transform: Any) -> "type[_Linear | _Spline]":
     """The `Motion` for a transform, which must be linear or a cubic B-spline."""
     name = transform.GetNameOfClass()
     if is_spline(transform):
         return _Spline
     if name == "CompositeTransform" or not transform.IsLinear() or not transform.GetNumberOfParameters():
         raise InputError(
-            f"transform {name}: cannot be optimised; give one linear transform or a BSplineTransform, and any "
-            "earlier ones by SetMovingInitialTransform"
+            f"transform {name}: cannot be optimised; give SetInitialTransform one linear transform or a "
+            "BSplineTransform, and SetMovingInitialTransform any earlier ones"
         )
     return _Linear
 
 
 class _Linear(Motion):
-    """Known by where it takes one corner of the grid and the ends of the edges that meet there."""
+    """Its control points are the corners of the grid."""
 
     def __init__(self, transform: Any, axes: list[Array], before: Array, after: Array) -> None:
-        super().__init__(transform, axes, before, after)
-        corners = np.eye(self._n + 1, self._n) * max(axis[-1] + 1 for axis in axes)
-        self._probes = apply_matrix(before, corners)
-        self._to_weights = np.linalg.inv(np.vstack([corners.T, np.ones(self._n + 1)]))
+        ends = [axis[-1] + 1 for axis in axes]
+        shares = [axis / end for axis, end in zip(axes, ends, strict=True)]
+        super().__init__(transform, after, [np.column_stack([1 - share, share]) for share in shares])
+        self._corners = apply_matrix(before, lattice([np.array([0, end]) for end in ends]))
 
     def state(self) -> Array:
-        return transformed(self.transform, self._probes)
+        return transformed(self._transform, self._corners)
 
     def mapped(self, state: Array) -> Points:
-        return (apply_matrix(self._after, state).T @ self._to_weights @ self._places).T
+        return self._spread(apply_matrix(self._after, state).T)
 
     def pull_back(self, derivative: Points) -> Array:
-        return np.tensordot(self._matrices(), derivative.T @ self._places.T, 2)
+        return np.tensordot(self._gathered(derivative).T, jacobians(self._transform, self._corners), 2)
 
     def ways(self) -> Iterator[Points]:
-        return ((matrix @ self._places).T for matrix in self._matrices())
-
-    def _matrices(self) -> Array:
-        """The derivative of the whole matrix by each parameter."""
-        return self._after[:-1, :-1] @ jacobians(self.transform, self._probes).T @ self._to_weights
+        return map(self._spread, self._after[:-1, :-1] @ jacobians(self._transform, self._corners).T)
 
 
 class _Spline(Motion):
-    """Its basis is a product of one for each axis, since its grid is parallel to the image's."""
-
     def __init__(self, transform: Any, axes: list[Array], before: Array, after: Array) -> None:
-        super().__init__(transform, axes, before, after)
-        n = self._n
+        n = len(axes)
         counts, origin, spacing, direction = np.split(
             as_array(transform.GetFixedParameters()), [n, 2 * n, 3 * n]
         )
@@ -102,31 +107,26 @@ class _Spline(Motion):
                 "transform BSplineTransform: must be cubic and have the fixed image's direction, as "
                 "itk.BSplineTransformInitializer gives it"
             )
-        self._bases = []
+        bases = []
         for a, (axis, count) in enumerate(zip(axes, counts, strict=True)):
             cells = (axis * to_cells[a, a] + to_cells[a, -1])[:, None]
             # Outside its domain, ITK's spline moves nothing.
-            self._bases.append(
-                cubic(cells - np.arange(count)) * (cells > 1 - 1e-9) * (cells < count - 2 + 1e-9)
-            )
-        self._shape = (n, *counts[::-1].astype(int))
-        self._at_rest = (after @ before)[:-1] @ self._places
+            bases.append(cubic(cells - np.arange(count)) * (cells > 1 - 1e-9) * (cells < count - 2 + 1e-9))
+        super().__init__(transform, after, bases)
+        self._at_rest = np.asfortranarray(apply_matrix(after @ before, lattice(axes)), np.float32)
 
     def state(self) -> Array:
-        return as_array(self.transform.GetParameters())
+        return as_array(self._transform.GetParameters())
 
     def mapped(self, state: Array) -> Points:
-        return (self._at_rest + self._displacement(state)).T
+        return self._at_rest + self._displacement(state)
 
     def pull_back(self, derivative: Points) -> Array:
-        field = derivative.T.reshape(self._n, *map(len, self._axes[::-1]))
-        by_coefficient = along_axes(field, [basis.T for basis in self._bases]).reshape(self._n, -1)
-        return (self._after[:-1, :-1].T @ by_coefficient).ravel()
+        return self._gathered(derivative).ravel()
 
     def ways(self) -> Iterator[Points]:
-        count = int(np.prod(self._shape))
-        return (self._displacement(np.eye(1, count, index)).T for index in range(count))
+        count = self._transform.GetNumberOfParameters()
+        return (self._displacement(np.eye(1, count, index)) for index in range(count))
 
-    def _displacement(self, parameters: Array) -> Array:
-        coefficients = (self._after[:-1, :-1] @ parameters.reshape(self._n, -1)).reshape(self._shape)
-        return along_axes(coefficients, self._bases).reshape(self._n, -1)
+    def _displacement(self, parameters: Array) -> Points:
+        return self._spread(self._after[:-1, :-1] @ parameters.reshape(self._n, -1))

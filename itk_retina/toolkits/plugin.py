@@ -40,8 +40,15 @@ class ImageToImageMetric:
         for part in ("FixedImage", "MovingImage"):
             if getattr(registration, f"Get{part}")() is None:
                 raise InputError(f"run: the registration has no {part}; call its Set{part} first")
-        self._fixed = Side("fixed", registration.GetFixedImage(), self._fixed.mask, registration.GetFixedInitialTransform())
-        self._moving = Side("moving", registration.GetMovingImage(), self._moving.mask, registration.GetMovingInitialTransform())
+        self._fixed = Side(
+            "fixed", registration.GetFixedImage(), self._fixed.mask, registration.GetFixedInitialTransform()
+        )
+        self._moving = Side(
+            "moving",
+            registration.GetMovingImage(),
+            self._moving.mask,
+            registration.GetMovingInitialTransform(),
+        )
         self._transform, self._cost = registration.GetInitialTransform() or registration.GetTransform(), None
         self._session = Session(registration, partial(self._cost_of_level, registration))
         self._session.run()

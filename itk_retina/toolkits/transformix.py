@@ -181,10 +181,11 @@ def logged(tool: Any, failure: str) -> Iterator[Path]:
 
 def cause_in(log: str) -> str:
     """The first complaint in elastix's output, on one line."""
-    found = re.search(
-        r"(?:ERROR|Description):\s*(?:ITK ERROR:\s*)?(?:\w+\(\w+\):\s*)?(?:ERROR:\s*)?(.+)", log
+    found = re.search(r"Description:(.+?)(\n\n|$)", log, re.DOTALL) or re.search(
+        r"ERROR:(.+)", log, re.DOTALL
     )
-    return " ".join((found[1] if found else log).split())[:200].rstrip(".:")
+    words = re.sub(r"(ITK )?ERROR:|\w+\((0x)?[0-9A-Fa-f]+\):", "", found[1] if found else log).split()
+    return " ".join(words)[:250].rstrip(".:")
 
 
 def _resampling(grid: Geometry) -> dict[str, Any]:

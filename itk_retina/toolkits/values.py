@@ -34,7 +34,8 @@ def jacobians(transform: Any, points: Points) -> Array:
     import itk
 
     jacobian, found = itk.Array2D[itk.D](), []
+    cells = list(np.ndindex(points.shape[1], transform.GetNumberOfParameters()))
     for point in points.tolist():
         transform.ComputeJacobianWithRespectToParameters(point, jacobian)
-        found.append(itk.array_from_vnl_matrix(jacobian))
-    return np.array(found)
+        found.append([jacobian.GetElement(*cell) for cell in cells])  # quicker than ITK's conversion
+    return np.reshape(found, (*points.shape, -1))
