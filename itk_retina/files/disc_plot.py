@@ -36,8 +36,9 @@ def _panel(side: str, outlined: Outlined) -> str:
     series = [measurement.radii, *([comparison.other.radii] if comparison else [])]
     ticks = _ticks(float(np.max(series)))
     unit, middle = measurement.unit, (TOP + BOTTOM) / 2
+    area = f"{measurement.area:.{3 if unit == 'mm' else 0}f}"
     parts = [
-        _text(LEFT, 20, f"{side.capitalize()} image: area {measurement.area:.5g} {unit}²", "start"),
+        _text(LEFT, 20, f"{side.capitalize()} image: area {area} {unit}²", "start"),
         f'<g transform="translate(20 {middle}) rotate(-90)">{_text(0, 0, f"Radius ({unit})")}</g>',
     ]
     for tick, y in zip(ticks, np.linspace(BOTTOM, TOP, len(ticks)), strict=True):

@@ -163,7 +163,7 @@ def test_a_doubtful_registration_shows_everywhere(folder, capsys):
 
 def test_an_outline_that_leaves_an_image_or_is_mirrored_is_doubted():
     measured = measure_disc(known(), ellipse("fixed") + np.array([190, 0]), eye="left")
-    assert (measured.status, "leaves the moving image" in measured.notes[0]) == ("uncertain", True)
+    assert (measured.status, "leaves the moving image" in measured.notes[-1]) == ("uncertain", True)
     mirrored = replace(known(), map=Map(np.array([[-1, 0, 319], [0, 1, 0], [0, 0, 1]]) @ MATRIX))
     assert "mirrors" in measure_disc(mirrored, ellipse("fixed"), eye="left").notes[0]
 
