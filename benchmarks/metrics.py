@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from itk_retina import features, metrics
+from itk_retina import features, metrics, study_surface
 from itk_retina.arrays import Array, Mask
 from itk_retina.files.tables import read_table
 from itk_retina.images.read import read_image
@@ -87,7 +87,7 @@ def every_measure(pair: list[Array]) -> bool:
         if metric.has_gradient:
             works.append(partial(metric.value_and_gradient, *pairs[1]))
         times = [milliseconds(work, 0.05) for work in works]
-        slowest = max(slowest, times[1])
+        slowest = max(slowest, times[1], *times[len(SIZES) :])
         print(f"{label:38}", *(f"{ms:9.2f}" for ms in times))
     print(f"slowest at 288^2: {slowest:.0f} ms (target {MAX_MS_AT_288})\n")
     return slowest <= MAX_MS_AT_288
@@ -96,7 +96,8 @@ def every_measure(pair: list[Array]) -> bool:
 def faster(
     label: str, ours: Callable[[], object], theirs: Callable[[], object], target: float | None
 ) -> bool:
-    fast, slow = milliseconds(ours), milliseconds(theirs)
+    # In turns, so that a change in the machine's load falls on both.
+    fast, slow = np.min([(milliseconds(ours, 0.05), milliseconds(theirs, 0.05)) for _ in range(8)], axis=0)
     print(
         f"{label:38} {fast:7.2f} ms against {slow:7.2f}: {slow / fast:5.1f} times (target {target or 'none'})"
     )
@@ -114,8 +115,7 @@ def against_textbook(pair: list[Array]) -> bool:
     for size in SIZES:
         a, b = resized(pair, size, size)
         counts = partial(np.histogram2d, a.ravel(), b.ravel(), [metrics.bin_count(x) for x in (a, b)])
-        goal = 5 if size >= 288 else None
-        met.append(faster(f"mi at {size}^2, np.histogram2d", partial(metrics.MI(), a, b), counts, goal))
+        met.append(faster(f"mi at {size}^2, np.histogram2d", partial(metrics.MI(), a, b), counts, 5))
     return all(met)
 
 
@@ -125,7 +125,14 @@ def surface(pair: list[Array]) -> bool:
     smalls = [cv2.warpAffine(other, turn, (190, 150))[39:111, 59:131] for turn in turns]
     seconds = milliseconds(partial(metrics.translation_surfaces, "fnmi", large, smalls)) / 1000
     print(f"fnmi surface, 72^2 over 190 x 150, 13 rotations: {seconds:.2f} s (target {MAX_SURFACE_SECONDS})")
-    return seconds < MAX_SURFACE_SECONDS
+    # The same sizes from images four times as large, with the resampling and all the figures.
+    photograph, other = resized(pair, 760, 600)
+    corners = np.array([[0, 0], [287, 0], [0, 287]])
+    truth = np.add(corners, (236, 156)), corners
+    study = partial(study_surface, photograph, other[156:444, 236:524], landmarks=truth, field=False)
+    whole = milliseconds(study) / 1000
+    print(f"the same through study_surface: {whole:.2f} s (target {MAX_SURFACE_SECONDS})")
+    return max(seconds, whole) < MAX_SURFACE_SECONDS
 
 
 if __name__ == "__main__":

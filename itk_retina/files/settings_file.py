@@ -38,12 +38,10 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
                 f"{path}: names a function, and a settings file may not run code; "
                 "take it out and, if you trust it, give it as the metric yourself"
             )
-    # As text, a number too large for a float is refused like any other.
-    given = {key: str(value) if type(value) is int else value for key, value in stored.items()}
-    given = {key: value for key, value in given.items() if value is not None}
+    given = {key: value for key, value in stored.items() if value is not None}
     try:
         Settings.of(**given)
-    except InputError as error:
+    except (InputError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     return given
 

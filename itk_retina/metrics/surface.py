@@ -63,12 +63,14 @@ def translation_surfaces(
         raise InputError(f"smalls: too few pixels for metric '{metric}'; give larger images or a larger mask")
     if large_mask is not None and not large_mask.any():
         raise InputError("large_mask: no pixel is inside it; true marks the pixels to compare")
-    sums = _SlidingSums(np.array(metric.stack(large, large_mask).channels, np.float64), valid, radius)
-    surfaces = np.array([sums.surface(metric.stack(image, mask).channels) for image in images])
-    if large_mask is not None:
-        outside = sums.correlated(sums.spectrum(~large_mask), sums.spectrum(covered).conj())
-        surfaces[:, outside[: sums.shape[0], : sums.shape[1]] > 0.5] = np.nan
-    return surfaces
+    places = places_within(covered, np.ones(large.shape, bool) if large_mask is None else large_mask)
+    sums = _SlidingSums(np.array(metric.stack(large, large_mask).channels, np.float64), valid, radius, places)
+    return np.array([sums.surface(metric.stack(image, mask).channels) for image in images])
+
+
+def places_within(mask: Mask, large_mask: Mask) -> Mask:
+    """Where the first pixel of `mask` may lie for all of it to be inside `large_mask`."""
+    return cv2.matchTemplate((~large_mask).astype(np.float32), mask.astype(np.float32), cv2.TM_CCORR) < 0.5
 
 
 class _SlidingSums:
@@ -78,11 +80,11 @@ class _SlidingSums:
     channels and lag serves all entries. A matrix is gathered from the maps by a fixed pattern of offsets.
     """
 
-    def __init__(self, channels: Array, valid: Mask, radius: int) -> None:
+    def __init__(self, channels: Array, valid: Mask, radius: int, places: Mask) -> None:
         self.valid, self.radius, self.count = valid, radius, np.count_nonzero(valid)
         self.fft_shape = tuple(cv2.getOptimalDFTSize(n) for n in channels.shape[1:])
         self.map_shape = tuple(np.subtract(channels.shape[1:], valid.shape) + 1)
-        self.shape = tuple(n - 2 * radius for n in self.map_shape)
+        self.places = places
         window = range(2 * radius + 1)
         variables = list(product(window, window, range(len(channels))))
         self.size = len(variables)
@@ -113,7 +115,7 @@ class _SlidingSums:
         self.mean_pattern = np.ravel_multi_index(tuple(np.transpose(variables)), self.means.shape)
         squares = np.maximum((channels**2).mean(axis=(1, 2)), np.finfo(np.float64).eps)
         self.ridge = _RIDGE * np.tile(squares, len(window) ** 2)
-        self.entropy = np.empty(self.shape)
+        self.entropy = np.empty(places.shape)
         for y, xs in self._batches():
             self.entropy[y, xs] = _half_log_determinants(self._covariances(y, xs))
 
@@ -129,7 +131,7 @@ class _SlidingSums:
         mean, covariance = windows.moments()
         # With the small image's variables uncorrelated, I = 1/2 log det B - 1/2 log det (B - C C^T).
         variates = windows.mixed(whitener(covariance) / self.count, mean)
-        surface = np.zeros(self.shape)
+        surface = np.where(self.places, 0.0, np.nan)
         if len(variates) == 0:
             return surface
         maps = np.array([self.correlated(self.spectra, self.spectrum(image).conj()) for image in variates])
@@ -147,9 +149,10 @@ class _SlidingSums:
         return surface
 
     def _batches(self) -> Iterator[tuple[int, Array]]:
-        columns = np.arange(self.shape[1])
-        pieces = min(len(columns), len(columns) * self.size**2 // _BATCH + 1)
-        return product(range(self.shape[0]), np.array_split(columns, pieces))
+        step = _BATCH // self.size**2 + 1
+        for y, columns in enumerate(map(np.flatnonzero, self.places)):
+            for start in range(0, len(columns), step):
+                yield y, columns[start : start + step]
 
     def _places(self, y: int, xs: Array, maps: Array) -> Array:
         return (y * maps.shape[1] + xs) * maps.shape[2]

@@ -84,7 +84,7 @@ class Grader:
         return Graded(case.id, case.method, None, ())
 
     def __repr__(self) -> str:
-        note = f"Each result was graded by a tree that had not seen it, in {FOLDS} folds. Columns are your grades."
+        note = f"Columns are your grades, and rows those of trees that had not seen them, in {FOLDS} folds."
         return "\n\n".join([*map(_confusion_text, self.trees), note])
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from itk_retina.batch.pairs import PairRow, PathLike, as_pairs
+from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.files import store
 from itk_retina.files.tables import Row, read_table
@@ -107,7 +107,7 @@ def _of_method(cases: list[Case], method: str | None, path: Path) -> list[Case]:
     return kept
 
 
-def _grade_rows(grades: Mapping[str, Any] | PathLike | Sequence[PathLike]) -> list[Row]:
+def _grade_rows(grades: Any) -> list[Row]:
     if isinstance(grades, Mapping):
         return [
             Row(Path("grades"), line, {"id": str(name), "grade": str(grade)})

@@ -73,7 +73,7 @@ class Selection:
         )
         return (
             f"Chose {'+'.join(self.features)} from {len(self.tried)} sets: a mean error of "
-            f"{self.error_px:.2f} px, against {self.default_error_px:.2f} px by the default features.\n{advice}"
+            f"{self.error_px:.2f} px, against {self.default_error_px:.2f} px by the default.\n{advice}"
         )
 
 

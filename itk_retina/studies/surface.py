@@ -150,7 +150,7 @@ def study_surface(
             default method's alignment stands for it, if its verdict is "ok".
         sampling: `size`, `rotations`, `step_deg`, `reach` and `field`; see `Sampling`.
     """
-    how, chosen = with_options(Sampling, sampling, "a surface"), _metrics(metrics)
+    how, chosen = with_options(Sampling(), sampling, "a surface"), _metrics(metrics)
     if landmarks is not None and true_transform is not None:
         raise InputError("give landmarks or a true_transform, not both")
     sides = (
@@ -200,7 +200,7 @@ def study_surfaces(
 
     `output` is a folder for surfaces.csv, convergence.png and each pair's surface_<id>.png.
     """
-    with_options(Sampling, sampling, "a surface")
+    with_options(Sampling(), sampling, "a surface")
     chosen, rows = [*_metrics(metrics).values()], as_pairs(pairs)
     pictures = {row.id: f"surface_{row.id}.png" for row in rows}
     columns = {row.id: truth_column(row) for row in rows}

@@ -11,6 +11,7 @@ from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 from itk_retina.metrics import CovarianceMeasure, Metric, translation_surfaces
+from itk_retina.metrics.surface import places_within
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix, turning
 from itk_retina.transforms.maps import spread
@@ -65,14 +66,13 @@ class Grid:
         mask &= canvas.mask[y : y + size, x : x + size]
         if mask.mean() < 0.25:
             raise InputError("the truth leaves the images too little overlap for a surface; check it")
-        outside = cv2.matchTemplate((~canvas.mask).astype(np.float32), mask.astype(np.float32), cv2.TM_CCORR)
         source = reference.level(max(Map(placed).scale, 1))
         return cls(
             [level.pixels for level in turned],
             mask,
             canvas.pixels,
             canvas.mask,
-            outside < 0.5,
+            places_within(mask, canvas.mask),
             (x, y),
             source.pixels,
             Map(source.from_full @ placed),
