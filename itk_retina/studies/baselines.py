@@ -4,7 +4,7 @@ import importlib.util
 import math
 import tempfile
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from itk_retina.images.resample import erode
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics import Metric
 from itk_retina.specs import checked_count, checked_flag
+from itk_retina.stages.interior import masked_mean
 from itk_retina.stages.pair import Pair, off_levels
 from itk_retina.stages.starts import given_start, placed
 from itk_retina.toolkits.elastix import Channels, Diverged, run_elastix
@@ -31,6 +32,10 @@ from itk_retina.verdict import Verdict
 
 # The mask stops this share of the image short of the aperture, whose edge would match any other.
 RIM = 0.01
+# The sigma of the lighting, as a share of the image: several times the width of the widest vessel.
+LIGHTING = 0.025
+# A pyramid's coarsest level keeps this many pixels a side, or MI has too few to count.
+COARSEST_PX = 48
 # A linear map is known long before an image is this finely tabulated.
 TABLE_POINTS = 100
 SEED = 1
@@ -67,19 +72,29 @@ class Baseline(Method):
         level = image.level(max(max(image.geometry.size) / self.size, 1))
         if image.geometry.ndim > 2:
             return level
-        return Level(level.pixels, erode(level.mask, round(RIM * max(level.size))), level.to_full)
+        return replace(level, mask=erode(level.mask, round(RIM * max(level.size))))
 
 
 @dataclass(frozen=True)
 class _Toolkit(Baseline):
-    """A local optimiser of Mattes MI. It starts from the identity, so the start goes into the geometry."""
+    """A local optimiser of Mattes MI. It starts from the identity, so the start goes into the geometry.
+
+    `flatten` takes the uneven lighting out of a retinal image, which would otherwise dominate MI.
+    """
 
     dimensions = (2, 3)
     models = ("rigid", "affine")
+    flatten: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_flag(self.flatten, f"{self.name}: flatten")
 
     def align(self, pair: Pair, fixed: Level, moving: Level, model: str | None) -> Alignment:
         model = model or "affine"
         start = _start(pair, model)
+        if self.flatten and self.field and fixed.pixels.ndim == 2:
+            fixed, moving = _flattened(fixed), _flattened(moving)
         own, other = pair.fixed.geometry, pair.moving.geometry
         points = spread(own.size, 3)
         back = fit_linear("similarity", other.to_physical(start(points)), own.to_physical(points))
@@ -89,6 +104,9 @@ class _Toolkit(Baseline):
         except Diverged as error:
             return Alignment(start, model, Verdict("failed", 0.0, f"{error}. The map is only the start."))
         return Alignment(off_levels(found, fixed, moving), model, NO_VERDICT)
+
+    def steps(self, model: str) -> tuple[str, ...]:
+        return self.models[: self.models.index(model) + 1]
 
     @abstractmethod
     def optimise(self, fixed: Channels, moving: Channels, model: str) -> Map:
@@ -106,8 +124,10 @@ class StockElastix(_Toolkit):
 
         # By default elastix gives up when under a quarter of the fixed image overlaps.
         patient = as_parameters({"RequiredRatioOfValidSamples": 0.05})
-        steps = self.models[: self.models.index(model) + 1]
-        maps = [dict(itk.ParameterObject.GetDefaultParameterMap(step).items()) | patient for step in steps]
+        maps = [
+            dict(itk.ParameterObject.GetDefaultParameterMap(step).items()) | patient
+            for step in self.steps(model)
+        ]
         return run_elastix(fixed, moving, maps)
 
 
@@ -133,7 +153,7 @@ class SimpleItk(_Toolkit):
     def _descend(fixed: Channels, moving: Channels, transform: Any) -> Any:
         import SimpleITK as sitk
 
-        factors = [factor for factor in (8, 4, 2) if min(fixed.geometry.size) >= 32 * factor] + [1]
+        factors = _shrink_factors(fixed)
         pixel, n = min(fixed.geometry.spacing), fixed.geometry.ndim
         method = sitk.ImageRegistrationMethod()
         method.SetMetricAsMattesMutualInformation(numberOfHistogramBins=32)
@@ -161,7 +181,7 @@ class SimpleItk(_Toolkit):
 
 @dataclass(frozen=True)
 class Ants(_Toolkit):
-    """ANTsPy's "Rigid" and then its "Affine", with their default schedules."""
+    """ANTsPy's "Rigid" on the two coarsest levels, and then its "Affine" on all."""
 
     name = "ants"
 
@@ -183,12 +203,24 @@ class Ants(_Toolkit):
 
         images = [image(side.pixels[0], side.geometry) for side in (fixed, moving)]
         masks = [image(side.mask, side.geometry) for side in (fixed, moving)]
+        factors = _shrink_factors(fixed)
         with tempfile.TemporaryDirectory() as folder, no_native_messages():
             found = "Identity"
-            for step in self.models[: self.models.index(model) + 1]:
+            for step in self.steps(model):
+                levels = len(factors) if step == model else 2
                 try:
                     (found,) = ants.registration(
-                        *images, step.title(), found, f"{folder}/{step}", *masks, True, random_seed=SEED
+                        *images,
+                        type_of_transform=step.title(),
+                        initial_transform=found,
+                        outprefix=f"{folder}/{step}",
+                        mask=masks[0],
+                        moving_mask=masks[1],
+                        mask_all_stages=True,
+                        aff_shrink_factors=tuple(factors[:levels]),
+                        aff_smoothing_sigmas=tuple(factor // 2 for factor in factors[:levels]),
+                        aff_iterations=tuple(1200 if factor > 1 else 10 for factor in factors[:levels]),
+                        random_seed=SEED,
                     )["fwdtransforms"]
                 except RuntimeError as error:
                     raise Diverged("ANTs lost the overlap, or found no contrast in it") from error
@@ -200,6 +232,15 @@ def _start(pair: Pair, model: str) -> Map:
     calibrated = pair.fixed.geometry.calibrated and pair.moving.geometry.calibrated
     known = calibrated or pair.landmarks or pair.fixed.geometry.size == pair.moving.geometry.size
     return given_start(pair, model) or (placed(pair) if known else Map(pair.centred))
+
+
+def _shrink_factors(fixed: Channels) -> list[int]:
+    return [factor for factor in (16, 8, 4, 2) if min(fixed.geometry.size) >= COARSEST_PX * factor] + [1]
+
+
+def _flattened(level: Level) -> Level:
+    lighting = masked_mean(level.pixels, level.mask, LIGHTING * max(level.size))
+    return replace(level, pixels=(level.pixels - lighting) * level.mask)
 
 
 def _in_frame(level: Level, full_to_physical: Array) -> Channels:

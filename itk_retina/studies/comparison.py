@@ -153,7 +153,7 @@ def _boxes(ax: Any, scores: Sequence[Score], samples: Sequence[Sequence[float]])
     ax.set_xlim(everything.min() / 2, everything.max() * 2)
     ax.set_yticks(range(len(scores)), [_shortened(score.method) for score in scores])
     ax.xaxis.set_major_formatter("{x:g}")
-    if everything.max() < 50 * everything.min():
+    if everything.max() < 200 * everything.min():
         ticks = np.outer(10.0 ** np.arange(-4, 5), (1, 2, 5)).ravel()
         ax.set_xticks(ticks[(ticks >= ax.get_xlim()[0]) & (ticks <= ax.get_xlim()[1])])
     ax.minorticks_off()
