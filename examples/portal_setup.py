@@ -36,6 +36,10 @@ class Setup:
         """Up to 15 mm along each axis and 5 degrees."""
         return cls(*random.uniform(-1, 1, 3) * (15, 15, 5))
 
+    def distance(self, other: "Setup") -> tuple[float, float]:
+        """In millimetres and in degrees."""
+        return np.hypot(self.x_mm - other.x_mm, self.y_mm - other.y_mm), abs(self.degrees - other.degrees)
+
     def __str__(self) -> str:
         return f"x {self.x_mm:+6.2f} mm, y {self.y_mm:+6.2f} mm, {self.degrees:+5.2f} degrees"
 
@@ -111,11 +115,9 @@ def main(count: int = 3) -> None:
     for _ in range(count):
         true = Setup.random(random)
         found, status = measure(plan, portal_image(ct, true, random))
-        miss_mm = np.hypot(found.x_mm - true.x_mm, found.y_mm - true.y_mm)
+        mm, degrees = found.distance(true)
         print(f"set-up error {found} ({status})")
-        print(
-            f"        true {true}: off by {miss_mm:.2f} mm and {abs(found.degrees - true.degrees):.2f} degrees"
-        )
+        print(f"        true {true}: off by {mm:.2f} mm and {degrees:.2f} degrees")
 
 
 if __name__ == "__main__":

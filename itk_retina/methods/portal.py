@@ -8,7 +8,7 @@ from itk_retina.metrics.base import Metric
 from itk_retina.metrics.parzen import Parzen
 from itk_retina.specs import checked_count, checked_flag, checked_number
 from itk_retina.stages.ascent import Ascent
-from itk_retina.stages.interior import interior
+from itk_retina.stages.interior import flattened, interior
 from itk_retina.stages.judge_intensity import judge_intensity
 from itk_retina.stages.optimise import optimise
 from itk_retina.stages.pair import Pair
@@ -18,7 +18,9 @@ from itk_retina.transforms import LINEAR_MODELS, Map
 # Pixels across the finest level, in 2D and 3D: a portal image holds only noise beyond that.
 FINEST = {2: 200, 3: 100}
 # The size of each of the two samples: small, since the cost is its square and the noise helps the search.
-SAMPLES = 150
+SAMPLES = 200
+# So few samples need a wide window, in standard deviations of the intensity.
+SIGMA = 0.7
 # Other metrics estimate from one sample, at a cost in proportion to it.
 OTHER_SAMPLES = 2000
 
@@ -27,7 +29,8 @@ OTHER_SAMPLES = 2000
 class Portal(Method):
     """Each level takes `iterations` steps, the first `rate` of its pixels long, on samples drawn by `seed`.
 
-    `field` leaves out the edge of the treatment field and all beyond it.
+    `field` leaves out the edge of the treatment field and all beyond it. `flatten` removes each
+    image's slowly changing background.
     """
 
     name = "portal"
@@ -38,6 +41,7 @@ class Portal(Method):
     rate: float = 0.3
     seed: int = 0
     field: bool = True
+    flatten: bool = True
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -45,12 +49,13 @@ class Portal(Method):
             rate=checked_number(self.rate, "portal: rate", 1e-3, 10),
             seed=checked_count(self.seed, "portal: seed", 0),
             field=checked_flag(self.field, "portal: field"),
+            flatten=checked_flag(self.flatten, "portal: flatten"),
         )
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
-        model, chosen = model or "similarity", metric or Parzen(samples=SAMPLES)
+        model, chosen = model or "similarity", metric or Parzen(SAMPLES, SIGMA)
         sampled = chosen.pointwise and chosen.has_gradient
-        if not sampled and replace(self, field=Portal.field) != Portal():
+        if not sampled and replace(self, field=True, flatten=True) != Portal():
             raise InputError(
                 f"portal: iterations, rate and seed have no effect on metric '{chosen}', which has no "
                 "gradient from a sample of pixels"
@@ -58,9 +63,9 @@ class Portal(Method):
         samples = 2 * chosen.samples if isinstance(chosen, Parzen) else OTHER_SAMPLES
         full = Ascent(samples, self.iterations, self.rate, self.seed)
         brief = replace(full, iterations=self.iterations // 4 + 1)
-        inner = (
-            replace(pair, fixed=interior(pair.fixed), moving=interior(pair.moving)) if self.field else pair
-        )
+        images = [interior(image) if self.field else image for image in (pair.fixed, pair.moving)]
+        fixed, moving = map(flattened, images) if self.flatten else images
+        inner = replace(pair, fixed=fixed, moving=moving)
 
         def climb(start: Map, shrink: float) -> Map:
             return (brief if sampled else optimise)(inner, start, chosen, "rigid", shrink)

@@ -10,7 +10,7 @@ from itk_retina.features.projection import projection_centre
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.covariance import FNMI
-from itk_retina.specs import checked_choice, checked_count, checked_flag
+from itk_retina.specs import checked_choice, checked_count, checked_flag, checked_number
 from itk_retina.stages.freedom import in_model
 from itk_retina.stages.judge import judge
 from itk_retina.stages.locate import locate
@@ -37,10 +37,11 @@ LATER_MARGIN_PX = 12
 
 @dataclass(frozen=True)
 class Thesis(Method):
-    """`initial` is "centre", "disc" (7.1) or "search" (the global search), and `starts` adds a ring around it.
+    """`initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
 
     `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
     `rotations` counts the first level's turns, half a degree apart, and `windows` those along each side.
+    With a `stiffness` of 0 the spline goes through every window's shift, even one that slid along a vessel.
     """
 
     name = "thesis"
@@ -52,6 +53,7 @@ class Thesis(Method):
     illumination: bool = False
     rotations: int = ROTATIONS[0]
     windows: int = 4
+    stiffness: float = 0.02
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -64,6 +66,7 @@ class Thesis(Method):
             illumination=checked_flag(self.illumination, "thesis: illumination"),
             rotations=checked_count(self.rotations, "thesis: rotations", 1, 721),
             windows=checked_count(self.windows, "thesis: windows", 2, 8),
+            stiffness=checked_number(self.stiffness, "thesis: stiffness", 0, 1e6),
             seed=checked_count(self.seed, "thesis: seed", 0),
         )
         if self.seed and self.search != "annealing":
@@ -71,8 +74,8 @@ class Thesis(Method):
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
         model = model or "tps"
-        if model == "rigid" and self.windows != Thesis.windows:
-            raise InputError('thesis: windows has no effect on transform "rigid"')
+        if model == "rigid" and (self.windows, self.stiffness) != (Thesis.windows, Thesis.stiffness):
+            raise InputError('thesis: windows and stiffness have no effect on transform "rigid"')
         rotations = self._rotations(pair)
         start = self._start(pair)
         fixed_first = pair.fixed.extent * start.scale < pair.moving.extent
@@ -145,7 +148,7 @@ class Thesis(Method):
         to_full = Map(slide.template.to_full)
         centres = (cells + 0.5) * slide.template.size / self.windows - 0.5
         own = to_full(centres)
-        bent = _spline(own, current(to_full(centres + shifts)))
+        bent = _spline(own, current(to_full(centres + shifts)), self.stiffness)
         last = Slide(roles, bent, 1, OUTER_RADIUS_PX + 1)
         shift = self._shift(last.within(last.template, 1)[0], OUTER_RADIUS_PX)
         return own, last.moved(0, shift)(own)
@@ -162,8 +165,8 @@ class Thesis(Method):
         return anneal(surface, start, reach, np.random.default_rng(self.seed))
 
 
-def _spline(sources: Points, targets: Points) -> Map:
-    return fit_bend(ThinPlate.through(sources), sources, targets)
+def _spline(sources: Points, targets: Points, stiffness: float = 0.0) -> Map:
+    return fit_bend(ThinPlate.through(sources), sources, targets, stiffness=stiffness)
 
 
 def _on_disc(roles: Roles, current: Map) -> Map:

@@ -5,8 +5,9 @@ import numpy as np
 
 from itk_retina.arrays import Array, Mask
 from itk_retina.features.filters import smooth
+from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.images.resample import resize_mask
+from itk_retina.images.resample import resize, resize_mask
 
 # Pixels across the level on which the surround is sought, in 2D and 3D, and how many of them an outline blurs.
 SIZE = {2: 128, 3: 48}
@@ -16,6 +17,8 @@ MIN_RIM_SHARE = 0.3
 MAX_VARIATION = 0.08
 # The surround ends this far up that step.
 EDGE_HEIGHT = 0.25
+# The sigma of the background as a share of the width: above a bone's edge, below the body's shape.
+BACKGROUND_SHARE = 0.05
 
 
 def interior(image: Pyramid) -> Pyramid:
@@ -39,6 +42,22 @@ def interior(image: Pyramid) -> Pyramid:
     if not inside.any():
         return image
     return Pyramid(image.image, resize_mask(inside, image.geometry.size), retinal=False)
+
+
+def flattened(image: Pyramid) -> Pyramid:
+    """The image less its local mean, which scatter and the beam's profile set more than anatomy does."""
+    whole = image.level(1)
+    coarse = image.level(max(image.extent * BACKGROUND_SHARE / 3, 1))
+    sigmas = (image.extent * BACKGROUND_SHARE / np.diag(coarse.to_full)[-2::-1]).tolist()
+    background = masked_mean(coarse.pixels, coarse.mask, sigmas)
+    pixels = whole.pixels - resize(background, whole.size)
+    return Pyramid(Image(pixels, image.geometry), whole.mask, retinal=False)
+
+
+def masked_mean(pixels: Array, mask: Mask, sigma_px: float | list[float]) -> Array:
+    """Gaussian smoothing that sees only the mask's pixels."""
+    weight, sigmas = mask.astype(np.float32), np.broadcast_to(sigma_px, mask.ndim).tolist()
+    return smooth(pixels * weight, sigmas) / (smooth(weight, sigmas) + 1e-6)
 
 
 def _like_surround(pixels: Array) -> Mask | None:

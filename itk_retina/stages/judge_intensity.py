@@ -11,10 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_retina.arrays import Array, Mask, Points
-from itk_retina.features.filters import smooth
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level
-from itk_retina.stages.interior import interior
+from itk_retina.stages.interior import interior, masked_mean
 from itk_retina.stages.objective import aligned
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.starts import SEARCH_SIZE, Ranking, centroid, rough_climb, shrink_for
@@ -43,12 +42,15 @@ MIN_WINDOWS = 4
 BROAD_MATCH = 0.1
 # A mirror image must fit better by this factor to count, since symmetric anatomy fits both ways.
 MIRROR_GAIN = 1.05
+# One with less than this share of the rank on the coarsest level is not followed further.
+MIRROR_RANK = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class _Windows:
     """For each window: standard deviations above chance where it lies, and whether it matches elsewhere."""
 
+    shrink: float
     centres: Points
     width: float
     correlations: Array
@@ -97,7 +99,7 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
             return replace(doubtful, confidence=max(doubtful.confidence, 0.15), reason=reason)
         reason = "Inside the outlines, the edges line up no better than by chance."
         return replace(doubtful, status="failed", reason=reason)
-    if _fits_better_mirrored(pair, current):
+    if _fits_better_mirrored(pair, inner, current, found):
         reason = "One image fits better mirrored: check its orientation."
         return replace(doubtful, status="failed", confidence=min(confidence, 0.05), reason=reason)
     if elsewhere > MAX_ELSEWHERE * (agreeing + elsewhere):
@@ -145,6 +147,7 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
     energy = np.sqrt((fixed**2).sum(axis=(0, *axes)) * (own**2).sum(axis=(0, *axes))) + 1e-9
     centres = (np.argwhere(kept) * width - before + (width - 1) / 2)[:, ::-1]
     return _Windows(
+        shrink,
         apply_matrix(view.fixed.to_full, centres),
         width * Map(view.fixed.to_full).scale,
         np.clip(sums[:, distance.argmin()] / energy, -1, 1),
@@ -157,10 +160,9 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
 def _directions(level: Level, inside: Mask) -> Array:
     """The directions of edges whatever their sign and contrast: the gradient's outer product, less its trace."""
     n = inside.ndim
-    weight = inside.astype(np.float32)
 
     def mean(image: Array, sigma: float) -> Array:
-        return smooth(image * weight, [sigma] * n) / (smooth(weight, [sigma] * n) + 1e-6)
+        return masked_mean(image, inside, sigma)
 
     values = level.pixels[inside]
     pixels = (level.pixels - np.median(values)) / (float(np.ptp(values)) or np.inf)
@@ -168,7 +170,7 @@ def _directions(level: Level, inside: Mask) -> Array:
     slopes = [np.gradient(detail, axis=a) if detail.shape[a] > 1 else 0 * detail for a in range(n)]
     energy = np.sum(np.square(slopes), axis=0)
     # The last term is above rounding error, so that a flat area has no direction.
-    gain = weight / (energy + mean(energy, 3) + 1e-9)
+    gain = inside / (energy + mean(energy, 3) + 1e-9)
     products = np.array(
         [
             (slopes[i] ** 2 - energy / n if i == j else 2**0.5 * slopes[i] * slopes[j]) * gain
@@ -176,18 +178,20 @@ def _directions(level: Level, inside: Mask) -> Array:
         ]
     )
     # A direction that prevails over a whole area would match at any shift.
-    return np.array([(product - mean(product, 6)) * weight for product in products], np.float32)
+    return np.array([(product - mean(product, 6)) * inside for product in products], np.float32)
 
 
-def _fits_better_mirrored(pair: Pair, current: Map) -> bool:
+def _fits_better_mirrored(pair: Pair, inner: Pair, current: Map, own: _Windows) -> bool:
     """Nearly symmetric anatomy, such as a head, lines up well with its own mirror image."""
     n, linear = current.ndim, Map(current.matrix)
-    coarse, fine = (Ranking(pair, linear, times * SEARCH_SIZE[n]) for times in (1, 2))
-    centres = [centroid(level) for level in coarse.levels]
+    rank = Ranking(pair, linear, SEARCH_SIZE[n])
+    centres = [centroid(level) for level in rank.levels]
     mirrors = [np.diag(signs) for signs in 1 - 2 * np.eye(n)]
     starts = [Map(linear.matrix @ affine_matrix(mirror, centres[0], centres[0])) for mirror in mirrors]
     starts += [Map(affine_matrix(mirror, centres[1], centres[1]) @ linear.matrix) for mirror in mirrors]
     climb = rough_climb(pair)
-    best = max((climb(start, coarse.shrink) for start in sorted(starts, key=coarse)[-2:]), key=fine)
-    own = max(fine(linear), fine(climb(linear, coarse.shrink)) if current.bends else 0)
-    return fine(best) > 0.7 * own and fine(climb(best, fine.shrink)) > MIRROR_GAIN * own
+    best = max((climb(start, rank.shrink) for start in sorted(starts, key=rank)[-2:]), key=rank)
+    if rank(best) < MIRROR_RANK * rank(linear):
+        return False
+    other = _tested(inner, climb(best, max(rank.shrink / 2, 1)), own.shrink)
+    return other is not None and bool(other.correlations.mean() > MIRROR_GAIN * own.correlations.mean())

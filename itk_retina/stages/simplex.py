@@ -12,7 +12,7 @@ MAX_SIMPLEX_STEPS = 100
 COOLING = 0.8
 ROUNDS = 21
 TRIES = 20
-_NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1))
+_AROUND = [(x, y) for x in (0, -1, 1) for y in (0, -1, 1)]
 
 
 def simplex(surface: Surface, start: Place, step: float) -> Place:
@@ -53,7 +53,7 @@ def anneal(surface: Surface, start: Place, reach: float, random: np.random.Gener
 def _summit(surface: Surface, place: Place) -> Place:
     """A simplex can close between whole pixels, a step short of the top."""
     while True:
-        around = [place, *((place[0] + x, place[1] + y) for x, y in _NEIGHBOURS)]
+        around = [(place[0] + x, place[1] + y) for x, y in _AROUND]
         best = max(around, key=lambda each: surface(*each))
         if best == place:
             return place
@@ -61,9 +61,13 @@ def _summit(surface: Surface, place: Place) -> Place:
 
 
 def between_pixels(surface: Surface, peak: Place) -> Points:
-    """The top of a parabola through a peak and its neighbours, along each axis."""
-    values = np.array([surface(peak[0] + x, peak[1] + y) for x, y in _NEIGHBOURS]).reshape(2, 2)
-    if not np.isfinite(values).all():
-        return np.array(peak, np.float64)
-    drops = surface(*peak) - values
-    return peak + (drops[:, 1] - drops[:, 0]) / (2 * np.maximum(drops.sum(axis=1), 1e-300))
+    """The top of the paraboloid that fits a peak and its neighbours, within a pixel of the peak."""
+    values = np.array([surface(peak[0] + x, peak[1] + y) for x, y in _AROUND])
+    if np.isfinite(values).all():
+        x, y = np.transpose(_AROUND)
+        terms = np.linalg.lstsq(np.transpose([x, y, x * x / 2, x * y, y * y / 2, x**0]), values)[0]
+        curvature = terms[[[2, 3], [3, 4]]]
+        if (np.linalg.eigvalsh(curvature) < 0).all():
+            shift = np.linalg.solve(curvature, -terms[:2])
+            return peak + shift / max(np.abs(shift).max(), 1)
+    return np.array(peak, np.float64)

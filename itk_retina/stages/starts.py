@@ -22,8 +22,10 @@ SEARCH_SAMPLES = 3000
 RANKING = NMI(bins=12)
 # A local optimiser recovers about half of this turn, and half of this share of the smaller image's width.
 TURN_STEP = {2: 15.0, 3: 30.0}
-SHIFT_STEP = 0.12
-MAX_SHIFTS = 400
+SHIFT_STEP = {2: 0.05, 3: 0.12}
+# How far the smaller image may stick out of the other, as a share of its width.
+OVERHANG = 0.25
+MAX_SHIFTS = 600
 # Starts that are followed uphill before one is chosen.
 CLIMBED = 4
 # A placement that covers less of the smaller image than this share loses its rank in proportion.
@@ -147,8 +149,8 @@ def _shifts(pair: Pair, base: Map) -> Points:
     fixed = np.ptp(pair.fixed.bounds, axis=0) + 1
     moving = np.abs(np.linalg.inv(base.matrix)[:-1, :-1]) @ (np.ptp(pair.moving.bounds, axis=0) + 1)
     smaller = np.minimum(fixed, moving)
-    reach = np.abs(fixed - moving) / 2 + 2 * SHIFT_STEP * smaller
-    steps = reach / (SHIFT_STEP * smaller)
+    reach = np.abs(fixed - moving) / 2 + OVERHANG * smaller
+    steps = reach / (SHIFT_STEP[base.ndim] * smaller)
     steps *= min((MAX_SHIFTS / np.prod(2 * steps + 1)) ** (1 / len(steps)), 1)
     return lattice([np.linspace(-r, r, 2 * max(round(n), 1) + 1) for r, n in zip(reach, steps, strict=True)])
 

@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 
 from itk_retina.arrays import Array, Mask, Points
-from itk_retina.features.filters import smooth
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.canonical import information, whitener
 from itk_retina.metrics.covariance import CovarianceMeasure
+from itk_retina.stages.interior import masked_mean
 from itk_retina.stages.pair import on_levels
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix, turning
@@ -146,8 +146,7 @@ def corrected(pixels: Array, mask: Mask, sigma_px: float) -> Array:
     if not mask.any():
         return pixels
     pixels = pixels - min(pixels[mask].min(), 0)
-    weight = mask.astype(np.float32)
-    background = smooth(pixels * weight, sigma_px) / (smooth(weight, sigma_px) + 1e-6)
+    background = masked_mean(pixels, mask, sigma_px)
     brightest = float(background[mask].max()) or 1.0
     gain = brightest / np.maximum(background, 0.01 * brightest)
     return np.where(mask, gain * (pixels - background), 0) + pixels[mask].mean()
