@@ -104,9 +104,7 @@ def one_evaluation(fixed: Any, moving: Any) -> None:
 
     def compare() -> None:
         alone, plugged = in_turns(bare, through_itk, rounds=300)
-        print(
-            f"One FNMI value: {1e3 * alone:.2f} ms, through ITK {1e3 * plugged:.2f} ms ({plugged / alone - 1:+.0%})"
-        )
+        print(f"One FNMI value: {1e3 * alone:.2f} ms, through ITK {plugged / alone - 1:+.0%}")
 
     optimizer.AddObserver(itk.EndEvent(), compare)
     ImageToImageMetric(metrics.FNMI()).run(registration)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from itk_retina.images.resample import erode
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics import MI, NCC, NMI, SSD, CovarianceMeasure, Metric
 from itk_retina.specs import checked_choice
+from itk_retina.stages import interior as beam
 from itk_retina.stages.freedom import in_model
 from itk_retina.stages.judge import judge
 from itk_retina.stages.judge_intensity import judge_intensity
@@ -47,7 +48,7 @@ NEAR = {
 VARIATES = 3
 MIN_PIXELS = 1000
 
-_OWN_METRICS = {
+_OWN_METRICS: dict[type, str] = {
     MI: "AdvancedMattesMutualInformation",
     NMI: "NormalizedMutualInformation",
     NCC: "AdvancedNormalizedCorrelation",
@@ -73,11 +74,11 @@ class _Held(dict[str, tuple[str, ...]]):
 
 @dataclass(frozen=True)
 class Elastix(Method):
-    """`family` is "retina" or "portal", which suits any other anatomy: it chooses maps, start and verdict.
+    """`family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
 
     `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
-    the "features" themselves, or the "intensity" less its lighting. `maps` are names, files or an `itk.ParameterObject`, which
-    run as they are written, on the intensities.
+    the "features" themselves, or the "intensity" less its lighting. `maps` are names, files or an
+    `itk.ParameterObject`, which run as they are written, on the grey levels.
     """
 
     name = "elastix"
@@ -102,32 +103,35 @@ class Elastix(Method):
                 raise InputError("elastix: one of the maps names no Transform")
         vars(self).update(
             maps=tuple(os.fspath(each) if isinstance(each, os.PathLike) else each for each in maps),
-            family=self.family and checked_choice(self.family, "elastix: family", FAMILIES),
+            family=self.family and checked_choice(self.family, "elastix: family", (*FAMILIES, "general")),
             channels=self.channels and checked_choice(self.channels, "elastix: channels", CHANNELS),
         )
 
     @property
-    def retinal(self) -> bool:  # type: ignore[override]
+    def _family(self) -> str:
         named = [parameter_map_path(each).name for each in self.maps if isinstance(each, str)]
-        return (
-            self.family == "retina" if self.family else not any(name.startswith("portal_") for name in named)
-        )
+        return self.family or ("portal" if any(name.startswith("portal_") for name in named) else "retina")
+
+    @property
+    def retinal(self) -> bool:  # type: ignore[override]
+        return self._family == "retina"
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
-        retinal = self.retinal and pair.fixed.geometry.ndim == 2
+        planar = pair.fixed.geometry.ndim == 2
+        retinal = self.retinal and planar
         self._check(metric, model, retinal)
         own = [each if isinstance(each, _Held) else _read(each) for each in self.maps]
         model = _model_of(own) if own else model or ("bspline" if retinal else "rigid")
+        seen = _in_beam(pair, flatten=not own) if planar and self._family == "portal" else pair
         start = locate(pair) if retinal else given_start(pair, model)
-        start = start or search_start(pair, rough_climb(pair), rescale=model != "rigid")
-        start = _linear(pair, start, model)
+        start = _linear(pair, start or search_start(seen, rough_climb(seen), rescale=model != "rigid"), model)
         if retinal and Overlap.of(pair, start) is None:
             return Alignment(start, model, judge(pair, start))
         try:
             if retinal and not own:
                 found = self._on_vessels(pair, start, metric, model)
             else:
-                fixed, moving = _whole(pair.fixed), _whole(pair.moving)
+                fixed, moving = _whole(seen.fixed), _whole(seen.moving)
                 bundled = (_read(f"portal_{step}") for step in CHAINS[model])
                 maps = own or [_by_metric(each, metric, fixed, moving) for each in bundled]
                 found = run_elastix(fixed, moving, maps, start)
@@ -150,8 +154,8 @@ class Elastix(Method):
             or getattr(metric, "density", "") not in ("", "histogram", "spline")
         ):
             raise InputError(
-                f"elastix has no metric like '{metric}': choose fnmi, fmi, mi, nmi, ncc or ssd, or use method "
-                '"intensity"'
+                f"elastix has no metric like '{metric}': choose fnmi, fmi, mi, nmi, ncc or ssd, or use "
+                'method "intensity"'
             )
         if by_features and not getattr(metric, "features", ()):
             raise InputError(
@@ -231,8 +235,15 @@ def _model_of(maps: Sequence[Parameters]) -> str:
 
 
 def _linear(pair: Pair, current: Map, model: str) -> Map:
-    points = lattice([np.linspace(*ends, 5) for ends in np.transpose(pair.fixed.bounds)])
+    points = lattice(list(np.linspace(pair.fixed.bounds[0], pair.fixed.bounds[1], 5).T))
     return in_model(pair, current, model if model in LINEAR_MODELS else "affine", points)
+
+
+def _in_beam(pair: Pair, *, flatten: bool) -> Pair:
+    """The edge of a treatment field moves with the machine, and scatter sets the local brightness."""
+    images = [beam.interior(image) for image in (pair.fixed, pair.moving)]
+    fixed, moving = map(beam.flattened, images) if flatten else images
+    return replace(pair, fixed=fixed, moving=moving)
 
 
 def _whole(image: Pyramid) -> Channels:

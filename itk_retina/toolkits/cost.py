@@ -40,7 +40,7 @@ class Side:
 
 
 class _OnPixels(Objective):
-    """Where the moving level is the full image, mapped points are sampled as they come, which saves a tenth."""
+    """The moving level is the full image, so mapped points are sampled as they come, which is quicker."""
 
     def _on_level(self, mapped: Points) -> Array:
         return np.ascontiguousarray(mapped.T, np.float32).reshape(-1, *self.fixed.shape)

@@ -1,4 +1,4 @@
-"""The bundled elastix parameter maps: by name, with histogram bins from a rule, and as SlicerElastix presets."""
+"""The bundled elastix parameter maps: by name, with bins from a rule, and as SlicerElastix presets."""
 
 import os
 from pathlib import Path

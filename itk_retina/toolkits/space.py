@@ -15,7 +15,7 @@ _IN_PLANE = np.ix_([0, 1, 3], [0, 1, 3])
 
 
 def frame_in_3d(geometry: Geometry) -> Array:
-    """The matrix from pixels to 3D positions. A 2D image's third coordinate is the distance from its plane."""
+    """The matrix from pixels to 3D positions. A 2D image's third coordinate is the distance from it."""
     if geometry.ndim == 3:
         return geometry.pixels_to_physical
     frame = np.eye(4)

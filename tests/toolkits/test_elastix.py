@@ -2,6 +2,8 @@
 
 import pickle
 import re
+import runpy
+from pathlib import Path
 
 import itk
 import numpy as np
@@ -93,13 +95,22 @@ def test_another_eye_is_not_trusted(photograph):
 
 
 @pytest.mark.parametrize(("geometry", "model"), [(PLANE, "affine"), (VOLUME, "rigid")])
-def test_the_portal_family_serves_any_anatomy_in_physical_space(geometry, model):
+def test_the_general_family_serves_any_anatomy_in_physical_space(geometry, model):
     truth = itk_transform(model, geometry, moved=True)
     result = itk_retina.register(
-        *itk_pair(truth, geometry), method="elastix", family="portal", transform=model
+        *itk_pair(truth, geometry), method="elastix", family="general", transform=model
     )
     assert result_miss_px(result, truth, geometry) < 0.2
     assert result.status == "ok"
+
+
+def test_the_portal_family_measures_a_simulated_set_up_error():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "portal_setup.py"))
+    ct, true = example["ct_phantom"](), example["Setup"](11, -8, 4)
+    images = example["planning_image"](ct), example["portal_image"](ct, true, np.random.default_rng(0))
+    transform = itk_retina.register(*images, method="elastix", family="portal").transform
+    assert transform.TransformPoint((0, 0)) == pytest.approx((11, -8), abs=0.7)
+    assert np.degrees(np.arcsin(transform.GetMatrix()[2])) == pytest.approx(4, abs=0.5)
 
 
 def test_the_users_own_maps_run_from_an_object_or_a_file(tmp_path):
@@ -108,7 +119,7 @@ def test_the_users_own_maps_run_from_an_object_or_a_file(tmp_path):
     parameters = itk.ParameterObject.New()
     parameters.AddParameterMap(parameters.GetDefaultParameterMap("bspline", 2, 60.0))
     parameters.SetParameter("MaximumNumberOfIterations", "60")
-    method = pickle.loads(pickle.dumps(Elastix(maps=parameters, family="portal")))
+    method = pickle.loads(pickle.dumps(Elastix(maps=parameters, family="general")))
     result = itk_retina.register(*images, method=method)
     assert result.model == "bspline" and result_miss_px(result, truth, PLANE) < 0.3
     assert "given in memory" in result.settings["method"]
@@ -125,10 +136,10 @@ def test_elastix_losing_the_overlap_is_a_verdict_and_a_bad_map_an_error():
     images = itk_pair(itk_transform("rigid", PLANE), PLANE)
     rigid = dict(itk_retina.parameter_object("portal_rigid").GetParameterMap(0).items())
     leaping = rigid | {"AutomaticParameterEstimation": "false", "SP_a": 1e12}
-    result = itk_retina.register(*images, method="elastix", family="portal", maps=[leaping])
+    result = itk_retina.register(*images, method="elastix", family="general", maps=[leaping])
     assert (result.status, result.reason[:24]) == ("failed", "elastix lost the overlap")
     with pytest.raises(InputError, match=r"elastix stopped .*Unheard") as caught:
-        itk_retina.register(*images, method="elastix", family="portal", maps=[rigid | {"Metric": "Unheard"}])
+        itk_retina.register(*images, method="elastix", family="general", maps=[rigid | {"Metric": "Unheard"}])
     assert "\n" not in str(caught.value)
 
 
