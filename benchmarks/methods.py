@@ -85,8 +85,8 @@ def thesis(data: Path) -> None:
         rows.append((error, seconds, timed(plain_rigid, fixed, moving, scale)[1], error <= tolerance))
     error, seconds, plain, _ = np.median(rows, axis=0)
     print(
-        f"thesis: median {error:.2f} px, {sum(row[3] for row in rows)} of {len(rows)} solved, {seconds:.2f} s; "
-        f"a plain rigid stage takes {plain:.2f} s, {plain / seconds:.1f} times as long"
+        f"thesis: median {error:.2f} px, {sum(row[3] for row in rows)} of {len(rows)} solved, "
+        f"{seconds:.2f} s; a plain rigid stage takes {plain:.2f} s, {plain / seconds:.1f} times as long"
     )
 
 
@@ -146,8 +146,8 @@ def volume(data: Path) -> None:
         elastix = itk.ElastixRegistrationMethod.New(as_itk(fixed), as_itk(moving), parameter_object=rigid)
         theirs = timed(elastix.Update)[1]
         print(
-            f"intensity, 3D: {miss_mm(result.transform, truth, fixed):.2f} mm, {result.status}, {seconds:.2f} s; "
-            f"elastix {miss_mm(elastix.GetCombinationTransform(), truth, fixed):.2f} mm, {theirs:.2f} s"
+            f"intensity, 3D: {miss_mm(result.transform, truth, fixed):.2f} mm, {result.status}, "
+            f"{seconds:.2f} s; elastix {miss_mm(elastix.GetCombinationTransform(), truth, fixed):.2f} mm, {theirs:.2f} s"
         )
 
 
@@ -156,9 +156,7 @@ def memory(data: Path) -> None:
     result, seconds = timed(itk_retina.register, fixed, moving)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     error = miss_mm(result.transform, truth, fixed)
-    print(
-        f"intensity, 256^3: {error:.2f} mm, {result.status}, {seconds:.1f} s, the process's peak {peak:.2f} GB"
-    )
+    print(f"intensity, 256^3: {error:.2f} mm, {result.status}, {seconds:.1f} s, peak memory {peak:.2f} GB")
 
 
 def portal(_: Path) -> None:

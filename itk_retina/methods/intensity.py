@@ -28,7 +28,7 @@ FINEST_SAMPLED = {2: 1024, 3: 256}
 FINEST_WHOLE = {2: 512, 3: 80}
 # A coarse level only has to hand the next one a start.
 COARSE_TOLERANCE_PX = 0.05
-# Blur widens an outline, and a zoom gains by following it. One that no edge inside confirms must gain this much.
+# Blur widens an outline, and a zoom gains by following it. If no inner edge confirms it, it must gain this.
 CLEAR_GAIN = 1.25
 
 
@@ -107,7 +107,7 @@ class Intensity(Method):
             )
 
     def _schedule(self, steps: list[float], model: str, *, bent: bool) -> list[tuple[float, str, int]]:
-        """Each level's shrink, model and cells. Bends come after an affine fit, and get finer with the level."""
+        """Each level's shrink, model and cells. Bends follow an affine fit, and get finer with the level."""
         if model in LINEAR_MODELS:
             return [(shrink, model, self.cells) for shrink in steps]
         linear = [] if bent else [(shrink, "affine", self.cells) for shrink in steps[:-1] or steps]

@@ -16,7 +16,7 @@ from itk_retina.stages.starts import given_start, search_start, shrinks
 from itk_retina.transforms import LINEAR_MODELS, Map
 
 # Pixels across the finest level, in 2D and 3D: a portal image holds only noise beyond that.
-FINEST = {2: 200, 3: 100}
+FINEST = {2: 100, 3: 64}
 # The size of each of the two samples: small, since the cost is its square and the noise helps the search.
 SAMPLES = 200
 # So few samples need a wide window, in standard deviations of the intensity.
@@ -27,7 +27,7 @@ OTHER_SAMPLES = 2000
 
 @dataclass(frozen=True)
 class Portal(Method):
-    """Each level takes `iterations` steps, the first `rate` of its pixels long, on samples drawn by `seed`.
+    """The last level takes `iterations` steps, the first `rate` pixels long, on samples drawn by `seed`.
 
     `field` leaves out the edge of the treatment field and all beyond it. `flatten` removes each
     image's slowly changing background.
@@ -37,7 +37,7 @@ class Portal(Method):
     retinal = False
     dimensions = (2, 3)
     models = LINEAR_MODELS
-    iterations: int = 150
+    iterations: int = 400
     rate: float = 0.3
     seed: int = 0
     field: bool = True
@@ -62,7 +62,7 @@ class Portal(Method):
             )
         samples = 2 * chosen.samples if isinstance(chosen, Parzen) else OTHER_SAMPLES
         full = Ascent(samples, self.iterations, self.rate, self.seed)
-        brief = replace(full, iterations=self.iterations // 4 + 1)
+        brief = replace(full, iterations=self.iterations // 8 + 1)
         images = [interior(image) if self.field else image for image in (pair.fixed, pair.moving)]
         fixed, moving = map(flattened, images) if self.flatten else images
         inner = replace(pair, fixed=fixed, moving=moving)
@@ -71,6 +71,8 @@ class Portal(Method):
             return (brief if sampled else optimise)(inner, start, chosen, "rigid", shrink)
 
         current = given_start(pair, model) or search_start(inner, climb, rescale=False)
-        for shrink in shrinks(inner, current, FINEST[current.ndim]):
-            current = (full if sampled else optimise)(inner, current, chosen, model, shrink)
+        steps = shrinks(inner, current, FINEST[current.ndim])
+        for shrink in steps:
+            ascent = full if shrink == steps[-1] else brief
+            current = (ascent if sampled else optimise)(inner, current, chosen, model, shrink)
         return Alignment(current, model, judge_intensity(pair, current))

@@ -20,7 +20,7 @@ MIN_POINTS = 32
 
 @dataclass(frozen=True)
 class Ascent:
-    """`iterations` steps, each from `samples` new pixels; the first is about `rate` pixels of the level long."""
+    """`iterations` steps, each from `samples` new pixels; the first moves `rate` of the level's pixels."""
 
     samples: int
     iterations: int

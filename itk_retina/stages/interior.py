@@ -9,10 +9,10 @@ from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.resample import resize, resize_mask
 
-# Pixels across the level on which the surround is sought, in 2D and 3D, and how many of them an outline blurs.
+# Pixels across the level on which the surround is sought, in 2D and 3D, and how many an outline blurs.
 SIZE = {2: 128, 3: 48}
 OUTLINE_PX = {2: 4, 3: 2}
-# A surround takes this share of the image's rim, and varies there by under this share of its step to the rest.
+# A surround takes this share of the rim, and varies there by under this share of its step to the rest.
 MIN_RIM_SHARE = 0.3
 MAX_VARIATION = 0.08
 # The surround ends this far up that step.

@@ -21,7 +21,7 @@ from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix
 from itk_retina.verdict import Verdict, Window
 
-# By dimension, in pixels of the grid: the interior's widths that are tried, a window's width, its largest shift.
+# By dimension, in pixels of the grid: the interior's widths to try, a window's width, its largest shift.
 SIZES = {2: (200, 100), 3: (44,)}
 WIDTH = {2: 20, 3: 10}
 REACH = {2: 8, 3: 4}
@@ -158,7 +158,7 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
 
 
 def _directions(level: Level, inside: Mask) -> Array:
-    """The directions of edges whatever their sign and contrast: the gradient's outer product, less its trace."""
+    """Edges' directions, whatever their sign and contrast: the gradient's outer product, less its trace."""
     n = inside.ndim
 
     def mean(image: Array, sigma: float) -> Array:

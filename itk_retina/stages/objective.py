@@ -3,6 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level
 from itk_retina.images.resample import resizing_matrix, sample, sample_mask
 from itk_retina.metrics.base import Metric
+from itk_retina.stages.interior import masked_mean
 from itk_retina.stages.overlap import View
 from itk_retina.stages.pair import Pair, on_levels
 from itk_retina.transforms import Map
@@ -53,10 +55,14 @@ class Objective:
         if metric.pointwise and samples is not None:
             axes = _scattered(fixed, samples)
             places = np.array(np.meshgrid(*axes[::-1], indexing="ij")[::-1], np.float32)
-            self.fixed, self.mask = sample(fixed.pixels, places), sample_mask(fixed.mask, places)
+            self.fixed = sample(fixed.pixels, places)
+            self.mask = sample((~fixed.mask).astype(np.float32), places) == 0
         self.axes = [axis * fixed.to_full[a, a] + fixed.to_full[a, -1] for a, axis in enumerate(axes)]
-        self.moving, self._to_level = moving, moving.from_full
         self._whole = bool(moving.mask.all())
+        if not self._whole:  # interpolation, and points that are held, reach a little past the mask
+            beyond = masked_mean(moving.pixels, moving.mask, HELD_MARGIN_PX)
+            moving = replace(moving, pixels=np.where(moving.mask, moving.pixels, beyond))
+        self.moving, self._to_level = moving, moving.from_full
         self._held = False
         if near is not None:
             coordinates = self._on_level(near(self.points))

@@ -42,7 +42,7 @@ def shrink_for(pair: Pair, current: Map, size: float) -> float:
 
 
 def shrinks(pair: Pair, current: Map, finest: float, levels: int | None = None) -> list[float]:
-    """A pyramid's shrinks, halving down to `finest` pixels across; by default from about the search's level."""
+    """A pyramid's shrinks, halving down to `finest` pixels across; by default from the search's level."""
     last, coarsest = (shrink_for(pair, current, size) for size in (finest, SEARCH_SIZE[current.ndim]))
     count = levels or 1 + max(int(np.log2(coarsest / last)), 0)
     return [last * 2**up for up in reversed(range(count))]
@@ -145,7 +145,7 @@ def _around(pair: Pair, base: Map, rank: Ranking) -> list[Map]:
 
 
 def _shifts(pair: Pair, base: Map) -> Points:
-    """In fixed pixels from the centred placement: as far as the smaller image stays mostly inside the other."""
+    """In fixed pixels from the centred placement: while the smaller image stays mostly inside the other."""
     fixed = np.ptp(pair.fixed.bounds, axis=0) + 1
     moving = np.abs(np.linalg.inv(base.matrix)[:-1, :-1]) @ (np.ptp(pair.moving.bounds, axis=0) + 1)
     smaller = np.minimum(fixed, moving)

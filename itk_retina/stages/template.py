@@ -25,7 +25,7 @@ Surface = Callable[[int, int], float]
 # The thesis's template width, and the sigma of its background at that width (7.2).
 TEMPLATE_PX = 288
 BACKGROUND_SIGMA_PX = 5.0
-# Information grows by chance as the overlap shrinks, so this share of the template must stay on the reference.
+# Information grows by chance as the overlap shrinks, so this share of the template must stay covered.
 MIN_COVER = 0.5
 # Up to this many variables a pixel, storing them all is quicker than the metric's own sums.
 MAX_STORED_VARIABLES = 50
