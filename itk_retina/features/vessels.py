@@ -50,6 +50,13 @@ def orientation(details: Array, mask: Mask) -> Array:
     return cv2.merge([(part - _broad(part, CONTRAST_PX - 2)) * inside for part in channels])
 
 
+def band(details: Array, mask: Mask) -> Array:
+    """One band-pass at the width of vessels, divided by the local contrast. It keeps their sign."""
+    fine = _blur(details, EDGE_SIGMA_PX)
+    passed = (fine - _blur(fine, 2.0)) * erode(mask, MARGIN_PX, border=True)
+    return passed * _gain(passed, mask)
+
+
 def bands(details: Array, mask: Mask) -> list[Array]:
     """Three band-passes and two gradient magnitudes, each divided by the local contrast.
 
@@ -58,8 +65,7 @@ def bands(details: Array, mask: Mask) -> list[Array]:
     fine = _blur(details, EDGE_SIGMA_PX)
     middle = _blur(fine, 1.4)
     coarse = _blur(middle, 2.0)
-    contrast = np.sqrt(np.abs(_broad((fine - coarse) ** 2, CONTRAST_PX)))
-    gain = 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
+    gain = _gain(fine - coarse, mask)
     slopes = [np.sqrt(x * x + y * y) for x, y in map(gradient, (fine, middle))]
     slopes = [slope - _broad(slope, CONTRAST_PX) for slope in slopes]
     return [feature * gain for feature in (fine - middle, middle - coarse, coarse, *slopes)]
@@ -69,6 +75,11 @@ def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
     """By x and by y, for each channel: central differences, or with `ksize` 3 Sobel's, which turn truer."""
     scale = 1 / 2 if ksize == 1 else 1 / 8
     return cv2.Sobel(image, -1, 1, 0, None, ksize, scale), cv2.Sobel(image, -1, 0, 1, None, ksize, scale)
+
+
+def _gain(passed: Array, mask: Mask) -> Array:
+    contrast = np.sqrt(np.abs(_broad(passed * passed, CONTRAST_PX)))
+    return 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
 
 
 def _blur(image: Array, sigma: float) -> Array:

@@ -30,13 +30,12 @@ FITTED_NATS, SPLINE_NATS = 20.0, 20.0
 NEAR_PX = 1.5
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
-# A strip of overlap has no core to test; a round aperture's has many more windows than this.
-MIN_CORE_WINDOWS = 16
+SLIDE_PX = 4.0
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """`evidence` is in standard deviations above chance, and `core_evidence` is that away from the rim.
+    """`evidence` is in standard deviations above chance, and `core_evidence` is that without the rim.
 
     `coverage` is the share of the overlap that agreeing windows span.
     """
@@ -81,11 +80,9 @@ def examine(overlap: Overlap) -> Agreement:
             centres, matches.correlations.tolist(), agrees, disagrees, strict=True
         )
     )
-    core = surprises[_well_inside(matches.centres, agrees)]
-    core = core if len(core) >= MIN_CORE_WINDOWS else surprises
     return Agreement(
-        float((surprises.sum() - _fitted_nats(overlap.map)) / np.sqrt(len(surprises))),
-        float(core.sum() / np.sqrt(len(core))),
+        _evidence(surprises, overlap.map),
+        _evidence(surprises[~_on_rim(matches.centres, scores, agrees)], overlap.map),
         _spanned(matches.centres[agrees]) / _spanned(matches.centres),
         windows,
     )
@@ -97,25 +94,34 @@ def _varies(pixels: Array) -> Mask:
     return ripple > 0.01 * cv2.mean(ripple)[0]
 
 
-def _fitted_nats(current: Map) -> float:
-    return FITTED_NATS + SPLINE_NATS * any(not isinstance(bend, Quadratic) for bend in current.bends)
-
-
-def _hull(centres: Points) -> Points:
-    corners = centres[:, None] + np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) * WIDTH / 2
-    return cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))
+def _evidence(surprises: Array, current: Map) -> float:
+    supple = any(not isinstance(bend, Quadratic) for bend in current.bends)
+    return float((surprises.sum() - FITTED_NATS - SPLINE_NATS * supple) / np.sqrt(max(len(surprises), 1)))
 
 
 def _spanned(centres: Points) -> float:
-    return float(cv2.contourArea(_hull(centres))) if len(centres) else 0.0
+    corners = centres[:, None] + np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) * WIDTH / 2
+    return cv2.contourArea(cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))) if len(centres) else 0.0
 
 
-def _well_inside(centres: Points, agrees: Mask) -> Mask:
-    """The windows that the agreeing ones surround. Two apertures agree along their rims, but not within."""
+def _on_rim(centres: Points, scores: Array, agrees: Mask) -> Mask:
+    """The windows on the outline of the agreeing ones that match as well when slid along it.
+
+    Two apertures or frames that no mask took out agree in that way; vessels mostly cross the outline.
+    """
     agreeing = centres[agrees]
-    # One that agrees alone may do so by chance, and would stretch the hull beyond the rim.
-    neighbours = (np.abs(agreeing[:, None] - agreeing).max(axis=2) < 1.5 * WIDTH).sum(axis=1) - 1
-    if not (neighbours >= 2).any():
+    # One that agrees alone may do so by chance, and would stretch the outline.
+    neighbours = (np.abs(agreeing[:, None] - agreeing).max(axis=2, initial=0) < 1.5 * WIDTH).sum(axis=1) - 1
+    if np.count_nonzero(neighbours >= 2) < 3:
         return np.zeros_like(agrees)
-    hull = _hull(agreeing[neighbours >= 2])
-    return np.array([cv2.pointPolygonTest(hull, centre, True) > 2 * WIDTH for centre in centres.tolist()])
+    corners = cv2.convexHull(agreeing[neighbours >= 2].astype(np.float32))[:, 0]
+    sides = np.roll(corners, -1, axis=0) - corners
+    sides /= np.linalg.norm(sides, axis=1, keepdims=True)
+    offsets = centres[:, None] - corners
+    depths = offsets[..., 1] * sides[:, 0] - offsets[..., 0] * sides[:, 1]
+    lengths = np.linalg.norm(SHIFTS, axis=1)
+    along = (
+        sides[depths.argmin(axis=1)] @ SHIFTS.T / np.maximum(lengths, 1) * (np.abs(lengths - SLIDE_PX) < 1)
+    )
+    slid = np.minimum(*(scores.max(axis=1, where=way * along > 0.8, initial=0) for way in (1, -1)))
+    return (depths.min(axis=1) < 1.5 * WIDTH) & (slid > 0.6 * scores[:, len(SHIFTS) // 2]) & (slid > 1)

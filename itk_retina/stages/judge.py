@@ -10,8 +10,6 @@ from itk_retina.verdict import Status, Verdict
 
 # Standard deviations above chance. The best of all the alignments tried on two different eyes stays under 4.
 PLAUSIBLE, CONVINCING = 3.5, 5.5
-# The evidence away from the rim must reach this share of all, or else convince on its own.
-CORE_SHARE = 0.45
 # Beyond these, the map is right in one part of the overlap and wrong, or untested, in another.
 MAX_DISSENT = 0.2
 MIN_COVERAGE = 0.45
@@ -41,7 +39,7 @@ def confidence(found: Agreement) -> float:
     """From the test that comes closest to failing. It is a half at that test's threshold."""
     margins = (
         found.evidence - CONVINCING,
-        2 * _core_margin(found),
+        found.core_evidence - PLAUSIBLE,
         5 * (1 - found.dissent / MAX_DISSENT),
         12 * (found.coverage - MIN_COVERAGE),
     )
@@ -68,10 +66,6 @@ def _reason(found: Agreement) -> str:
         )
     if found.coverage < MIN_COVERAGE:
         return f"{matching}, but those span only {found.coverage:.0%} of the overlap. Check the rest."
-    if _core_margin(found) < 0:
+    if found.core_evidence < PLAUSIBLE:
         return "The images match along a rim, such as the camera's aperture, but hardly within it. Try masks."
     return f"{matching} across the overlap, far beyond chance."
-
-
-def _core_margin(found: Agreement) -> float:
-    return found.core_evidence - min(CORE_SHARE * found.evidence, CONVINCING)

@@ -1,6 +1,6 @@
 """Where one retinal image lies on the other: the global search, and the choice between its candidates.
 
-The quick search settles most pairs. Slower and wider ones run only while nothing convinces.
+The quick search settles most pairs. Slower and wider ones run only while there is doubt.
 """
 
 from collections.abc import Iterator
@@ -10,21 +10,25 @@ import numpy as np
 
 from itk_retina.arrays import Array
 from itk_retina.stages.agreement import Agreement, examine
-from itk_retina.stages.judge import PLAUSIBLE, convinces
+from itk_retina.stages.judge import PLAUSIBLE, confidence, convinces
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
 from itk_retina.stages.refine import information, refine
-from itk_retina.stages.search import Range, search
+from itk_retina.stages.search import Effort, Range, search
 from itk_retina.stages.windows import capture
 from itk_retina.transforms import Map
 
-# For the quick and the thorough search: pixels across a field, and candidates to try.
-QUICK, THOROUGH = (48, 5), (68, 10)
+# Between different eyes, the quick search's scores stay under about 10.
+QUICK = Effort(size=48, step_px=5.0, oversampling=3.5, count=4, enough=13.0)
+THOROUGH = Effort(size=76, step_px=4.5, oversampling=3.0, count=8)
+THROUGH_NOISE = Effort(size=100, step_px=4.0, oversampling=1.3, count=4, signed=True)
 # Pixels across a whole field, for drawing a candidate in by windows and for refining it.
 CAPTURE_SIZE, REFINE_SIZE = 180, 230
 # A captured candidate with this score is examined without waiting for the others.
 PROMISING = 18.0
 MAX_ROUNDS = 5
+# Below this confidence the search goes on, since a better alignment may lie close by.
+BEYOND_DOUBT = 0.85
 # How far off, as a factor, a scale may be that the user gives, or that a start or landmarks imply.
 GIVEN_SCALE, IMPLIED_SCALE = 1.06, 1.3
 # Shapes that differ by less than this are found by the same search.
@@ -51,11 +55,11 @@ def locate(pair: Pair) -> Map:
 
 
 def match(pair: Pair) -> Match:
-    """The first alignment that convinces, else the best, or the user's start if none beats chance."""
+    """The first alignment beyond doubt, else the best, or the user's start if none beats chance."""
     best = None
     for starts in _rounds(pair):
         for found in _tried(pair, starts):
-            if convinces(found.agreement):
+            if confidence(found.agreement) > BEYOND_DOUBT:
                 return found
             best = found if best is None or found.merit > best.merit else best
     if best is None or (pair.start and best.agreement.evidence < PLAUSIBLE):
@@ -67,7 +71,7 @@ def mirror_that_matches(pair: Pair) -> str | None:
     """Name a mirroring of one image under which the two convince, if there is one."""
     for name, signs in (("left to right", (-1.0, 1.0)), ("top to bottom", (1.0, -1.0))):
         within = replace(_range(pair, np.diag(signs)), rotation=min(pair.rotation, DEFAULT_ROTATION))
-        starts = [Map(candidate.matrix) for candidate in search(pair, within, QUICK[0], 1)]
+        starts = [Map(candidate.matrix) for candidate in search(pair, within, replace(QUICK, count=1))]
         if any(convinces(found.agreement) for found in _tried(pair, starts)):
             return name
     return None
@@ -77,10 +81,9 @@ def _rounds(pair: Pair) -> Iterator[list[Map]]:
     if pair.start:
         yield [pair.start]
     ranges = _ranges(pair)
-    for size, count in (QUICK, THOROUGH):
+    for effort in (QUICK, THOROUGH, THROUGH_NOISE):
         for within in ranges:
-            found = search(pair, within, size, count, hasty=size == QUICK[0])
-            yield [Map(candidate.matrix) for candidate in found]
+            yield [Map(candidate.matrix) for candidate in search(pair, within, effort)]
 
 
 def _ranges(pair: Pair) -> list[Range]:

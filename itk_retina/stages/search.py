@@ -1,4 +1,4 @@
-"""The global search: orientation fields, correlated by FFT at every position, scale and rotation."""
+"""The global search: a vessel feature, correlated by FFT at every position, scale and rotation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from itk_retina.arrays import Array, Points
-from itk_retina.features.vessels import detail, orientation
+from itk_retina.features.vessels import band, detail, orientation
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import resize, resizing_matrix
@@ -21,16 +21,39 @@ MAX_RATIO = 5.6
 MIN_EXTENT_PX = 8
 # The least overlap as a share of the smaller field: a fifth, less the margins that filters lose.
 MIN_OVERLAP = 0.15
-# Orientation is taken this many times finer than the search grid, since thin vessels vanish on the grid.
-OVERSAMPLING = 3.5
 # The narrower field gets fewer pixels as it narrows, by this power: it holds fewer vessels.
 NARROWING = 0.45
-# Steps of scale and rotation, as the distance in search pixels that they move a point one field-width away.
-STEP_PX = 5.5
-# Between different eyes, scores stay under about 10.
-OUTSTANDING = 13.0
+MAX_NARROW_SIZE = 68
+# A thin or scattered mask counts as at least this share of its length wide, which bounds the grids.
+MIN_WIDTH_SHARE = 0.2
 # A landmark may be off by this share of the narrower field's width.
 ANCHOR_SLACK = 0.15
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How closely to search: on `size` pixels across fields of equal width, for `count` candidates.
+
+    Steps of scale and rotation move a point one field-width away by `step_px`. The feature is taken
+    `oversampling` times finer than the grid, on which thin vessels vanish. It is the orientation or, if
+    `signed`, a band-pass of either sign: that needs like contrast throughout, but stands more noise. A score
+    of `enough` between fields of like width ends the search.
+    """
+
+    size: int
+    step_px: float
+    oversampling: float
+    count: int
+    signed: bool = False
+    enough: float = np.inf
+
+    def narrow_size(self, log_ratio: float) -> float:
+        narrowing = np.exp(-NARROWING * min(abs(log_ratio), np.log(MAX_RATIO)))
+        return min(float(self.size * narrowing), MAX_NARROW_SIZE)
+
+    def step(self, log_ratio: float) -> float:
+        """In radians, and in the logarithm of scale."""
+        return self.step_px / self.narrow_size(log_ratio)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +79,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class _Field:
-    """Two channels of orientation and the share of each pixel that counts."""
+    """The feature, as two channels if it is the orientation, and the share of each pixel that counts."""
 
     vectors: Array
     inside: Array
@@ -64,22 +87,26 @@ class _Field:
 
 
 class _Fields:
-    """An image's orientation field on any coarse grid, after an optional change of shape."""
+    """An image's feature on any coarse grid, after an optional change of shape."""
 
-    def __init__(self, pyramid: Pyramid, shape: Array) -> None:
-        self.pyramid, self.shape, self.extent = pyramid, shape, pyramid.extent
+    def __init__(self, pyramid: Pyramid, shape: Array, effort: Effort) -> None:
+        self.pyramid, self.shape, self.effort = pyramid, shape, effort
+        self.extent = max(pyramid.extent, MIN_WIDTH_SHARE * np.ptp(pyramid.bounds, axis=0).max())
         self._fine: dict[int, _Field] = {}
 
     def at(self, shrink: float) -> _Field:
-        key = round(2 * np.log2(max(shrink / OVERSAMPLING, min(shrink, 1))))
+        key = round(2 * np.log2(max(shrink / self.effort.oversampling, min(shrink, 1))))
         if key not in self._fine:
             level = self._level(2 ** (key / 2))
-            vectors = orientation(detail(level.pixels, level.mask), level.mask)
+            vectors = (band if self.effort.signed else orientation)(
+                detail(level.pixels, level.mask), level.mask
+            )
             self._fine[key] = _Field(vectors, level.mask.astype(np.float32), level.to_full)
         fine = self._fine[key]
         original = fine.inside.shape[::-1]
         size = [max(round(length * 2 ** (key / 2) / shrink), 2) for length in original]
-        vectors = cv2.GaussianBlur(resize(fine.vectors, size), (3, 3), 0.6)
+        vectors = resize(fine.vectors, size)
+        vectors = vectors if self.effort.signed else cv2.GaussianBlur(vectors, (3, 3), 0.6)
         inside = cv2.resize(fine.inside, size, interpolation=cv2.INTER_LINEAR)
         return _Field(vectors, inside, fine.to_full @ resizing_matrix(size, original))
 
@@ -96,11 +123,11 @@ class _Fields:
         return Level(pixels, mask.view(np.bool_), level.to_full @ np.linalg.inv(matrix))
 
 
-def search(pair: Pair, within: Range, size: int, count: int, *, hasty: bool = False) -> list[Candidate]:
-    """The `count` best distinct alignments, on a grid of `size` pixels across fields of equal width."""
+def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
+    """The best distinct alignments, best first."""
     if min(pair.fixed.extent, pair.moving.extent) < MIN_EXTENT_PX:
         return []
-    fixed, moving = _Fields(pair.fixed, np.eye(2)), _Fields(pair.moving, within.linear)
+    fixed, moving = _Fields(pair.fixed, np.eye(2), effort), _Fields(pair.moving, within.linear, effort)
     even = moving.extent / fixed.extent  # the scale at which both fields are equally wide
     low, high = (
         np.log(np.divide(within.scales, even)) if within.scales else np.log([1 / MAX_RATIO, MAX_RATIO])
@@ -109,44 +136,40 @@ def search(pair: Pair, within: Range, size: int, count: int, *, hasty: bool = Fa
         return []
     # Logarithms of how much wider the fixed field is than the moving one.
     ratios = [(low + high) / 2]
-    while (ratio := ratios[-1] + STEP_PX / _narrow_size(size, ratios[-1])) < high + 0.03:
+    while (ratio := ratios[-1] + effort.step(ratios[-1])) < high + 0.03:
         ratios.append(ratio)
-    while (ratio := ratios[0] - STEP_PX / _narrow_size(size, ratios[0])) > low - 0.03:
+    while (ratio := ratios[0] - effort.step(ratios[0])) > low - 0.03:
         ratios.insert(0, ratio)
-    # Ratios in one band share the narrower image's spectra.
-    bands = [list(band) for _, band in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
+    # Ratios in one group share the narrower image's spectra. Most pairs have fields of like width.
+    groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
+    groups.sort(key=lambda group: abs(group.mean()))
 
-    def searched(band: list[float]) -> list[Candidate]:
-        narrow_size = _narrow_size(size, float(np.mean(band)))
-        if np.mean(band) > 0:
-            return _search_band(moving, fixed, np.exp(band), narrow_size, within, False)
-        return _search_band(fixed, moving, np.exp(np.negative(band)), narrow_size, within, True)
+    def searched(group: Array) -> list[Candidate]:
+        narrow_size = effort.narrow_size(group.mean())
+        if group.mean() > 0:
+            return _search_group(moving, fixed, np.exp(group), narrow_size, within, fixed_is_narrow=False)
+        return _search_group(fixed, moving, np.exp(-group), narrow_size, within, fixed_is_narrow=True)
 
-    # Most pairs have fields of like width, and a match that stands out there ends the search.
-    bands.sort(key=lambda band: abs(np.mean(band)))
     found: list[Candidate] = []
-    for group in (bands[:2], bands[2:]):
-        found += [candidate for band in side_by_side(searched, group) for candidate in band]
-        if hasty and any(candidate.score > OUTSTANDING for candidate in found):
+    for some in (groups[:2], groups[2:]):
+        found += [candidate for candidates in side_by_side(searched, some) for candidate in candidates]
+        if any(candidate.score > effort.enough for candidate in found):
             break
-    return _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, count)
+    return _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, effort.count)
 
 
-def _narrow_size(size: int, log_ratio: float) -> float:
-    return float(size * np.exp(-NARROWING * min(abs(log_ratio), np.log(MAX_RATIO))))
-
-
-def _search_band(
+def _search_group(
     narrow: _Fields,
     wide: _Fields,
     ratios: Array,
     narrow_size: float,
     within: Range,
+    *,
     fixed_is_narrow: bool,
 ) -> list[Candidate]:
     template = narrow.at(narrow.extent / narrow_size)
     scenes = [wide.at(wide.extent / (narrow_size * ratio)) for ratio in ratios]
-    turns = _turns(within.rotation, np.degrees(STEP_PX / narrow_size))
+    turns = _turns(within.rotation, np.degrees(narrow.effort.step_px / narrow_size))
     # Within this angle, one map of overlap and energy serves all turns.
     sectors = [list(sector) for _, sector in groupby(turns, key=lambda turn: round(turn / 45))]
     reach = np.array(template.inside.shape) if len(sectors) == 1 else np.full(2, max(template.inside.shape))
@@ -166,7 +189,8 @@ def _search_band(
             gain = enough / np.sqrt(np.maximum(variance, 1e-9))
             centre = (np.array(scene.inside.shape) - reach)[::-1] / 2
             for field, other in zip(turned, turned_spectra, strict=True):
-                scores = _correlate(spectrum, other)[..., 0] * gain
+                scores = _correlate(spectrum, other)
+                scores = (np.abs(scores) if narrow.effort.signed else scores[..., 0]) * gain
                 if anchor:
                     scores *= _near(anchor, field, scene, shape, ANCHOR_SLACK * narrow_size)
                 _, score, _, peak = cv2.minMaxLoc(scores)
@@ -192,7 +216,8 @@ def _turned(field: _Field, degrees: float, shape: Array) -> _Field:
     matrix = affine_matrix(
         turning(degrees), np.subtract(field.inside.shape[::-1], 1) / 2, np.subtract(size, 1) / 2
     )
-    vectors = cv2.transform(cv2.warpAffine(field.vectors, matrix[:2], size), turning(2 * degrees))
+    vectors = cv2.warpAffine(field.vectors, matrix[:2], size)
+    vectors = cv2.transform(vectors, turning(2 * degrees)) if vectors.ndim == 3 else vectors
     return _Field(
         vectors, cv2.warpAffine(field.inside, matrix[:2], size), field.to_full @ np.linalg.inv(matrix)
     )
@@ -200,7 +225,7 @@ def _turned(field: _Field, degrees: float, shape: Array) -> _Field:
 
 def _weights(field: _Field, shape: Sequence[int]) -> tuple[Array, Array]:
     """The spectra of the mask and the local energy. Correlated, they give overlap and variance by chance."""
-    energy = cv2.blur(cv2.transform(field.vectors**2, np.ones((1, 2))), (7, 7))
+    energy = cv2.blur(sum(cv2.split(field.vectors**2)), (7, 7))
     energy = (energy + energy.sum() / max(field.inside.sum(), 1)) * field.inside / 2
     return _spectrum(field.inside, shape), _spectrum(energy, shape)
 
