@@ -38,7 +38,7 @@ INITIAL = ["ncc", "ssd", *(f"{name}:bins=256" for name in ("cr", "mi", "nmi", "e
 DENSITIES = [
     *(f"mi:bins={bins}" for bins in (256, 128, 64, 32, 16, 8, 4, *RULES)),
     # The smooth estimates span several of 256 bins, so 64 hold them, at a fraction of the time.
-    *(f"mi:bins=64,density=blurred,width={width}" for width in (0.5, 1, 2)),
+    *(f"mi:bins=64,density=blurred,width={width}" for width in (0.6, 1, 2)),
     *(f"mi:bins=64,density=knn,k={k}" for k in (8, 16, 32)),
     "mi:bins=64,density=np_windows",
 ]

@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     errors = [trial for trial in evaluation.trials if trial.status == "error"]
     print_errors(errors)
     print(evaluation)
+    if not any(trial.errors or not trial.same_eye for trial in evaluation.trials):
+        print("No pair has a truth to measure against: add a column landmarks, true_transform or same_eye.")
     if errors:
         print(f"{len(errors)} of {len(evaluation.trials)} trials could not run, and count as unsolved.")
     print(f"Wrote {TRIALS}, {SCORES} and {arguments.output / PAGE}")

@@ -127,7 +127,9 @@ def test_the_command_needs_only_a_table_even_without_a_truth(table, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     for options, false_ok in (([], "-"), (["--different-eyes"], "1")):
         assert main(["evaluate", table.with_name("bare.csv"), *options]) == 0
-        assert capsys.readouterr().out.splitlines()[1].split()[:5] == ["auto", "-", "-", "1/1", false_ok]
+        printed = capsys.readouterr().out
+        assert printed.splitlines()[1].split()[:5] == ["auto", "-", "-", "1/1", false_ok]
+        assert ("add a column landmarks" in printed) == (not options)
     assert "none with a truth" in Path("evaluation/evaluation.html").read_text(encoding="utf-8")
 
 
