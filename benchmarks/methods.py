@@ -145,9 +145,10 @@ def volume(data: Path) -> None:
         result, seconds = timed(itk_retina.register, fixed, moving, method="intensity")
         elastix = itk.ElastixRegistrationMethod.New(as_itk(fixed), as_itk(moving), parameter_object=rigid)
         theirs = timed(elastix.Update)[1]
+        their_miss = miss_mm(elastix.GetCombinationTransform(), truth, fixed)
         print(
             f"intensity, 3D: {miss_mm(result.transform, truth, fixed):.2f} mm, {result.status}, "
-            f"{seconds:.2f} s; elastix {miss_mm(elastix.GetCombinationTransform(), truth, fixed):.2f} mm, {theirs:.2f} s"
+            f"{seconds:.2f} s; elastix {their_miss:.2f} mm, {theirs:.2f} s"
         )
 
 

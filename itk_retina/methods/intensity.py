@@ -76,7 +76,7 @@ class Intensity(Method):
             current = search_start(pair, rough_climb(pair), rescale=model != "rigid")
         current = current or placed(pair)
         finest = (FINEST_SAMPLED if metric.pointwise else FINEST_WHOLE)[fixed.ndim]
-        steps = shrinks(pair, current, finest, self.levels)
+        steps = shrinks(pair, current, metric, finest, self.levels)
         found = self._descend(pair, current, metric, model, steps)
         verdict = judge_intensity(pair, found)
         unsure = verdict.figures.get("evidence", 0) < TRUSTED_EVIDENCE

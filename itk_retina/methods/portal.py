@@ -12,7 +12,7 @@ from itk_retina.stages.interior import flattened, interior
 from itk_retina.stages.judge_intensity import judge_intensity
 from itk_retina.stages.optimise import optimise
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.starts import given_start, search_start, shrinks
+from itk_retina.stages.starts import given_start, rough_climb, search_start, shrinks
 from itk_retina.transforms import LINEAR_MODELS, Map
 
 # Pixels across the finest level, in 2D and 3D: a portal image holds only noise beyond that.
@@ -67,11 +67,12 @@ class Portal(Method):
         fixed, moving = map(flattened, images) if self.flatten else images
         inner = replace(pair, fixed=fixed, moving=moving)
 
-        def climb(start: Map, shrink: float) -> Map:
-            return (brief if sampled else optimise)(inner, start, chosen, "rigid", shrink)
+        def ascend(start: Map, shrink: float) -> Map:
+            return brief(inner, start, chosen, "rigid", shrink)
 
+        climb = ascend if sampled else rough_climb(inner)
         current = given_start(pair, model) or search_start(inner, climb, rescale=False)
-        steps = shrinks(inner, current, FINEST[current.ndim])
+        steps = shrinks(inner, current, chosen, FINEST[current.ndim])
         for shrink in steps:
             ascent = full if shrink == steps[-1] else brief
             current = (ascent if sampled else optimise)(inner, current, chosen, model, shrink)

@@ -7,6 +7,7 @@ import numpy as np
 from itk_retina.arrays import Array, Points
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
+from itk_retina.metrics.base import Metric
 from itk_retina.metrics.histogram import NMI
 from itk_retina.stages.objective import Objective, overlap_box
 from itk_retina.stages.optimise import optimise
@@ -41,9 +42,15 @@ def shrink_for(pair: Pair, current: Map, size: float) -> float:
     return float(max(extent * finest_per_pixel.prod() ** (1 / len(spacing)) / size, coarser, 1))
 
 
-def shrinks(pair: Pair, current: Map, finest: float, levels: int | None = None) -> list[float]:
-    """A pyramid's shrinks, halving down to `finest` pixels across; by default from the search's level."""
-    last, coarsest = (shrink_for(pair, current, size) for size in (finest, SEARCH_SIZE[current.ndim]))
+def shrinks(
+    pair: Pair, current: Map, metric: Metric, finest: float, levels: int | None = None
+) -> list[float]:
+    """A pyramid's shrinks, halving down to `finest` pixels across; by default from the search's level.
+
+    A metric of neighbourhoods begins a level later: its flat top would let it wander from a good start.
+    """
+    first = SEARCH_SIZE[current.ndim] * (1 if metric.pointwise else 2)
+    last, coarsest = (shrink_for(pair, current, size) for size in (finest, first))
     count = levels or 1 + max(int(np.log2(coarsest / last)), 0)
     return [last * 2**up for up in reversed(range(count))]
 

@@ -37,10 +37,10 @@ def middle_of(shape):
 @pytest.mark.parametrize("shape", [(50, 60), (20, 24, 28)])
 @pytest.mark.parametrize("name", ["ssd", "ncc", "mi", "rmi"])
 def test_the_derivative_equals_finite_differences(shape, name):
-    moving = texture(shape)
+    moving = texture(shape) + np.random.default_rng(2).normal(0, 0.3, shape)
     mask = np.ones(shape, bool)
     mask[:4] = False
-    pair = pair_of(moving + 0.5 * texture(shape, 1), moving, masks=(None, mask))
+    pair = pair_of(moving + np.random.default_rng(1).normal(size=shape), moving, masks=(None, mask))
     near = Map(affine_matrix(1.013 * np.eye(len(shape)), np.zeros(len(shape)), 0.7))
     objective = Objective(metrics.as_metric(name), *overlap_levels(pair, near, 1.3), near, hold=True)
     mapped = near(objective.points)

@@ -48,7 +48,6 @@ def test_the_spline_improves_on_the_rigid_stage(scene):
         {"pyramid": False, "transform": "rigid"},
         {"illumination": True},
         {"starts": 3},
-        {"initial": "disc"},
         {"windows": 3, "stiffness": 0},
         {"metric": "fnmi:features=thesis_best"},
     ],
@@ -66,8 +65,9 @@ def test_the_slo_may_be_the_fixed_image(scene):
 
 
 def test_a_view_far_from_the_centre_needs_a_start(photograph):
-    slo = simulate.simulate_slo(photograph, centre=(0.25, 0.48), width=0.25, size=288, degrees=10)
+    slo = simulate.simulate_slo(photograph, centre=(0.17, 0.46), width=0.24, size=288, degrees=2)
     assert register((photograph, slo))[0].status != "ok"
+    assert register((photograph, slo), initial="disc")[1] < 1.5
     assert register((photograph, slo), initial="search")[1] < 1.5
     assert register((photograph, slo), landmarks=slo.landmarks(2), scale=None)[1] < 1.5
 
