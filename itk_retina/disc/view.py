@@ -12,7 +12,7 @@ from itk_retina.features.vessels import gradient
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import erode, resize_mask
+from itk_retina.images.resample import erode
 
 # The largest vessels are about 0.15 mm wide and run in pairs, on a disc with a radius of 0.9 mm.
 VESSEL_PAIR = 0.4
@@ -20,9 +20,6 @@ VESSEL_PAIR = 0.4
 VESSEL_SIGMA = 0.07
 # Added before taking logarithms, as a share of the field's bright end, so that noise in shadows stays small.
 DARK_FLOOR = 0.08
-# Shares of the image's bright end: a black surround stays below the first; any varies less than the second.
-BLACK = 0.06
-FLAT = 0.01
 # Colour channels that differ by less than this share of their brightness are one grey channel.
 TINT = 0.03
 
@@ -31,7 +28,7 @@ class Photograph:
     """The green channel, which shows vessels best, and the red one, which shows the disc's margin best."""
 
     def __init__(self, image: Image) -> None:
-        self.green = _with_all_retina(Pyramid(image))
+        self.green = Pyramid(image)
         self.channels = [self.green]
         if is_colour(image):
             self.channels.append(Pyramid(Image(image.pixels[..., 0], image.geometry), self.green.mask))
@@ -118,17 +115,6 @@ def is_colour(image: Image) -> bool:
 
 def blur(pixels: Array, sigma_px: float) -> Array:
     return cv2.GaussianBlur(pixels, (0, 0), sigma_px)
-
-
-def _with_all_retina(pyramid: Pyramid) -> Pyramid:
-    """Around a bright disc in a crop, even retina can pass for a surround; but a true one is quite flat."""
-    level = pyramid.level(max(max(pyramid.geometry.size) / 256, 1))
-    bright = np.percentile(level.pixels, 99.5)
-    lit = erode(level.pixels > BLACK * bright, 2)
-    rest = level.pixels[lit & erode(~level.mask, 3)]
-    if rest.size <= level.mask.sum() / 5 or np.ptp(np.percentile(rest, [25, 75])) <= FLAT * bright:
-        return pyramid
-    return Pyramid(pyramid.image, resize_mask(lit | level.mask, pyramid.geometry.size))
 
 
 def _range(level: Level) -> tuple[float, float]:

@@ -14,6 +14,8 @@ RIPPLE = 0.02
 DRIFTS = (0.02, 0.04, 0.08, 0.16)
 # The shares of its edge along which a surround must end in a step: to be taken at once, and at all.
 CLEAR_EDGE, FAIR_EDGE = 0.95, 0.7
+# A surround's interquartile range is under this share of that step.
+EVENNESS = 0.15
 # A flat level is a surround only if it takes this share of the rim.
 MIN_RIM_SHARE = 0.1
 # A frame, such as a white page around a black square around the field, is peeled a layer at a time.
@@ -61,15 +63,20 @@ def _peeled(image: Array, ripple: Array, field: Array) -> Array | None:
         steps = _steps(distance, inner, field)
         # A true surround ends in a step; flat retina, such as a dark periphery, fades into the rest.
         share = np.mean(steps > RIPPLE / 2 + drift / 2) if len(steps) > MIN_RIM_SHARE * len(rim) / 4 else 0
-        if share > best_share:
+        if share > best_share and _is_even(distance[field > inner], float(np.median(steps))):
             best, best_share = inner, share
-        if share > CLEAR_EDGE:
+        if best_share > CLEAR_EDGE:
             break
     if best is None:
         return None
     # Compression and glare spread the edge outwards, so it is put where the step is well under way.
     halo = (distance < cv2.dilate(distance, _SQUARE, iterations=5) / 3) & (best > _eroded(best, 5))
     return _without_bays(best & ~halo, distance <= RIPPLE / 3)
+
+
+def _is_even(surround: Array, step: float) -> bool:
+    """Retina around a bright disc also ends in a step, but varies far more than a surround does."""
+    return bool(np.ptp(np.percentile(surround[::4], [25, 75])) < EVENNESS * step)
 
 
 def _steps(image: Array, inner: Array, field: Array) -> Array:
