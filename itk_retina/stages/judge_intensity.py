@@ -35,7 +35,7 @@ SUPPORT = 2.0
 CHANCE_EVIDENCE = 5.0
 TRUSTED_EVIDENCE = 8.0
 # Of the windows that tell, this share may match elsewhere; and of all windows, this share must agree.
-MAX_ELSEWHERE = 0.2
+MAX_ELSEWHERE = 0.1
 MIN_AGREEING = 0.3
 MIN_WINDOWS = 4
 # NMI less 1 at which images without common edges, such as PET and MR, at least share their broad shapes.
