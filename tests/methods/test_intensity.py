@@ -185,3 +185,9 @@ def test_options_that_cannot_be_honoured_are_refused(options, words):
 def test_volumes_refuse_a_thin_plate_spline(volumes):
     with pytest.raises(InputError, match="2D"):
         register(*volumes[:2], transform="tps")
+
+
+def test_an_itk_optimizer_can_run_the_levels():
+    truth = sitk.Euler2DTransform((60, 70), 0.2, (9, -12))
+    result = register(FIXED, moved(OTHER, truth), transform="rigid", optimizer="lbfgsb")
+    assert miss(result, truth, FIXED) < 0.2
