@@ -45,7 +45,7 @@ class Result(Registration):
         An earlier result in `folder` is replaced; no other file is.
         """
         more = {"report.html": partial(write_report, self)} if report else {}
-        return [Path(folder, name) for name in store.save(self, Path(folder), more)]
+        return store.save(self, Path(folder), more)
 
     def review(self) -> notebook.Embedded:
         """The whole of report.html, to be shown as a notebook cell's output."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from itk_retina.transforms import Map
 from itk_retina.transforms.physical import to_sitk
 from itk_retina.transforms.warp import warp
 from itk_retina.verdict import Status, Verdict
+
+SIDES: tuple[Literal["fixed", "moving"], ...] = ("fixed", "moving")
 
 
 @dataclass(frozen=True, eq=False)

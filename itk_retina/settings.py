@@ -7,7 +7,6 @@ from typing import Any, Self
 from itk_retina.errors import InputError
 from itk_retina.methods import Method, as_method
 from itk_retina.metrics import Metric, as_metric
-from itk_retina.stages.pair import DEFAULT_ROTATION
 from itk_retina.transforms import MODELS
 
 SCALE_LIMITS = (1e-3, 1e3)
@@ -21,7 +20,7 @@ class Settings:
     metric: Metric | None = None
     transform: str | None = None
     scale: float | None = None
-    rotation: float = DEFAULT_ROTATION
+    rotation: float | None = None
 
     @classmethod
     def of(
@@ -30,7 +29,7 @@ class Settings:
         metric: Any = None,
         transform: str | None = None,
         scale: float | None = None,
-        rotation: float | str = DEFAULT_ROTATION,
+        rotation: float | str | None = None,
         **options: Any,
     ) -> Self:
         """Check the arguments as users give them; `options` are the method's own."""
@@ -42,15 +41,12 @@ class Settings:
             if transform not in chosen.models:
                 choice = f"choose from {', '.join(chosen.models)}"
                 raise InputError(f"method {chosen.name!r} has no transform {transform!r}: {choice}")
-        return cls(
-            chosen,
-            None if metric is None else as_metric(metric),
-            transform,
-            None if scale is None else _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel"),
-            _number(
-                180 if rotation == "full" else rotation, (0, 360), "rotation", 'degrees each way, or "full"'
-            ),
-        )
+        if scale is not None:
+            scale = _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel")
+        if rotation is not None:
+            degrees = 180 if str(rotation).strip().lower() == "full" else rotation
+            rotation = _number(degrees, (0, 360), "rotation", 'degrees each way, or "full"')
+        return cls(chosen, None if metric is None else as_metric(metric), transform, scale, rotation)
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values, which `of` and `register` take back by keyword."""

@@ -36,7 +36,8 @@ def parse_spec(text: str, known: Mapping[str, type[T]], kind: str) -> T:
         if key in options:
             raise InputError(f"{kind} {text!r}: {key} is given twice; join a list's items with +")
         options[key] = _parse_value(value.strip())
-    return with_options(known[name], options, f"{kind} {name!r}")
+    target: Any = known[name]
+    return with_options(target, options, f"{kind} {name!r}")
 
 
 def with_options(target: type[T] | T, options: Mapping[str, Any], called: str) -> T:

@@ -1,18 +1,16 @@
 """`register_batch`: many pairs into one folder, with a summary and an index page."""
 
-import os
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from itk_retina.atomic import UNFINISHED, make_folder, unwritable
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
 from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, PathLike, as_pairs, match_pairs
 from itk_retina.batch.worker import Failure
 from itk_retina.batch.workers import run_jobs
 from itk_retina.errors import InputError
+from itk_retina.files.folder import claim_folder
 from itk_retina.files.settings_file import over_file
 from itk_retina.files.tables import write_table
 from itk_retina.settings import Settings
@@ -76,28 +74,6 @@ def register_batch(
     write_table(folder / SUMMARY, _COLUMNS, map(_summary_row, rows, outcomes))
     write_index(outcomes, folder / INDEX, reports=report)
     return outcomes
-
-
-def claim_folder(folder: Path, own: Mapping[str, Sequence[str]], called: str, table: Any = None) -> None:
-    """Find out now, and not after hours, that the folder cannot be written or holds the user's own files.
-
-    `own` gives, for each file that will be written, the words that the head of an earlier one holds.
-    """
-    try:
-        make_folder(folder)
-        for name, marks in own.items():
-            if os.path.lexists(path := folder / name):
-                with path.open(encoding="utf-8", errors="replace") as file:
-                    head = file.read(500)
-                is_table = isinstance(table, str | os.PathLike) and path.samefile(table)
-                if is_table or not all(mark in head for mark in marks):
-                    raise InputError(
-                        f"{path}: the {called} would overwrite it; move it or choose another folder"
-                    )
-    except OSError as error:
-        raise unwritable(folder, error) from error
-    for left in folder.glob(f"{UNFINISHED}*"):
-        shutil.rmtree(left, ignore_errors=True)
 
 
 def _summary_row(pair: PairRow, outcome: Outcome) -> list[Any]:

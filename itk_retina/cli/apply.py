@@ -18,10 +18,10 @@ from itk_retina.images.read import read_image
 from itk_retina.images.request import Request
 from itk_retina.images.source import Source
 from itk_retina.images.write import LOSSY_SUFFIXES, write_image
+from itk_retina.report.bscans import write_bscan_lines
 from itk_retina.result import Registration
 from itk_retina.toolkits.foreign import as_map
 from itk_retina.verdict import Verdict
-from itk_retina.report.bscans import write_bscan_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from itk_retina.cli import TRUSTED
-from itk_retina.files.export import write_folder, write_text
-from itk_retina.files.store import Writer
+from itk_retina.files.export import FOLDER
+from itk_retina.files.folder import Writer, write_text
 from itk_retina.toolkits import parameter_maps
 
 MODULE = Path(str(files("itk_retina") / "data" / "slicer"))
@@ -32,13 +32,13 @@ def run(arguments: argparse.Namespace) -> int:
             path.name: partial(shutil.copy, path) for path in sorted(MODULE.glob("ITKRetina.*"))
         }
         writers["interpreter.txt"] = partial(write_text, sys.executable + "\n")
-        write_folder(arguments.install, writers, {"to": "slicer module"})
+        FOLDER.write(arguments.install, writers, lambda _: {"to": "slicer module"})
         print(f"Add {arguments.install.resolve()} to Slicer's additional module paths, and restart Slicer.")
     if arguments.presets:
         # SlicerElastix deletes a preset with its whole folder, so each has one of its own.
         for name, contents in parameter_maps.slicer_presets().items():
             texts = {file: partial(write_text, text) for file, text in contents.items()}
-            write_folder(arguments.presets / name, texts, {"to": "SlicerElastix"})
+            FOLDER.write(arguments.presets / name, texts, lambda _: {"to": "SlicerElastix"})
             print(f"Wrote {arguments.presets / name}")
     if not arguments.install and not arguments.presets:
         print(MODULE)

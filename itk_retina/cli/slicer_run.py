@@ -10,7 +10,8 @@ from itk_retina.arrays import Points
 from itk_retina.atomic import replacing
 from itk_retina.cli import BAD_INPUT, TRUSTED
 from itk_retina.errors import InputError
-from itk_retina.files.export import write_text, write_transform_in_3d
+from itk_retina.files.export import write_transform_in_3d
+from itk_retina.files.folder import write_text
 from itk_retina.files.points import read_points
 from itk_retina.images.image import Image
 from itk_retina.images.read import read_image

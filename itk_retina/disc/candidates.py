@@ -71,7 +71,7 @@ def _gathered(values: Array, weights: Array) -> Array:
 def _roundness(view: View) -> Array:
     """How the brightness falls outwards all round a circle. Slopes are capped, so glare is not round."""
     x, y = gradient(blur(view.brightness, 1.0))
-    slope = cv2.magnitude(x, y)
+    slope = np.sqrt(x * x + y * y)
     gain = view.mask / (slope + 3 * np.median(slope[view.mask]) + np.float32(1e-4))
     distance, direction = _polar(1.5)
     ring = np.exp(-0.5 * ((distance - 1) / 0.17) ** 2)

@@ -12,10 +12,9 @@ from itk_retina.disc.measure import Comparison, Measurement, area_and_centre, di
 from itk_retina.disc.view import is_colour
 from itk_retina.errors import InputError
 from itk_retina.images.image import Eye
-from itk_retina.result import Registration
+from itk_retina.result import SIDES, Registration
 from itk_retina.verdict import STATUSES, Status
 
-SIDES = ("fixed", "moving")
 OTHER = {"fixed": "moving", "moving": "fixed"}
 
 Spacings = Mapping[str, tuple[float, ...] | None]

@@ -10,15 +10,15 @@ from itk_retina.disc.carry import Carried, Outlined
 from itk_retina.disc.measure import CURVE_POINTS, DEGREES, QUADRANT_OF, QUADRANTS, fill
 from itk_retina.errors import InputError
 from itk_retina.files.disc_plot import tsnit_svg
-from itk_retina.files.export import MANIFEST, write_folder, write_text
+from itk_retina.files.folder import Listed, Writer, write_text
 from itk_retina.files.points import PointSet, write_landmarks, write_points
-from itk_retina.files.store import Writer
 from itk_retina.files.tables import write_table
 from itk_retina.images.image import Image
 from itk_retina.images.source import checksum_of
 from itk_retina.images.write import default_suffix, write_image
 
 SUMMARY = "disc.json"
+FOLDER = Listed("disc measurement", SUMMARY)
 # Few enough to edit in Slicer, and enough to keep the shape.
 CONTROL_POINTS = 36
 
@@ -27,13 +27,11 @@ def save(carried: Carried, folder: Path, inputs: Collection[Path]) -> list[Path]
     """Replace an earlier measurement in `folder`, unless one of its files was edited or is among `inputs`."""
     _check_replaceable(folder, inputs)
     writers = _writers(carried) if carried.sides else {}
-    names = [*writers]
 
-    def write_summary(path: Path) -> None:
-        checksums = {name: checksum_of(path.with_name(name)) for name in names}
-        write_text(json.dumps(summary(carried) | {"checksums": checksums}, indent=1) + "\n", path)
+    def describe(ready: Path) -> dict[str, Any]:
+        return summary(carried) | {"checksums": {name: checksum_of(ready / name) for name in writers}}
 
-    return write_folder(folder, {**writers, SUMMARY: write_summary}, {"to": "disc"})
+    return FOLDER.write(folder, writers, describe)
 
 
 def summary(carried: Carried) -> dict[str, Any]:
@@ -74,7 +72,7 @@ def _figures(outlined: Outlined) -> dict[str, Any]:
 
 
 def _check_replaceable(folder: Path, inputs: Collection[Path]) -> None:
-    if not (folder / MANIFEST).exists():
+    if not (folder / SUMMARY).exists():
         return
     try:
         checksums = dict(json.loads((folder / SUMMARY).read_bytes())["checksums"])

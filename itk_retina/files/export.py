@@ -1,8 +1,6 @@
 """A result as a folder of files for stock transformix or for 3D Slicer."""
 
-import json
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina import __version__
-from itk_retina.atomic import UNFINISHED, replacing
+from itk_retina.atomic import replacing
 from itk_retina.errors import InputError
 from itk_retina.files.export_scene import scene
+from itk_retina.files.folder import Listed, Writer, write_text
 from itk_retina.files.points import PointSet, read_points, write_points
-from itk_retina.files.store import Writer
+from itk_retina.files.store import write_transform
 from itk_retina.images.image import Image
 from itk_retina.images.write import write_image
-from itk_retina.result import Registration
+from itk_retina.result import SIDES, Registration
 from itk_retina.specs import checked_choice
 from itk_retina.toolkits import transformix
 from itk_retina.toolkits.space import as_volume, physical_in_3d
@@ -27,9 +25,7 @@ from itk_retina.transforms.maps import lattice, spread
 from itk_retina.transforms.physical import physical_to_sitk
 
 TARGETS = ("elastix", "slicer")
-SIDES = ("fixed", "moving")
-MANIFEST = "export.json"
-FORMAT = "itk-retina export"
+FOLDER = Listed("export", "export.json")
 
 
 def export(result: Registration, folder: Path, to: str, points: Any = None, on: str = "moving") -> list[Path]:
@@ -46,64 +42,18 @@ def export(result: Registration, folder: Path, to: str, points: Any = None, on: 
         writers[name] = partial(write_points, points=found, geometry=getattr(result, side).geometry)
     inputs = {result.fixed.path, result.moving.path}
     inputs |= {Path(points).resolve()} if isinstance(points, str | os.PathLike) else set()
-    for name in {*writers, *_files_of_ours(folder)}:
+    for name in {*writers, *FOLDER.files_in(folder)}:
         if (folder / name).resolve() in inputs:
             raise InputError(f"{folder / name}: is one of the inputs; choose another folder")
     verdict = {"status": result.status, "confidence": result.confidence, "reason": result.reason}
-    return write_folder(folder, writers, {"to": to, **verdict})
-
-
-def write_folder(folder: Path, writers: Mapping[str, Writer], notes: Mapping[str, Any]) -> list[Path]:
-    """Write files by name, and a manifest that lists them with `notes`.
-
-    All are written before any is moved into place, and only files of an earlier export are replaced.
-    """
-    earlier = _files_of_ours(folder)
-    for name in (MANIFEST, *writers):
-        if name not in earlier and os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name}: is not from an earlier export; move it or choose another folder"
-            )
-    with replacing(folder / MANIFEST) as temporary:
-        for name, write in writers.items():
-            write(temporary.with_name(name))
-        manifest = {"format": FORMAT, "itk_retina": __version__, **notes, "files": [*writers]}
-        write_text(json.dumps(manifest, indent=1) + "\n", temporary)
-    for name in earlier - {MANIFEST, *writers}:
-        (folder / name).unlink(missing_ok=True)
-    for left in folder.glob(f"{UNFINISHED}*/{MANIFEST}"):
-        shutil.rmtree(left.parent, ignore_errors=True)
-    return [folder / name for name in (*writers, MANIFEST)]
-
-
-def write_text(text: str, path: Path) -> None:
-    path.write_text(text, encoding="utf-8")
+    return FOLDER.write(folder, writers, lambda _: {"to": to, **verdict})
 
 
 def write_transform_in_3d(result: Registration, path: Path) -> None:
     """Write the transform as every version of Slicer reads it."""
-    import SimpleITK as sitk
-
     transform = physical_to_sitk(physical_in_3d(result.map, result.fixed.geometry, result.moving.geometry))
     with replacing(path) as temporary:
-        try:
-            sitk.WriteTransform(transform, str(temporary))
-        except RuntimeError as error:
-            raise OSError("the disk is full, or the suffix is not .h5 or .tfm") from error
-
-
-def _files_of_ours(folder: Path) -> set[str]:
-    """The names that an earlier export lists, or one whose writing was killed while its files were moved."""
-    names: set[str] = set()
-    for path in filter(Path.is_file, (folder / MANIFEST, *folder.glob(f"{UNFINISHED}*/{MANIFEST}"))):
-        try:
-            manifest = json.loads(path.read_bytes())
-            if manifest["format"] == FORMAT:
-                listed = [*manifest["files"], *[MANIFEST] * (path.parent == folder)]
-                names |= {name for name in listed if Path(name).name == name and (folder / name).is_file()}
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
-            continue
-    return names
+        write_transform(transform, temporary)
 
 
 def _for_elastix(result: Registration) -> dict[str, Writer]:
@@ -121,7 +71,7 @@ def _for_elastix(result: Registration) -> dict[str, Writer]:
 
 
 def _for_slicer(result: Registration, marks: Mapping[str, PointSet]) -> dict[str, Writer]:
-    images = {side: getattr(result, side).image for side in SIDES}
+    images: dict[str, Any] = {side: getattr(result, side).image for side in SIDES}
     images["registered"] = result.warp(result.moving.image)
     return {
         "scene.mrml": partial(write_text, scene(images, marks)),

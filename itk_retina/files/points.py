@@ -18,9 +18,9 @@ from itk_retina.errors import InputError
 from itk_retina.files import markups
 from itk_retina.files.tables import Table, parse_table, read_text, rows_under, write_table
 from itk_retina.images.geometry import Geometry
+from itk_retina.result import SIDES
 
 POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".pts", ".json", ".fcsv")
-_SIDES = ("fixed", "moving")
 _LABEL_COLUMNS = ("label", "name", "id")
 
 
@@ -111,7 +111,7 @@ def write_points(
 
 def write_landmarks(path: str | os.PathLike[str], fixed: Points, moving: Points) -> None:
     """Write matching pixels as the CSV file that `read_landmarks` reads."""
-    columns = [f"{side}_{axis}" for side in _SIDES for axis in "xyz"[: fixed.shape[1]]]
+    columns = [f"{side}_{axis}" for side in SIDES for axis in "xyz"[: fixed.shape[1]]]
     write_table(path, columns, np.hstack([fixed, moving]).round(6).tolist())
 
 
@@ -134,7 +134,7 @@ def _tabled_points(text: str, path: Path, side: str | None) -> PointSet:
     if pairs := _landmarks(text, path):
         if side is None:
             raise InputError(f"{path}: holds pairs of landmarks; give points of one image, as columns x, y")
-        return pairs[_SIDES.index(side)]
+        return pairs[SIDES.index(side)]
     bare = _bare_numbers(text, path)
     if bare is None:
         raise InputError(f"{path}: found no header row with the columns x, y (in pixels); add one")
@@ -142,9 +142,9 @@ def _tabled_points(text: str, path: Path, side: str | None) -> PointSet:
 
 
 def _landmarks(text: str, path: Path) -> list[PointSet] | None:
-    if table := parse_table(text, path, [f"{side}_{axis}" for side in _SIDES for axis in "xy"]):
+    if table := parse_table(text, path, [f"{side}_{axis}" for side in SIDES for axis in "xy"]):
         axes = "xyz" if table.has("fixed_z") or table.has("moving_z") else "xy"
-        return [_columns(table, [f"{side}_{axis}" for axis in axes]) for side in _SIDES]
+        return [_columns(table, [f"{side}_{axis}" for axis in axes]) for side in SIDES]
     bare = _bare_numbers(text, path)
     if bare is None or bare.shape[1] not in (4, 6):
         return None

@@ -3,8 +3,7 @@
 import json
 import math
 import os
-import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, astuple
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina import __version__
-from itk_retina.atomic import UNFINISHED, replacing
 from itk_retina.errors import InputError
+from itk_retina.files.folder import Listed, Writer
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.request import MAX_VOXELS
 from itk_retina.images.source import Source, checksum_of
@@ -25,23 +23,18 @@ from itk_retina.transforms.maps import spread
 from itk_retina.verdict import STATUSES, Verdict, Window
 
 RESULT = "result.json"
-FORMAT = "itk-retina result"
+FOLDER = Listed("result", RESULT)
 FORMAT_VERSION = 1
 # No map that a search can find, even a failed one, sends a corner this far.
 _FARTHEST_PX = 1e15
 
-Writer = Callable[[Path], Any]
 
-
-def save(result: Registration, folder: Path, more: Mapping[str, Writer]) -> list[str]:
-    """Write result.json, transform.h5, the registered image and `more` files by name; return all names.
-
-    All are written before any is moved into place, and only files of an earlier result are replaced.
-    """
-    earlier = _files_of_ours(folder)
+def save(result: Registration, folder: Path, more: Mapping[str, Writer]) -> list[Path]:
+    """Write result.json, transform.h5, the registered image and `more` files by name."""
+    earlier = FOLDER.files_in(folder)
     registered = result.warp(result.moving.image)
     writers: dict[str, Writer] = {
-        "transform.h5": partial(_write_transform, result),
+        "transform.h5": partial(write_transform, result.transform),
         "registered" + default_suffix(registered): partial(write_image, registered),
         **more,
     }
@@ -51,21 +44,11 @@ def save(result: Registration, folder: Path, more: Mapping[str, Writer]) -> list
         if source.path is None or source.path in {(folder / name).resolve() for name in earlier}:
             copies[side] = side + default_suffix(source.image)
             writers[copies[side]] = partial(write_image, source.image)
-    for name in (RESULT, *writers):
-        if name not in earlier and os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name}: is not from an earlier result; move it or choose another folder"
-            )
-    with replacing(folder / RESULT) as temporary:
-        for name, write in writers.items():
-            write(temporary.with_name(name))
-        stored = _to_dict(result, folder, {side: temporary.with_name(name) for side, name in copies.items()})
-        temporary.write_text(json.dumps(stored | {"files": [*writers]}, indent=1) + "\n", encoding="utf-8")
-    for name in earlier - {RESULT, *writers}:
-        (folder / name).unlink(missing_ok=True)
-    for left in folder.glob(f"{UNFINISHED}*"):
-        shutil.rmtree(left, ignore_errors=True)
-    return [RESULT, *writers]
+    return FOLDER.write(
+        folder,
+        writers,
+        lambda ready: _to_dict(result, folder, {side: ready / name for side, name in copies.items()}),
+    )
 
 
 def load(path: Path) -> Registration:
@@ -73,7 +56,7 @@ def load(path: Path) -> Registration:
     path = path / RESULT if path.is_dir() else path
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] != FORMAT:
+        if stored["format"] != FOLDER.format:
             raise ValueError("it is another program's")
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: was written by a newer itk-retina; upgrade to open it")
@@ -95,39 +78,21 @@ def summary(result: Registration) -> dict[str, Any]:
     return verdict | {"model": result.model, "settings": result.settings, "seconds": round(result.seconds, 3)}
 
 
-def _files_of_ours(folder: Path) -> set[str]:
-    """The names that an earlier result lists, or one whose writing was killed while its files were moved."""
-    names: set[str] = set()
-    for path in (folder / RESULT, *folder.glob(f"{UNFINISHED}*/{RESULT}")):
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["format"] == FORMAT:
-                names |= {
-                    name for name in stored["files"] if Path(name).name == name and (folder / name).is_file()
-                }
-                names |= {RESULT} if path.parent == folder else set()
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
-            continue
-    return names
-
-
-def _write_transform(result: Registration, path: Path) -> None:
+def write_transform(transform: Any, path: Path) -> None:
+    """Write a SimpleITK transform, and raise an `OSError` if that fails."""
     import SimpleITK as sitk
 
-    transform = result.transform
     # HDF5 crashes if the disk fills under it, so the room for a large spline is claimed first.
     path.write_bytes(bytes(8 * transform.GetNumberOfParameters() + 2**16))
     try:
         sitk.WriteTransform(transform, str(path))
     except RuntimeError as error:
-        raise OSError("the disk is full or refuses the file") from error
+        raise OSError("the disk is full, or the suffix is not .h5 or .tfm") from error
 
 
 def _to_dict(result: Registration, folder: Path, copies: Mapping[str, Path]) -> dict[str, Any]:
     return {
-        "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "itk_retina": __version__,
         **summary(result),
         "fixed": _source_to_dict(result.fixed, folder, copies.get("fixed")),
         "moving": _source_to_dict(result.moving, folder, copies.get("moving")),

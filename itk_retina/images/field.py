@@ -64,7 +64,7 @@ def _peeled(image: Array, ripple: Array, field: Array) -> Array | None:
         # A true surround ends in a step; flat retina, such as a dark periphery, fades into the rest.
         share = np.mean(steps > RIPPLE / 2 + drift / 2) if len(steps) > MIN_RIM_SHARE * len(rim) / 4 else 0
         if share > best_share and _is_even(distance[field > inner], float(np.median(steps))):
-            best, best_share = inner, share
+            best, best_share = inner, float(share)
         if best_share > CLEAR_EDGE:
             break
     if best is None:

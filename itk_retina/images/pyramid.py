@@ -63,7 +63,7 @@ class Pyramid:
     def bounds(self) -> tuple[Array, Array]:
         """The first and the last corner of the box around the mask, in the full image's pixels."""
         axes = range(self.mask.ndim)
-        used = [self.mask.any(axis=tuple(other for other in axes if other != axis)) for axis in axes][::-1]
+        used = [np.ravel(self.mask.any(axis=tuple(set(axes) - {axis}))) for axis in reversed(axes)]
         low, high = np.array([(line.argmax(), len(line) - line[::-1].argmax()) for line in used]).T
         factors = np.divide(self.geometry.size, self.mask.shape[::-1])
         return low * factors, high * factors - 1
@@ -118,7 +118,7 @@ def _colours(image: Image) -> tuple[Array, Mask | None]:
     if pixels.dtype != np.uint8:
         pixels, finite = _as_floats(pixels)
         if finite is not None:
-            finite = finite.all(axis=-1) if finite.ndim > image.geometry.ndim else finite
+            finite = np.asarray(finite.all(axis=-1)) if finite.ndim > image.geometry.ndim else finite
             valid = finite if valid is None else valid & finite
     return np.ascontiguousarray(pixels), valid
 

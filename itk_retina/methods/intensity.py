@@ -6,7 +6,7 @@ from itk_retina.errors import InputError
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.histogram import MI
-from itk_retina.specs import checked_count, checked_flag
+from itk_retina.specs import checked_choice, checked_count, checked_flag
 from itk_retina.stages.freedom import MAX_CELLS, SPLINE_CELLS
 from itk_retina.stages.judge_intensity import TRUSTED_EVIDENCE, judge_intensity
 from itk_retina.stages.objective import SAMPLES
@@ -21,6 +21,7 @@ from itk_retina.stages.starts import (
     search_start,
     shrinks,
 )
+from itk_retina.toolkits.optimizers import OPTIMIZERS, optimise_with_itk
 from itk_retina.transforms import LINEAR_MODELS, Map
 
 # Pixels across the finest level, in 2D and 3D. A metric of neighbourhoods sees every one, so it gets fewer.
@@ -59,6 +60,8 @@ class Intensity(Method):
             search=checked_flag(self.search, "intensity: search"),
             cautious=checked_flag(self.cautious, "intensity: cautious"),
         )
+        if self.optimizer is not None:
+            vars(self).update(optimizer=checked_choice(self.optimizer, "optimizer", OPTIMIZERS))
         if self.optimizer is not None and (self.samples, self.cells) != (SAMPLES, SPLINE_CELLS):
             raise InputError(
                 "intensity: samples and cells have no effect on an ITK optimizer; leave them out"
@@ -119,8 +122,6 @@ class Intensity(Method):
         self, pair: Pair, current: Map, metric: Metric, model: str, shrink: float, cells: int, *, last: bool
     ) -> Map:
         if self.optimizer is not None:
-            from itk_retina.toolkits.optimizers import optimise_with_itk
-
             return optimise_with_itk(pair, current, metric, model, shrink, self.optimizer)
         tolerance = COARSE_TOLERANCE_PX / (5 if last else 1)
         return optimise(

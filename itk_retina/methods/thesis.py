@@ -15,7 +15,7 @@ from itk_retina.stages.freedom import in_model
 from itk_retina.stages.judge import judge
 from itk_retina.stages.locate import locate
 from itk_retina.stages.overlap import Overlap
-from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
+from itk_retina.stages.pair import Pair
 from itk_retina.stages.simplex import Place, anneal, between_pixels, simplex
 from itk_retina.stages.starts import given_start
 from itk_retina.stages.template import TEMPLATE_PX, Roles, Slide, Surface
@@ -95,7 +95,7 @@ class Thesis(Method):
         return Alignment(found, model, judge(pair, found))
 
     def _rotations(self, pair: Pair) -> int:
-        if pair.rotation == DEFAULT_ROTATION:
+        if pair.given_rotation is None:
             return self.rotations
         if self.rotations != Thesis.rotations:
             raise InputError("thesis: give rotation or rotations, not both")

@@ -47,7 +47,7 @@ class Ascent:
             mapped = apply_matrix(freedom.matrix(path[-1]), drawn.points)
             slope = freedom.pull_back(path[-1], drawn.points, drawn.value_and_derivative(mapped)[1])
             # The paper's lambda depends on the units of intensity and length; this one does not.
-            power = MEMORY * power + (1 - MEMORY) * slope @ slope
+            power = MEMORY * power + (1 - MEMORY) * float(slope @ slope)
             size = np.sqrt(power / (1 - MEMORY ** (step + 1)))
             path.append(path[-1] + rate * slope / (size or np.inf))
         return Map(freedom.matrix(np.mean(path[len(path) // 2 :], axis=0)))

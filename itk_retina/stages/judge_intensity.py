@@ -80,8 +80,8 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
     count, agreeing, elsewhere = len(found.scores), int(found.agrees.sum()), int(found.elsewhere.sum())
     figures = {"evidence": evidence, "windows": count, "agreeing": agreeing, "elsewhere": elsewhere}
     windows = tuple(
-        Window(*centre, found.width, correlation, True if agrees else False if other else None)
-        for centre, correlation, agrees, other in zip(
+        Window(x, y, found.width, correlation, True if agrees else False if other else None)
+        for (x, y), correlation, agrees, other in zip(
             found.centres[:, :2].tolist(),
             found.correlations.tolist(),
             found.agrees,
@@ -143,7 +143,7 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
     here = scores[:, distance.argmin()]
     best = scores.max(axis=1)
     elsewhere = (best > CLEAR_MATCH) & (best > scores[:, distance <= NEAR_PX].max(axis=1) + 0.5)
-    own = moving[..., *(slice(reach, -reach),) * n]
+    own = moving[(slice(None),) * (moving.ndim - n) + (slice(reach, -reach),) * n]
     energy = np.sqrt((fixed**2).sum(axis=(0, *axes)) * (own**2).sum(axis=(0, *axes))) + 1e-9
     centres = (np.argwhere(kept) * width - before + (width - 1) / 2)[:, ::-1]
     return _Windows(

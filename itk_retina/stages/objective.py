@@ -139,7 +139,7 @@ def _scattered(fixed: Level, samples: int) -> list[Array]:
     Interpolation calms noise, so on the pixels themselves a metric would favour shifts by half a pixel.
     """
     random = np.random.default_rng(0)
-    share = min(samples / max(np.count_nonzero(fixed.mask), 1), 1) ** (1 / fixed.mask.ndim)
+    share = min(samples / (np.count_nonzero(fixed.mask) or 1), 1) ** (1 / fixed.mask.ndim)
     counts = [max(round(length * share), min(length, 4)) for length in fixed.size]
     return [
         (np.arange(count) + random.random(count)) * (length - 1) / count

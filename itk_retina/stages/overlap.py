@@ -93,7 +93,7 @@ class Overlap:
         stretch = np.linalg.norm(self.linear, axis=0) / self.map.scale
         squarer = _oblong(self.pair.fixed) > _oblong(self.pair.moving)
         fixed = self.pair.fixed.level(shrink / stretch if squarer else shrink, box)
-        reach = self.map(lattice([np.linspace(*ends, 3) for ends in np.transpose(box)]))
+        reach = self.map(lattice([np.linspace(low, high, 3) for low, high in np.transpose(box)]))
         factors = np.linalg.norm(self.linear @ fixed.to_full[:2, :2], axis=1)
         moving = self.pair.moving.level(factors, (reach.min(0) - 2 * factors, reach.max(0) + 2 * factors))
         coordinates = on_levels(self.map, fixed, moving).on_grid(fixed.size, step=16)

@@ -14,7 +14,7 @@ DEFAULT_ROTATION = 15.0
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """`scale` is moving pixels per fixed pixel, and `rotation` the degrees to search each way.
+    """`scale` is moving pixels per fixed pixel, and `given_rotation` the degrees to search each way.
 
     `start` is the user's starting map, or the one through two or more `landmarks` (fixed, moving).
     """
@@ -22,9 +22,13 @@ class Pair:
     fixed: Pyramid
     moving: Pyramid
     scale: float | None = None
-    rotation: float = DEFAULT_ROTATION
+    given_rotation: float | None = None
     start: Map | None = None
     landmarks: tuple[Points, Points] | None = None
+
+    @property
+    def rotation(self) -> float:
+        return DEFAULT_ROTATION if self.given_rotation is None else self.given_rotation
 
     @property
     def in_place(self) -> Array:

@@ -112,7 +112,7 @@ class _Cells:
         self.moving, self.size = np.ascontiguousarray(moving), inside.shape[::-1]
         self.shape = inside.shape[0] // CELL, inside.shape[1] // CELL
         self.used = np.asarray(inside.reshape(self.shape[0], CELL, -1, CELL).any(axis=(1, 3)))
-        self.centres = np.argwhere(self.used)[:, ::-1] * CELL + (CELL - 1) / 2
+        self.centres: Array = np.argwhere(self.used)[:, ::-1] * CELL + (CELL - 1) / 2
         self.grid = cv2.merge(list(np.indices(inside.shape, np.float32)[::-1]))
         ux, uy, vx, vy = (
             cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)

@@ -23,7 +23,7 @@ def simplex(surface: Surface, start: Place, step: float) -> Place:
         # The simplex subtracts its values, so they must be finite.
         return min(-surface(round(place[0]), round(place[1])), 1e300)
 
-    corners = np.add(start, [[0, 0], [step, 0], [0, step]])
+    corners = start + step * np.array([[0, 0], [1, 0], [0, 1]])
     options = {"initial_simplex": corners, "xatol": 0.75, "fatol": np.inf, "maxiter": MAX_SIMPLEX_STEPS}
     x, y = minimize(cost, corners[0], method="Nelder-Mead", options=options).x
     return _summit(surface, (round(x), round(y)))

@@ -122,7 +122,7 @@ class Ranking:
         objective = self._objective
         matrix = np.linalg.inv(candidate.matrix) if self._swapped else candidate.matrix
         mapped = apply_matrix(matrix, objective.points)
-        share = np.count_nonzero(objective.counted(mapped)) / max(np.count_nonzero(objective.mask), 1)
+        share = np.count_nonzero(objective.counted(mapped)) / (np.count_nonzero(objective.mask) or 1)
         return (objective.value(mapped) - 1) * min(share / FAIR_OVERLAP, 1) ** 2
 
 

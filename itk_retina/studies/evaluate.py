@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from itk_retina.batch.cohort import claim_folder
 from itk_retina.batch.pairs import PairRow, PathLike, as_pairs
 from itk_retina.batch.worker import Failure
 from itk_retina.batch.workers import run_jobs
 from itk_retina.errors import InputError
+from itk_retina.files.folder import claim_folder
 from itk_retina.methods import METHODS, Method
 from itk_retina.settings import Settings
 from itk_retina.specs import checked_flag, checked_number, parse_spec

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from itk_retina.batch.cohort import claim_folder
 from itk_retina.batch.pairs import PathLike
 from itk_retina.errors import InputError
+from itk_retina.files.folder import claim_folder
 from itk_retina.files.plain_json import read_json, write_json
 from itk_retina.files.tables import write_table
 from itk_retina.report.grades import GRADES

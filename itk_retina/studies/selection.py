@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from itk_retina.batch.cohort import claim_folder
 from itk_retina.batch.pairs import PairRow, PathLike, as_pairs
 from itk_retina.batch.worker import Failure
 from itk_retina.batch.workers import run_jobs
 from itk_retina.errors import InputError
 from itk_retina.features.stack import feature_names
+from itk_retina.files.folder import claim_folder
 from itk_retina.files.settings_file import FORMAT, over_file, write_settings
 from itk_retina.metrics import FNMI, as_metric
 from itk_retina.settings import Settings

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from itk_retina.api import as_landmarks, as_pixel_map, prepared, register
-from itk_retina.batch.cohort import claim_folder
 from itk_retina.batch.pairs import PairRow, PathLike, as_pairs
 from itk_retina.batch.worker import Failure
 from itk_retina.batch.workers import run_jobs
 from itk_retina.errors import InputError
+from itk_retina.files.folder import claim_folder
 from itk_retina.files.tables import write_table
 from itk_retina.metrics import Metric, as_metric
 from itk_retina.specs import checked_count, checked_flag, checked_number, with_options

@@ -174,7 +174,8 @@ class BSpline(Bend):
             steps = [
                 np.diff(np.eye(count), axes.count(axis), axis=0) for axis, count in enumerate(self.shape)
             ]
-            total = total + reduce(np.kron, [step.T @ step for step in steps])
+            squares: list[Any] = [step.T @ step for step in steps]
+            total = total + reduce(np.kron, squares)
         return total
 
 

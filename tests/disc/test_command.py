@@ -172,7 +172,7 @@ def test_with_no_disc_the_earlier_figures_do_not_linger(folder, capsys):
     assert run(folder) == 0
     assert main(["disc", folder, "--eye", "left"]) == 3
     assert "No optic disc is in view" in capsys.readouterr().out
-    assert {path.name for path in (folder / "disc").iterdir()} == {"disc.json", "export.json"}
+    assert {path.name for path in (folder / "disc").iterdir()} == {"disc.json"}
 
 
 def test_no_file_of_the_users_is_replaced(folder, capsys):
