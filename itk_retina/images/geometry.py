@@ -56,6 +56,15 @@ class Geometry:
             whole,
         )
 
+    @classmethod
+    def of_frame(cls, frame: Array, size: list[int]) -> Self:
+        """The grid whose `pixels_to_physical` is this matrix."""
+        spacing = np.linalg.norm(frame[:-1, :-1], axis=0)
+        direction = (frame[:-1, :-1] / spacing).ravel()
+        return cls(
+            tuple(size), tuple(spacing.tolist()), tuple(frame[:-1, -1].tolist()), tuple(direction.tolist())
+        )
+
     @property
     def ndim(self) -> int:
         return len(self.size)

@@ -110,11 +110,11 @@ class View:
     fixed: Level
     moving: Level
 
-    @property
+    @cached_property
     def both(self) -> Mask:
         return self.fixed.mask & self.moving.mask
 
-    @property
+    @cached_property
     def pixel(self) -> float:
         """The width of the grid's pixels, in fixed pixels."""
         return float(np.sqrt(np.linalg.det(self.fixed.to_full)))

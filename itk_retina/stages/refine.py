@@ -12,8 +12,7 @@ from itk_retina.images.pyramid import Level
 from itk_retina.images.resample import erode
 from itk_retina.metrics.canonical import Canonical, canonical
 from itk_retina.stages.overlap import Overlap, View
-from itk_retina.stages.update import Model, Pulls, positive_part
-from itk_retina.threads import side_by_side
+from itk_retina.stages.update import Model, Pulls, positive_part, spans_plane
 from itk_retina.transforms import Map
 
 # Pixels are pooled in square cells, and the map is taken to be a plain shift within each.
@@ -24,9 +23,9 @@ MAX_CORRELATION = 0.9
 MIN_WEIGHT = 0.15
 VARIATES = 4
 MAX_ROUNDS = 3
-SETTLED_PX = 1.2
+SETTLED_PX = 1.5
 MAX_STEPS = 5
-CONVERGED_PX = 0.03
+CONVERGED_PX = 0.04
 # The features are smooth, so this many pixels hold one independent sample.
 PIXELS_PER_SAMPLE = 12
 
@@ -52,7 +51,7 @@ def variates(view: View, count: int) -> tuple[Array, Array] | None:
 
     None if the images have nothing to correlate.
     """
-    stacks = side_by_side(features, [view.fixed, view.moving])
+    stacks = features(view.fixed), features(view.moving)
     found = analyse(stacks[0], stacks[1], interior(view))
     rho = np.minimum(found.correlations[:count], MAX_CORRELATION)
     if len(rho) < count or not rho.any():
@@ -96,6 +95,8 @@ def _round(overlap: Overlap, size: float, model: str) -> Map:
     if min(inside.shape) < 2 * CELL or not inside.any() or (found := variates(view, VARIATES)) is None:
         return overlap.map
     cells = _Cells(found[0][whole_cells], found[1][whole_cells], inside)
+    if not spans_plane(cells.centres):
+        return overlap.map
     fit = Model(overlap, model, view.fixed.to_full, cells.centres)
     for _ in range(MAX_STEPS):
         before = fit.shifts
@@ -117,7 +118,9 @@ class _Cells:
         ux, uy, vx, vy = (
             cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
         )
-        self.slopes, self.fixed = (ux, uy), cv2.copyTo(fixed, inside.view(np.uint8))
+        self.slopes = ux, uy
+        # What an edge gives where a cell's border cuts it, even if the images differ only in contrast.
+        self.cut = [(self._dot(fixed, v) + self._dot(self.moving, u)) / 2 for u, v in ((ux, vx), (uy, vy))]
         # Only structure in both images resists a shift: the noise of each drops out of the cross terms.
         xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
         energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
@@ -138,10 +141,8 @@ class _Cells:
             coordinates = cv2.resize(np.where(self.used[..., None], field, near), self.size)
             coordinates += self.grid
             moving = cv2.remap(moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        # This form is zero wherever the images differ only in contrast, even on an edge that a cell cuts.
-        slopes = zip(self.slopes, gradient(moving), strict=True)
-        misses = [self._dot(self.fixed, other) - self._dot(moving, own) for own, other in slopes]
-        return np.stack(misses, axis=-1)[self.used] * self.weight / 2
+        misses = [cut - self._dot(moving, slope) for cut, slope in zip(self.cut, self.slopes, strict=True)]
+        return np.stack(misses, axis=-1)[self.used] * self.weight
 
     def _dot(self, first: Array, second: Array) -> Array:
         tiled = (image.reshape(self.shape[0], CELL, -1) for image in (first, second))

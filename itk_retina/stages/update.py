@@ -159,6 +159,11 @@ def unfolded(current: Map, overlap: Overlap) -> Map:
     return Map(current.matrix, bends)
 
 
+def spans_plane(points: Points) -> bool:
+    """Whether a map can be fitted to the points, which it cannot to a few in a row."""
+    return len(points) > 3 and bool(np.linalg.matrix_rank(points - points[0]) == 2)
+
+
 def positive_part(matrices: Array) -> Array:
     """Symmetric 2 x 2 matrices with their negative eigenvalues set to zero."""
     mean = (matrices[:, 0, 0] + matrices[:, 1, 1]) / 2

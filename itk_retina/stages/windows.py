@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from itk_retina.arrays import Array, Mask, Points
 from itk_retina.features.vessels import detail, orientation
 from itk_retina.stages.overlap import Overlap, View
-from itk_retina.stages.update import Model, Pulls, positive_part
+from itk_retina.stages.update import Model, Pulls, positive_part, spans_plane
 from itk_retina.transforms import Map
 from itk_retina.transforms.maps import lattice
 
@@ -100,7 +100,7 @@ def capture(overlap: Overlap, size: float, model: str) -> tuple[Map, float]:
     view = overlap.view(size, REACH)
     fixed, moving = orientations(view)
     matches = Matches.of(fixed, moving, view.both, WIDTH * 2 // 3)
-    if len(matches.centres) < 4:
+    if not spans_plane(matches.centres):
         return overlap.map, 0.0
     fit = Model(overlap, model, view.fixed.to_full, matches.centres)
     for spread in SPREADS:

@@ -23,7 +23,7 @@ from itk_retina.stages.interior import masked_mean
 from itk_retina.stages.pair import Pair, off_levels
 from itk_retina.stages.starts import given_start, placed
 from itk_retina.toolkits.elastix import Channels, Diverged, run_elastix
-from itk_retina.toolkits.foreign import _grid, as_map
+from itk_retina.toolkits.foreign import as_map
 from itk_retina.toolkits.transformix import as_parameters
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import fit_linear
@@ -244,4 +244,6 @@ def _flattened(level: Level) -> Level:
 
 
 def _in_frame(level: Level, full_to_physical: Array) -> Channels:
-    return Channels(level.pixels[None], level.mask, _grid(full_to_physical @ level.to_full, [*level.size]))
+    return Channels(
+        level.pixels[None], level.mask, Geometry.of_frame(full_to_physical @ level.to_full, [*level.size])
+    )

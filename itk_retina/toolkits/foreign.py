@@ -65,7 +65,7 @@ def as_map(given: Any, fixed: Geometry, moving: Geometry, called: str, points: i
         frame_in_3d(side) if source.ndim > n else side.pixels_to_physical for side in (fixed, moving)
     )
     flat = [1] * (source.ndim - n)
-    grid = _grid(before @ scaling_matrix([*steps, *flat]), [*counts.tolist(), *flat])
+    grid = Geometry.of_frame(before @ scaling_matrix([*steps, *flat]), [*counts.tolist(), *flat])
     positions = grid.to_physical(lattice([np.arange(count) for count in grid.size]))
     positions += source.displacements(grid).reshape(positions.shape)
     mapped = apply_matrix(np.linalg.inv(after), positions)
@@ -83,13 +83,6 @@ def as_smooth_map(given: Any, fixed: Geometry, moving: Geometry, called: str, to
         return tabulated
     # As a plain function, so that the table's own knots are not kept.
     return fit_bspline(tabulated.__call__, fixed.size, tolerance_px)
-
-
-def _grid(frame: Array, size: list[int]) -> Geometry:
-    spacing = np.linalg.norm(frame[:-1, :-1], axis=0)
-    parts = spacing, frame[:-1, -1], (frame[:-1, :-1] / spacing).ravel()
-    spacing, origin, direction = (tuple(part.tolist()) for part in parts)
-    return Geometry(tuple(size), spacing, origin, direction)
 
 
 def _through(mapped: Array, counts: Array, steps: Array, called: str) -> Map:

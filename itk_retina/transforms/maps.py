@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Map:
     def ndim(self) -> int:
         return len(self.matrix) - 1
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Moving pixels per fixed pixel, of the linear part."""
         return float(abs(np.linalg.det(self.matrix)) ** (1 / self.ndim))

@@ -100,7 +100,7 @@ def test_a_pair_that_changed_or_is_not_whole_is_done_again(copy, change):
 
 def test_other_settings_are_done_again_but_the_same_in_other_words_are_not(copy):
     pair = read_pairs(copy / "pairs.csv")[0]
-    assert PairJob(copy / "out", {"method": "AUTO", "rotation": "15"})(pair).resumed
+    assert PairJob(copy / "out", {"method": "AUTO", "rotation": None})(pair).resumed
     outcome = PairJob(copy / "out", {"transform": "similarity"})(pair)
     assert (outcome.resumed, outcome.model) == (False, "similarity")
 

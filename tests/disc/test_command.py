@@ -187,8 +187,12 @@ def test_no_file_of_the_users_is_replaced(folder, capsys):
     refused("one of the inputs", "--compare", folder / "disc" / "outline.csv")
     (folder / "disc" / "fixed_outline.mrk.json").write_text("edited in Slicer")
     refused("was changed")
-    known().export(folder / "slicer", to="slicer")
-    refused("no disc measurement", "-o", folder / "slicer")
+    exported = known().export(folder / "slicer", to="slicer")
+    assert run(folder, "-o", folder / "slicer") == 0
+    assert all(path.exists() for path in exported)
+    (folder / "mine").mkdir()
+    (folder / "mine" / "disc.json").write_text("{}")
+    refused("no disc measurement", "-o", folder / "mine")
 
 
 @pytest.mark.parametrize("photograph_is", ["fixed", "moving"])

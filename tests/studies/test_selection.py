@@ -85,7 +85,7 @@ def test_the_commands_write_and_read_a_settings_file(cohort, tmp_path, monkeypat
     how = ["--settings", path, "--method", "thesis:rotations=5"]
     assert main(["register", "fundus.png", "slo.png", "-o", tmp_path / "one", *how]) == 0
     assert main(["batch", "pairs.csv", "-j", 1, "--no-report", "-o", tmp_path / "all", *how]) == 0
-    expected = read_settings(path) | {"method": "thesis:rotations=5"}
+    expected = read_settings(path) | {"method": "thesis:rotations=5", "rotation": None}
     assert load(tmp_path / "one").settings == load(tmp_path / "all/a").settings == expected
 
 
