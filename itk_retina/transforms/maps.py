@@ -95,11 +95,7 @@ class Map:
         counts = [-(-(count - 1) // step) + 1 if self.bends else min(count, 2) for count in size]
         axes = [np.linspace(0, length - 1, count) for length, count in zip(size, counts, strict=True)]
         field = self(lattice(axes)).T.reshape(self.ndim, *counts[::-1]).astype(np.float32)
-        hats = [
-            np.maximum(1 - np.abs(np.linspace(0, count - 1, length)[:, None] - np.arange(count)), 0)
-            for length, count in zip(size, counts, strict=True)
-        ]
-        return along_axes(field, [hat.astype(np.float32) for hat in hats])
+        return along_axes(field, list(map(hats, size, counts)))
 
     def to_dict(self) -> dict[str, Any]:
         return {"matrix": self.matrix.tolist(), "bends": [bend.to_dict() for bend in self.bends]}
@@ -122,6 +118,12 @@ def lattice(axes: Sequence[Array]) -> Points:
 def spread(size: Sequence[int], count: int) -> Points:
     """A lattice of `count` points a side, from corner to corner of a grid."""
     return lattice([np.linspace(0, length - 1, count) for length in size])
+
+
+def hats(length: int, count: int) -> Array:
+    """The matrix that interpolates `length` values linearly from `count` with the same first and last."""
+    distances = np.abs(np.linspace(0, count - 1, length)[:, None] - np.arange(count))
+    return np.maximum(1 - distances, 0).astype(np.float32)
 
 
 def along_axes(field: Array, matrices: Sequence[Array]) -> Array:

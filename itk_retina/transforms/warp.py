@@ -1,6 +1,7 @@
 """The final resampling of an image onto another's grid, by SimpleITK."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,19 @@ from itk_retina.arrays import Array, Points
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.transforms.fit import fit_linear
-from itk_retina.transforms.maps import lattice, spread
+from itk_retina.transforms.maps import along_axes, hats, lattice, spread
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
 FIELD_POINTS = 60_000
+# The displacement of this many pixels is held at once.
+SLAB_PIXELS = 2**18
+
+PointMap = Callable[[Points], Points]
+# Some rows or slices of the output, and the function that resamples a SimpleITK image onto them.
+Slab = tuple[slice, Callable[[Any], Any]]
 
 
-def warp(
-    image: Image, to_source: Callable[[Points], Points], grid: Geometry, *, linear: bool, labels: bool
-) -> Image:
+def warp(image: Image, to_source: PointMap, grid: Geometry, *, linear: bool, labels: bool) -> Image:
     """Resample `image` onto `grid`, whose pixels `to_source` maps to the image's. Outside it is zero.
 
     `linear` promises that the map is. Channels and pixel type stay. An image of two values is a mask, and
@@ -31,30 +36,24 @@ def warp(
     if (high <= low).any():
         return Image(warped, grid, image.eye)
     nearest = labels or _is_binary(pixels)
-    source = Image(pixels, Geometry.of_pixels(image.geometry.size)).to_sitk()
-    # ITK truncates to integers, which darkens an image by half a level, so it gives floats to round here.
+    interpolator = sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear
+    # ITK truncates to integers, which darkens an image by half a level, so it gets floats to round here.
     rounded = not nearest and pixels.dtype.kind in "iu"
-    floats = "Vector" * (image.channels > 1) + ("Float32" if pixels.itemsize <= 2 else "Float64")
-    resampled = sitk.Resample(
-        source,
-        (high - low).tolist(),
-        _linear(to_source, grid) if linear else _tabulated(to_source, low, high),
-        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
-        low.astype(float).tolist(),
-        (1.0,) * n,
-        np.eye(n).ravel().tolist(),
-        0.0,
-        getattr(sitk, "sitk" + floats) if rounded else source.GetPixelID(),
-    )
-    values, box = sitk.GetArrayViewFromImage(resampled), warped[tuple(map(slice, low[::-1], high[::-1]))]
-    if rounded:
-        np.rint(values, out=box, casting="unsafe")
-    else:
-        box[...] = values
+    kind = (np.float32 if pixels.itemsize <= 2 else np.float64) if rounded else pixels.dtype
+    # One at a time, channels are several times faster than as vectors.
+    plain = Geometry.of_pixels(image.geometry.size)
+    channels = np.moveaxis(pixels.reshape(*plain.shape, -1), -1, 0)
+    sources = [Image(channel.astype(kind), plain).to_sitk() for channel in channels]
+    box = warped.reshape(*grid.shape, -1)[tuple(map(slice, low[::-1], high[::-1]))]
+    for rows, resample in (_at_once if linear else _by_slabs)(to_source, low, high, interpolator):
+        for index, source in enumerate(sources):
+            resampled = resample(source)
+            values = sitk.GetArrayViewFromImage(resampled)
+            box[rows, ..., index] = np.rint(values) if rounded else values
     return Image(warped, grid, image.eye)
 
 
-def _reach(source: Geometry, to_source: Callable[[Points], Points], grid: Geometry) -> tuple[Array, Array]:
+def _reach(source: Geometry, to_source: PointMap, grid: Geometry) -> tuple[Array, Array]:
     """The box of `grid` that the source can cover."""
     count = 48 if grid.ndim == 2 else 16
     points = spread(grid.size, count)
@@ -66,24 +65,36 @@ def _reach(source: Geometry, to_source: Callable[[Points], Points], grid: Geomet
     return np.clip(low, 0, grid.size).astype(int), np.clip(high, 0, grid.size).astype(int)
 
 
-def _linear(to_source: Callable[[Points], Points], grid: Geometry) -> Any:
+def _at_once(to_source: PointMap, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
     import SimpleITK as sitk
 
-    origin, *units = to_source(np.vstack([np.zeros(grid.ndim), np.eye(grid.ndim)]))
-    return sitk.AffineTransform((units - origin).T.ravel().tolist(), origin.tolist())
+    origin, *units = to_source(low + np.vstack([np.zeros(len(low)), np.eye(len(low))]))
+    affine = sitk.AffineTransform((units - origin).T.ravel().tolist(), origin.tolist())
+    yield slice(None), lambda source: sitk.Resample(source, (high - low).tolist(), affine, interpolator)
 
 
-def _tabulated(to_source: Callable[[Points], Points], low: Array, high: Array) -> Any:
+def _by_slabs(to_source: PointMap, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
     import SimpleITK as sitk
 
-    step = max(float(np.prod(high - low) / FIELD_POINTS) ** (1 / len(low)), 1)
-    axes = [np.arange(first, last + step, step) for first, last in zip(low, high, strict=True)]
-    points = lattice(axes)
-    displacement = np.nan_to_num(to_source(points) - points, nan=-1e9).reshape(*map(len, axes[::-1]), -1)
-    field = sitk.GetImageFromArray(displacement, isVector=True)
-    field.SetOrigin(low.astype(float).tolist())
-    field.SetSpacing((step,) * len(low))
-    return sitk.DisplacementFieldTransform(field)
+    size = high - low
+    step = max(float(np.prod(size) / FIELD_POINTS) ** (1 / len(size)), 1)
+    counts = np.ceil((size - 1) / step).astype(int) + 1
+    points = lattice(list(map(np.linspace, low, high - 1, counts)))
+    coarse = (
+        np.nan_to_num(to_source(points) - points, nan=-1e9).T.reshape(-1, *counts[::-1]).astype(np.float32)
+    )
+    *within, across = map(hats, size, counts)
+    height = max(SLAB_PIXELS // int(np.prod(size[:-1])), 1)
+    for first in range(0, size[-1], height):
+        rows = slice(first, first + height)
+        used = across[rows].any(axis=0)
+        dense = along_axes(coarse[:, used], [*within, across[rows, used]])
+        field = sitk.GetImageFromArray(np.stack(list(dense), axis=-1), isVector=True)
+        field.SetOrigin([*map(float, low[:-1]), float(low[-1] + first)])
+        warper = sitk.WarpImageFilter()
+        warper.SetInterpolator(interpolator)
+        warper.SetOutputParameteresFromImage(field)
+        yield rows, partial(warper.Execute, displacementField=field)
 
 
 def _is_binary(pixels: Array) -> bool:
