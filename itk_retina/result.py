@@ -13,6 +13,7 @@ from itk_retina.images.image import Image
 from itk_retina.images.read import as_image, toolkit_of
 from itk_retina.images.source import Source
 from itk_retina.transforms import Map
+from itk_retina.transforms.maps import spread
 from itk_retina.transforms.physical import to_sitk
 from itk_retina.transforms.warp import warp
 from itk_retina.verdict import Status, Verdict
@@ -69,12 +70,12 @@ class Registration:
         but zero outside. A SimpleITK or ITK image comes back as one, and a path or an array as an array.
         """
         image = self.moving.image.pixels if image is None else image
-        return self._warped(image, self.moving.geometry, self.fixed.geometry, self.map, labels)
+        return self._warped(image, self.moving, self.fixed, self.map, labels)
 
     def warp_to_moving(self, image: Any = None, labels: bool = False) -> Any:
         """As `warp`, from the fixed image onto the moving grid."""
         image = self.fixed.image.pixels if image is None else image
-        return self._warped(image, self.fixed.geometry, self.moving.geometry, self.map.inverse, labels)
+        return self._warped(image, self.fixed, self.moving, self.map.inverse, labels)
 
     def _mapped(self, function: Callable[[Points], Points], given: Any) -> Points:
         n = self.map.ndim
@@ -93,12 +94,15 @@ class Registration:
         return mapped.reshape(points.shape)
 
     def _warped(
-        self, given: Any, own: Geometry, grid: Geometry, to_own: Callable[[Points], Points], labels: bool
+        self, given: Any, source: Source, target: Source, to_own: Callable[[Points], Points], labels: bool
     ) -> Any:
+        own, grid = source.geometry, target.geometry
         image = _lying_on(given, own)
-        if image.geometry.size == own.size and _is_plain(image.geometry):
+        _check_direction(image, source, target)
+        if _pixel_for_pixel(image.geometry, own):
             to_source = to_own
         else:
+            _check_overlap(image, own)
             to_source = lambda points: image.geometry.to_pixels(own.to_physical(to_own(points)))  # noqa: E731
         warped = warp(image, to_source, grid, linear=not self.map.bends, labels=labels)
         if isinstance(given, Image):
@@ -115,6 +119,37 @@ class Registration:
 
 def _is_plain(geometry: Geometry) -> bool:
     return np.array_equal(geometry.pixels_to_physical, np.eye(geometry.ndim + 1))
+
+
+def _pixel_for_pixel(geometry: Geometry, own: Geometry) -> bool:
+    """A picture has no physical size, so one that another program gave it says nothing of where it lies."""
+    rescaled = _is_plain(own) and not np.allclose(geometry.spacing, 1)
+    return geometry.size == own.size and (_is_plain(geometry) or rescaled)
+
+
+def _same_grid(first: Geometry, second: Geometry) -> bool:
+    return first.size == second.size and np.allclose(first.pixels_to_physical, second.pixels_to_physical)
+
+
+def _check_direction(image: Image, source: Source, target: Source) -> None:
+    file = image.source and (image.source.resolve(), image.part)
+    is_target = file == (target.path, target.part) != (source.path, source.part)
+    # A picture's grid says no more than its size, which has been checked.
+    on_target = not _is_plain(image.geometry) and _same_grid(image.geometry, target.geometry)
+    if is_target or (on_target and not _same_grid(image.geometry, source.geometry)):
+        raise InputError(
+            f"{image.source or 'image'}: already has the grid that it would be carried onto; "
+            "check the direction"
+        )
+
+
+def _check_overlap(image: Image, own: Geometry) -> None:
+    corners = own.to_pixels(image.geometry.to_physical(spread(image.geometry.size, 2)))
+    if (corners.max(axis=0) < -1).any() or (corners.min(axis=0) > own.size).any():
+        raise InputError(
+            f"{image.source or 'image'}: lies wholly outside the registered image that it should lie on; "
+            "give it that image's origin, spacing and direction"
+        )
 
 
 def _lying_on(given: Any, own: Geometry) -> Image:

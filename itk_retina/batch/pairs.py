@@ -26,6 +26,7 @@ MAX_ID_BYTES = 200
 # What some system forbids in a name, or takes for a way out of a folder.
 _FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|[. ]$')
 _RESERVED = re.compile(rf"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{re.escape(SUMMARY)}|{re.escape(INDEX)}", re.I)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|count:?", re.I)
 _WILDCARDS = {"**/": "((?:.*/)?)", "*": "([^/]*)", "?": "([^/])"}
 
 
@@ -61,9 +62,20 @@ class PairRow:
 def read_pairs(path: PathLike, required: Sequence[str] = ()) -> list[PairRow]:
     """Read a table with the columns fixed, moving and those `required`; ids are optional."""
     table = read_table(Path(path).absolute(), ["fixed", "moving", *required])
-    if not table.rows:
+    rows = [row for row in table.rows if not _is_total(row)]
+    if not rows:
         raise InputError(f"{path}: has a header but no pairs under it")
-    return _with_ids(table.rows, named=table.has("id"))
+    return _with_ids(rows, named=table.has("id"))
+
+
+def _is_total(row: Row) -> bool:
+    """A spreadsheet's sum under the pairs, which has a label and numbers but names no image."""
+    label = next(filter(None, row.cells.values()), "")
+    cells = {side: row.get(side) for side in ("fixed", "moving")}
+    return bool(_TOTAL.fullmatch(label)) and all(
+        not cell or ((cell == label or cell.isdigit()) and not os.path.lexists(row.file(side)))
+        for side, cell in cells.items()
+    )
 
 
 def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[PairRow]:

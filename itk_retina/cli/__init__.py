@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,7 +29,14 @@ COMMANDS = {
 }
 
 
+def escape_unprintable() -> None:
+    """Print a name that the terminal's encoding lacks with escapes, as Python does on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    escape_unprintable()
     argv = sys.argv[1:] if argv is None else [str(word) for word in argv]
     parser = argparse.ArgumentParser(
         prog="itk-retina",

@@ -8,11 +8,13 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from itk_retina.api import load
 from itk_retina.arrays import Array
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.errors import InputError
+from itk_retina.files import store
 from itk_retina.files.points import POINT_SUFFIXES, read_points, write_points
 from itk_retina.images.read import read_image
 from itk_retina.images.request import Request
@@ -58,14 +60,24 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.result.resolve(),
     ):
         raise InputError(f"{output}: is one of the inputs; choose another name")
+    if output.name in store.FOLDER.files_in(output.parent):
+        raise InputError(f"{output}: belongs to the result in that folder; choose another name")
     carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
     if arguments.bscans:
         if Request.parse(given).path.resolve() == target.path != source.path:
             raise InputError(f"{given}: is the {arguments.to} image itself; choose the other with --to")
         write_bscan_lines(output, carry(_bscan_lines(given, source)), target)
     elif given.suffix.lower() in POINT_SUFFIXES:
-        found = read_points(given, source.geometry, side="moving" if to_fixed else "fixed")
+        side: Literal["fixed", "moving"] = "moving" if to_fixed else "fixed"
+        found = read_points(given, source.geometry, side=side)
         write_points(output, replace(found, points=carry(found.points)), target.geometry)
+        outside = ((found.points < -1) | (found.points > source.geometry.size)).any(axis=1)
+        if outside.any():
+            print(
+                f"itk-retina: {given}: {outside.sum()} of {len(outside)} points lie outside the {side} "
+                "image, where the map is a guess; check --to",
+                file=sys.stderr,
+            )
     elif arguments.labels and output.suffix.lower() in LOSSY_SUFFIXES:
         raise InputError(f"{output}: JPEG would change the labels; write .png or .nrrd")
     else:
@@ -97,7 +109,9 @@ def _result(arguments: argparse.Namespace) -> Registration:
     fixed, moving = sides if arguments.to == "fixed" else sides[::-1]
     found = as_map(path, fixed.geometry, moving.geometry, "DIR")
     model = "bspline" if found.bends else "affine"
-    return Registration(fixed, moving, found, model, Verdict("ok", 1.0, "The transform was given."), {})
+    ours = path.name in store.FOLDER.files_in(path.parent)
+    verdict = load(path.parent).verdict if ours else Verdict("ok", 1.0, "The transform was given.")
+    return Registration(fixed, moving, found, model, verdict, {})
 
 
 def _bscan_lines(given: Path, registered: Source) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 from itk_retina.api import register
 from itk_retina.arrays import Points
 from itk_retina.atomic import replacing
-from itk_retina.cli import BAD_INPUT, TRUSTED
+from itk_retina.cli import BAD_INPUT, TRUSTED, escape_unprintable
 from itk_retina.errors import InputError
 from itk_retina.files.export import write_transform_in_3d
 from itk_retina.files.folder import write_text
@@ -26,6 +26,7 @@ _PATHS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """A doubtful result exits with 0 too, since Slicer discards the outputs of any other status."""
+    escape_unprintable()
     parser = argparse.ArgumentParser(prog="ITKRetina", description=__doc__)
     parser.add_argument("fixedVolume")
     parser.add_argument("movingVolume")
