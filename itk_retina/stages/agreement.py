@@ -30,7 +30,10 @@ FITTED_NATS, SPLINE_NATS = 20.0, 20.0
 NEAR_PX = 1.5
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
+# Two apertures match as well when slid this far, and can coincide only in an overlap that is at least this
+# share of the wider image's width.
 SLIDE_PX = 4.0
+APERTURE_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,10 @@ def examine(overlap: Overlap) -> Agreement:
             centres, matches.correlations.tolist(), agrees, disagrees, strict=True
         )
     )
+    rim = _on_rim(matches.centres, scores, agrees) & (overlap.narrowness > APERTURE_SHARE)
     return Agreement(
         _evidence(surprises, overlap.map),
-        _evidence(surprises[~_on_rim(matches.centres, scores, agrees)], overlap.map),
+        _evidence(surprises[~rim], overlap.map),
         _spanned(matches.centres[agrees]) / _spanned(matches.centres),
         windows,
     )
