@@ -97,7 +97,7 @@ class Registration:
         self, given: Any, source: Source, target: Source, to_own: Callable[[Points], Points], labels: bool
     ) -> Any:
         own, grid = source.geometry, target.geometry
-        image = _lying_on(given, own)
+        image = _lying_on(given, own, labels)
         _check_direction(image, source, target)
         if _pixel_for_pixel(image.geometry, own):
             to_source = to_own
@@ -152,13 +152,13 @@ def _check_overlap(image: Image, own: Geometry) -> None:
         )
 
 
-def _lying_on(given: Any, own: Geometry) -> Image:
+def _lying_on(given: Any, own: Geometry, labels: bool) -> Image:
     """The image, which must have the size of the registered one unless both have a physical place."""
     if isinstance(given, np.ndarray) and given.dtype.kind in "buif":
         channels = given.shape[own.ndim :]  # here any number, which `as_image` would take for a volume
         if given.shape[: own.ndim] == own.shape and len(channels) == 1 and channels[0] > 1:
             return Image(given, Geometry.of_pixels(own.size))
-    image = as_image(given)
+    image = as_image(given, labels=labels)
     size = image.geometry.size
     if size != own.size and (len(size) != own.ndim or _is_plain(image.geometry)):
         raise InputError(

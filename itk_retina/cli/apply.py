@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         outside = ((found.points < -1) | (found.points > source.geometry.size)).any(axis=1)
         if outside.any():
             print(
-                f"itk-retina: {given}: {outside.sum()} of {len(outside)} points lie outside the {side} "
+                f"itk-retina: {given}: {outside.sum()} of {outside.size} points lie outside the {side} "
                 "image, where the map is a guess; check --to",
                 file=sys.stderr,
             )

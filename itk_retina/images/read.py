@@ -26,18 +26,21 @@ _PICTURES = {
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def as_image(given: Any, called: str = "image") -> Image:
-    """Take a path, a NumPy array, or a SimpleITK, ITK or Pillow image. `called` names it in messages."""
+def as_image(given: Any, called: str = "image", *, labels: bool = False) -> Image:
+    """Take a path, a NumPy array, or a SimpleITK, ITK or Pillow image. `called` names it in messages.
+
+    `labels` is as for `read_image`.
+    """
     if isinstance(given, Image):
         return given
     if isinstance(given, str | os.PathLike):
-        return read_image(given)
+        return read_image(given, labels=labels)
     toolkit = toolkit_of(given)
     if toolkit == "SimpleITK":
         return Image.from_sitk(given, called)
     if toolkit == "itk":
         return Image.from_itk(given, called)
-    return Image.from_array(pixels_of(given) if toolkit == "PIL" else given, called)
+    return Image.from_array(pixels_of(given, labels) if toolkit == "PIL" else given, called)
 
 
 def toolkit_of(given: Any) -> str:

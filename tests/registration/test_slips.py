@@ -80,6 +80,14 @@ def test_a_copy_of_a_picture_with_a_spacing_lies_on_it_pixel_for_pixel():
     assert np.array_equal(sitk.GetArrayFromImage(warped), SHIFTED)
 
 
+def test_labels_in_a_palette_image_stay_indices(tmp_path):
+    picture = Image.fromarray(PIXELS % 3).convert("P")
+    picture.putpalette([9, 9, 9, 255, 0, 0, 0, 255, 0])
+    picture.save(tmp_path / "labels.png")
+    for given in (picture, tmp_path / "labels.png"):
+        assert np.array_equal(shift(SHIFTED, PIXELS).warp(given, labels=True), SHIFTED % 3)
+
+
 def test_an_image_from_elsewhere_in_space_is_refused():
     with pytest.raises(InputError, match="wholly outside"):
         shift(SHIFTED, placed(0.5)).warp(placed(0.5, origin=100.0))
