@@ -11,6 +11,7 @@ from itk_retina.arrays import Array, Mask
 from itk_retina.images.field import find_field
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
+from itk_retina.images.overlay import without_lines
 from itk_retina.images.resample import resize, resize_mask, resizing_matrix
 
 # Vessels are darkest in green; it is passed over only when it has under this share of another's spread.
@@ -47,6 +48,8 @@ class Pyramid:
         self.image = image
         self.geometry: Geometry = image.geometry
         colours, valid = _colours(image)
+        if retinal and image.geometry.ndim == 2:
+            colours = without_lines(colours)
         self._octaves = {0: _grey(colours, image.geometry.ndim, retinal)}
         if mask is None and retinal and image.geometry.ndim == 2:
             mask = find_field(_thumbnail(colours, valid))

@@ -15,13 +15,15 @@ MAX_DISSENT = 0.2
 MIN_COVERAGE = 0.45
 
 _ADVICE = "Check that both show the same eye; if they do, give a few landmarks or search more rotation."
+_ADVICE_ON_START = "Check that both show the same eye, and that the landmarks or the start are right."
 
 
 def judge(pair: Pair, current: Map) -> Verdict:
     """Test any 2D map of a retinal pair."""
     overlap = Overlap.of(pair, current)
+    advice = _ADVICE_ON_START if pair.start or pair.landmarks else _ADVICE
     if overlap is None:
-        return Verdict("failed", 0.0, f"No place was found where the images overlap. {_ADVICE}")
+        return Verdict("failed", 0.0, f"No place was found where the images overlap. {advice}")
     found = examine(overlap)
     status: Status = "failed" if found.evidence < PLAUSIBLE else "ok" if convinces(found) else "uncertain"
     figures = {
@@ -32,7 +34,7 @@ def judge(pair: Pair, current: Map) -> Verdict:
         "coverage": round(found.coverage, 3),
         "overlap": round(overlap.share, 3),
     }
-    return Verdict(status, confidence(found), _reason(found), figures, found.windows)
+    return Verdict(status, confidence(found), _reason(found, advice), figures, found.windows)
 
 
 def confidence(found: Agreement) -> float:
@@ -51,12 +53,12 @@ def convinces(found: Agreement) -> bool:
     return confidence(found) >= 0.5
 
 
-def _reason(found: Agreement) -> str:
+def _reason(found: Agreement, advice: str) -> str:
     matching = f"The vessels match in {found.count(True)} of {len(found.windows)} regions"
     if not found.windows:
         return "One of the images shows no detail where they overlap, so nothing can be matched."
     if found.evidence < PLAUSIBLE:
-        return f"The vessels match no better than those of two different eyes do. {_ADVICE}"
+        return f"The vessels match no better than those of two different eyes do. {advice}"
     if found.evidence < CONVINCING:
         return f"{matching}, which is little more than chance gives. Look at the result before you use it."
     if found.dissent > MAX_DISSENT:

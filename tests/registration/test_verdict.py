@@ -81,3 +81,32 @@ def test_a_map_that_is_right_in_one_place_at_most_is_not_ok(
     pivot = np.array([150.0, 200.0])
     spoilt = demo_result.map.between(np.eye(3), affine_matrix(zoom * turning(degrees), pivot, pivot + shift))
     assert judge(pair, spoilt).status != "ok"
+
+
+def with_grid(grey, colour):
+    pixels = np.dstack([grey] * 3)
+    for radius in (30, 90, 180):
+        cv2.circle(pixels, (256, 256), radius, colour, 2)
+    for start, end in (((130, 130), (382, 382)), ((382, 130), (130, 382))):
+        cv2.line(pixels, start, end, colour, 2)
+    return pixels
+
+
+@pytest.mark.parametrize("colour", [(0, 255, 0), (255, 255, 255)])
+def test_a_grid_drawn_on_both_images_is_not_matched(photograph, slo, colour):
+    other = simulate_slo(photograph, centre=(0.4, 0.42), degrees=-3, seed=1)
+    marked = with_grid(slo.pixels, colour)
+    result = register(marked, with_grid(other.pixels, colour))
+    points = np.array([[250.0, 200.0], [400.0, 300.0]])
+    assert result.status == "ok"
+    truth = other.to_photograph.inverse(slo.to_photograph(points))
+    np.testing.assert_allclose(result.fixed_to_moving(points), truth, atol=1)
+    assert_doubted(register(marked, with_grid(other.pixels.T, colour)))
+
+
+def test_two_vessel_segmentations_are_not_taken_for_drawn_lines(photograph):
+    green = cv2.resize(photograph[300:1100, 200:1200, 1], (625, 500), interpolation=cv2.INTER_AREA)
+    vessels = (cv2.GaussianBlur(green, (0, 0), 4) - green.astype(float) > 3) * np.uint8(255)
+    result = register(vessels[:-40, :-60], vessels[40:, 60:])
+    assert result.status == "ok"
+    np.testing.assert_allclose(result.fixed_to_moving([300, 250]), [240, 210], atol=0.3)
