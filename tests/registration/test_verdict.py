@@ -84,7 +84,7 @@ def test_a_map_that_is_right_in_one_place_at_most_is_not_ok(
 
 
 def with_grid(grey, colour):
-    pixels = np.dstack([grey] * 3)
+    pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     for radius in (30, 90, 180):
         cv2.circle(pixels, (256, 256), radius, colour, 2)
     for start, end in (((130, 130), (382, 382)), ((382, 130), (130, 382))):
