@@ -6,11 +6,11 @@ from itk_retina.arrays import Array
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.stages.judge import PLAUSIBLE, convinces, judge
-from itk_retina.stages.locate import REFINE_SIZE, match, mirror_that_matches
+from itk_retina.stages.locate import match, mirror_that_matches
 from itk_retina.stages.optimise import optimise
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine import refine
+from itk_retina.stages.refine import REFINE_SIZE, refine
 from itk_retina.stages.update import conformal
 from itk_retina.transforms import LINEAR_MODELS, Map
 

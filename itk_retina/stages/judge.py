@@ -2,17 +2,25 @@
 
 import math
 
+import numpy as np
+
 from itk_retina.stages.agreement import Agreement, examine
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine import REFINE_SIZE, refine
+from itk_retina.stages.windows import CAPTURE_SIZE, capture
 from itk_retina.transforms import Map
 from itk_retina.verdict import Status, Verdict
 
-# Standard deviations above chance. The best of all the alignments tried on two different eyes stays under 4.
+# Standard deviations above chance. On two different eyes, the best of all the alignments tried scores about 2
+# and seldom 4.
 PLAUSIBLE, CONVINCING = 3.5, 5.5
 # Beyond these, the map is right in one part of the overlap and wrong, or untested, in another.
 MAX_DISSENT = 0.2
 MIN_COVERAGE = 0.45
+# Unless this share of the windows agree, a map with this many times the evidence is sought nearby. It may lie
+# this share of the overlap's width away.
+MOST_WINDOWS, CLEARLY_BETTER, MAX_MISS = 0.55, 1.2, 0.01
 
 _ADVICE = "Check that both show the same eye; if they do, give a few landmarks or search more rotation."
 _ADVICE_ON_START = "Check that both show the same eye, and that the landmarks or the start are right."
@@ -34,6 +42,12 @@ def judge(pair: Pair, current: Map) -> Verdict:
         "coverage": round(found.coverage, 3),
         "overlap": round(overlap.share, 3),
     }
+    if status == "ok" and (miss := _distance_to_better(overlap, found)) > MAX_MISS:
+        reason = (
+            f"The vessels match in places, but far better under a map that lies {miss:.1%} of the overlap's "
+            "width away. The scale may be off, or the transform too stiff."
+        )
+        return Verdict("uncertain", MAX_MISS / miss / 2, reason, figures, found.windows)
     return Verdict(status, confidence(found), _reason(found, advice), figures, found.windows)
 
 
@@ -51,6 +65,22 @@ def confidence(found: Agreement) -> float:
 def convinces(found: Agreement) -> bool:
     """Whether the verdict would be "ok"."""
     return confidence(found) >= 0.5
+
+
+def _distance_to_better(overlap: Overlap, found: Agreement) -> float:
+    """How far, as a share of the overlap's width, a clearly better map lies; zero if none is found nearby.
+
+    Windows alone miss a map that is right in the middle and slides along the vessels further out.
+    """
+    if found.count(True) > MOST_WINDOWS * len(found.windows):
+        return 0.0
+    drawn = Overlap.of(overlap.pair, capture(overlap, CAPTURE_SIZE, "quadratic")[0])
+    rival = drawn and Overlap.of(overlap.pair, refine(drawn, REFINE_SIZE, "quadratic"))
+    if rival is None:
+        return 0.0
+    distances = np.linalg.norm(rival.map(overlap.points) - overlap.map(overlap.points), axis=1)
+    miss = float(distances.mean() / (overlap.extent * overlap.map.scale))
+    return miss if miss > MAX_MISS and examine(rival).evidence > CLEARLY_BETTER * found.evidence else 0.0
 
 
 def _reason(found: Agreement, advice: str) -> str:

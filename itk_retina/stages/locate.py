@@ -13,17 +13,15 @@ from itk_retina.stages.agreement import Agreement, examine
 from itk_retina.stages.judge import PLAUSIBLE, confidence, convinces
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
-from itk_retina.stages.refine import information, refine
+from itk_retina.stages.refine import REFINE_SIZE, information, refine
 from itk_retina.stages.search import Effort, Range, search
-from itk_retina.stages.windows import capture
+from itk_retina.stages.windows import CAPTURE_SIZE, capture
 from itk_retina.transforms import Map
 
 # Between different eyes, the quick search's scores stay under about 10.
 QUICK = Effort(size=48, step_px=5.0, oversampling=3.5, count=4, enough=13.0)
 THOROUGH = Effort(size=76, step_px=4.5, oversampling=3.0, count=8)
 THROUGH_NOISE = Effort(size=100, step_px=4.0, oversampling=1.3, count=4, signed=True)
-# Pixels across a whole field, for drawing a candidate in by windows and for refining it.
-CAPTURE_SIZE, REFINE_SIZE = 180, 230
 # A captured candidate with this score is examined without waiting for the others.
 PROMISING = 18.0
 MAX_ROUNDS = 5

@@ -15,6 +15,8 @@ from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.update import Model, Pulls, positive_part, spans_plane
 from itk_retina.transforms import Map
 
+# Pixels across a whole field at which a captured map is first refined.
+REFINE_SIZE = 230
 # Pixels are pooled in square cells, and the map is taken to be a plain shift within each.
 CELL = 12
 # No variate or cell counts as better correlated than this, so that none drowns the rest.

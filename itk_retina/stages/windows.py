@@ -13,6 +13,8 @@ from itk_retina.stages.update import Model, Pulls, positive_part, spans_plane
 from itk_retina.transforms import Map
 from itk_retina.transforms.maps import lattice
 
+# Pixels across a whole field at which the search's error is within a window's reach.
+CAPTURE_SIZE = 180
 # A window and its reach to both sides make 32 pixels, the size of a fast FFT.
 WIDTH, REACH = 20, 6
 MIN_COVER = 0.35

@@ -8,7 +8,7 @@ from itk_retina.images.pyramid import Pyramid
 from itk_retina.simulate import simulate_slo
 from itk_retina.stages.judge import judge
 from itk_retina.stages.pair import Pair
-from itk_retina.transforms import MODELS
+from itk_retina.transforms import MODELS, Map
 from itk_retina.transforms.fit import affine_matrix, turning
 
 
@@ -110,3 +110,20 @@ def test_two_vessel_segmentations_are_not_taken_for_drawn_lines(photograph):
     result = register(vessels[:-40, :-60], vessels[40:, 60:])
     assert result.status == "ok"
     np.testing.assert_allclose(result.fixed_to_moving([300, 250]), [240, 210], atol=0.3)
+
+
+def test_a_wrong_scale_is_not_ok_where_the_vessels_radiate():
+    random = np.random.default_rng(0)
+    scene = np.zeros((500, 500), np.float32)
+    for angle in random.uniform(0, 2 * np.pi, 14):
+        radii = np.arange(5, 350, 8)
+        angles = angle + random.normal(0, 1.2, len(radii)).cumsum() / (radii + 20)
+        line = 250 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+        cv2.polylines(scene, [line.astype(np.int32)], False, 1, 3)
+    images = (cv2.GaussianBlur(scene, (0, 0), 1.5) + random.normal(0, 0.3, scene.shape) for _ in range(2))
+    pair = Pair(*(Pyramid(Image.from_array(pixels)) for pixels in images))
+    middle = np.full(2, 250.0)
+    assert judge(pair, Map.identity()).status == "ok"
+    verdict = judge(pair, Map(affine_matrix(1.05 * np.eye(2), middle, middle)))
+    assert verdict.status == "uncertain"
+    assert "far better" in verdict.reason
