@@ -59,7 +59,10 @@ def name_of(source: Source, side: str) -> str:
 
 def _facts(result: Registration) -> list[tuple[str, str]]:
     facts = [
-        (name.replace("_", " ").capitalize(), f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}")
+        (
+            name.replace("_", " ").replace("windows", "regions").capitalize(),
+            f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}",
+        )
         for name, value in result.verdict.figures.items()
     ]
     facts += [

@@ -103,13 +103,13 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
         reason = "One image fits better mirrored: check its orientation."
         return replace(doubtful, status="failed", confidence=min(confidence, 0.05), reason=reason)
     if elsewhere > MAX_ELSEWHERE * (agreeing + elsewhere):
-        reason = f"{elsewhere} of {count} windows match elsewhere: try a freer transform or another start."
+        reason = f"{elsewhere} of {count} regions match elsewhere: try a freer transform or another start."
         return replace(doubtful, reason=reason)
     if evidence < TRUSTED_EVIDENCE or agreeing < MIN_AGREEING * count:
         return replace(
-            doubtful, reason=f"The edges line up in only {agreeing} of {count} windows: check by eye."
+            doubtful, reason=f"The edges line up in only {agreeing} of {count} regions: check by eye."
         )
-    reason = f"The edges line up in {agreeing} of {count} windows, far more than by chance."
+    reason = f"The edges line up in {agreeing} of {count} regions, far more than by chance."
     return Verdict("ok", confidence, reason, figures, windows)
 
 
