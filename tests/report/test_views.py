@@ -119,7 +119,7 @@ def test_the_verdict_its_figures_and_its_windows_are_shown(show):
     grey = np.full((201, 201), 130, np.uint8)
     viewer = show(result_of(grey, grey, verdict=replace(OK, status="uncertain", windows=windows)))
     assert viewer.text("#verdict").split() == ["Uncertain", "confidence", "0.97"]
-    assert "Windows agreeing\n0.875" in viewer.text("#review > dl")
+    assert "Regions agreeing\n0.875" in viewer.text("#review > dl")
     viewer.press("a")
     assert viewer.text("#agreement-key").count("1 of 3") == 3
     pixels = viewer.pixels()
