@@ -15,6 +15,7 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.resample import erode
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine import interior, variates
+from itk_retina.stages.slack import SLOPE_RIPPLE, slack
 from itk_retina.stages.windows import REACH, SHIFTS, WIDTH, Matches, orientations
 from itk_retina.transforms import Map, Quadratic
 from itk_retina.verdict import Window
@@ -32,7 +33,7 @@ CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
 # Two apertures match as well when slid this far, and can coincide only in an overlap that is at least this
 # share of the wider image's width.
-SLIDE_PX = 4.0
+SLIDE_PX = 4
 APERTURE_SHARE = 0.45
 
 
@@ -40,13 +41,15 @@ APERTURE_SHARE = 0.45
 class Agreement:
     """`evidence` is in standard deviations above chance, and `core_evidence` is that without the rim.
 
-    `coverage` is the share of the overlap that agreeing windows span.
+    `coverage` is the share of the overlap that agreeing windows span, and `slack` the share of their score
+    that they keep when the map slides or turns in the way that they resist least.
     """
 
     evidence: float = 0.0
     core_evidence: float = 0.0
     coverage: float = 0.0
     windows: tuple[Window, ...] = ()
+    slack: float = 0.0
 
     def count(self, agrees: bool) -> int:
         return sum(window.agrees is agrees for window in self.windows)
@@ -89,13 +92,18 @@ def examine(overlap: Overlap) -> Agreement:
         _evidence(surprises[~rim], overlap.map),
         _spanned(matches.centres[agrees]) / _spanned(matches.centres),
         windows,
+        slack(matches.centres[agrees], scores[agrees].reshape(-1, 2 * REACH + 1, 2 * REACH + 1), SLIDE_PX),
     )
 
 
 def _varies(pixels: Array) -> Mask:
-    """A blank or saturated area holds only the tails of filters, which match those of any other."""
-    ripple = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((FLAT_PX, FLAT_PX), np.uint8))
-    return ripple > 0.01 * cv2.mean(ripple)[0]
+    """A blank or evenly sloping area holds only rounding and filters' tails, which match any other's."""
+    box = np.ones((FLAT_PX, FLAT_PX), np.uint8)
+    change, ripple = (
+        cv2.morphologyEx(image, cv2.MORPH_GRADIENT, box)
+        for image in (pixels, pixels - cv2.blur(pixels, box.shape))
+    )
+    return (change > 0.01 * cv2.mean(change)[0]) & (ripple > SLOPE_RIPPLE * change)
 
 
 def _evidence(surprises: Array, current: Map) -> float:

@@ -8,6 +8,7 @@ from itk_retina.stages.agreement import Agreement, examine
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.refine import REFINE_SIZE, refine
+from itk_retina.stages.slack import LOOSE, MAX_SLACK
 from itk_retina.stages.windows import CAPTURE_SIZE, capture
 from itk_retina.transforms import Map
 from itk_retina.verdict import Status, Verdict
@@ -40,6 +41,7 @@ def judge(pair: Pair, current: Map) -> Verdict:
         "windows_agreeing": found.count(True),
         "windows_disagreeing": found.count(False),
         "coverage": round(found.coverage, 3),
+        "slack": round(found.slack, 3),
         "overlap": round(overlap.share, 3),
     }
     if status == "ok" and (miss := _distance_to_better(overlap, found)) > MAX_MISS:
@@ -58,6 +60,7 @@ def confidence(found: Agreement) -> float:
         found.core_evidence - PLAUSIBLE,
         5 * (1 - found.dissent / MAX_DISSENT),
         12 * (found.coverage - MIN_COVERAGE),
+        20 * (MAX_SLACK - found.slack),
     )
     return (1 + math.tanh(min(margins) / 2)) / 2
 
@@ -91,6 +94,8 @@ def _reason(found: Agreement, advice: str) -> str:
         return f"The vessels match no better than those of two different eyes do. {advice}"
     if found.evidence < CONVINCING:
         return f"{matching}, which is little more than chance gives. Look at the result before you use it."
+    if found.slack > MAX_SLACK:
+        return LOOSE
     if found.dissent > MAX_DISSENT:
         return (
             f"{matching}, but lie visibly apart in {found.count(False)}. "

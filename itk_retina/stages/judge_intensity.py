@@ -16,6 +16,7 @@ from itk_retina.images.pyramid import Level
 from itk_retina.stages.interior import interior, masked_mean
 from itk_retina.stages.objective import aligned
 from itk_retina.stages.pair import Pair
+from itk_retina.stages.slack import LOOSE, MAX_SLACK, SLOPE_RIPPLE, slack
 from itk_retina.stages.starts import SEARCH_SIZE, Ranking, centroid, rough_climb, shrink_for
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix
@@ -25,6 +26,7 @@ from itk_retina.verdict import Verdict, Window
 SIZES = {2: (200, 100), 3: (44,)}
 WIDTH = {2: 20, 3: 10}
 REACH = {2: 8, 3: 4}
+SLIDE_PX = 4
 # A window agrees if its best shift is at most this long.
 NEAR_PX = 1.5
 # Standard deviations above chance at which a window's best shift is a match: it is the best of some hundreds.
@@ -56,6 +58,7 @@ class _Windows:
     correlations: Array
     scores: Array
     elsewhere: Mask
+    slack: float
 
     @property
     def agrees(self) -> Mask:
@@ -79,6 +82,7 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
     evidence = float(np.sqrt(max(max(found.evidence, 0) ** 2 - freedom, 0)))
     count, agreeing, elsewhere = len(found.scores), int(found.agrees.sum()), int(found.elsewhere.sum())
     figures = {"evidence": evidence, "windows": count, "agreeing": agreeing, "elsewhere": elsewhere}
+    figures["slack"] = found.slack
     windows = tuple(
         Window(x, y, found.width, correlation, True if agrees else False if other else None)
         for (x, y), correlation, agrees, other in zip(
@@ -99,6 +103,8 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
             return replace(doubtful, confidence=max(doubtful.confidence, 0.15), reason=reason)
         reason = "Inside the outlines, the edges line up no better than by chance."
         return replace(doubtful, status="failed", reason=reason)
+    if found.slack > MAX_SLACK:
+        return replace(doubtful, reason=LOOSE)
     if _fits_better_mirrored(pair, inner, current, found):
         reason = "One image fits better mirrored: check its orientation."
         return replace(doubtful, status="failed", confidence=min(confidence, 0.05), reason=reason)
@@ -146,6 +152,7 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
     own = moving[(slice(None),) * (moving.ndim - n) + (slice(reach, -reach),) * n]
     energy = np.sqrt((fixed**2).sum(axis=(0, *axes)) * (own**2).sum(axis=(0, *axes))) + 1e-9
     centres = (np.argwhere(kept) * width - before + (width - 1) / 2)[:, ::-1]
+    held = (here > SUPPORT) & ~elsewhere
     return _Windows(
         shrink,
         apply_matrix(view.fixed.to_full, centres),
@@ -154,6 +161,7 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
         # No window, such as one with a caption in both images, may carry the verdict alone.
         np.clip(here, -2 * CLEAR_MATCH, 2 * CLEAR_MATCH),
         elsewhere,
+        slack(centres[held], sums[held].reshape(-1, *(2 * reach + 1,) * n), SLIDE_PX),
     )
 
 
@@ -167,10 +175,10 @@ def _directions(level: Level, inside: Mask) -> Array:
     values = level.pixels[inside]
     pixels = (level.pixels - np.median(values)) / (float(np.ptp(values)) or np.inf)
     detail = mean(pixels, 0.8) - mean(pixels, 3)
-    slopes = [np.gradient(detail, axis=a) if detail.shape[a] > 1 else 0 * detail for a in range(n)]
+    slopes = _gradient(detail)
     energy = np.sum(np.square(slopes), axis=0)
     # The last term is above rounding error, so that a flat area has no direction.
-    gain = inside / (energy + mean(energy, 3) + 1e-9)
+    gain = (inside & _textured(pixels, inside)) / (energy + mean(energy, 3) + 1e-9)
     products = np.array(
         [
             (slopes[i] ** 2 - energy / n if i == j else 2**0.5 * slopes[i] * slopes[j]) * gain
@@ -179,6 +187,21 @@ def _directions(level: Level, inside: Mask) -> Array:
     )
     # A direction that prevails over a whole area would match at any shift.
     return np.array([(product - mean(product, 6)) * inside for product in products], np.float32)
+
+
+def _gradient(image: Array) -> list[Array]:
+    return [np.gradient(image, axis=a) if size > 1 else 0 * image for a, size in enumerate(image.shape)]
+
+
+def _textured(pixels: Array, inside: Mask) -> Mask:
+    """Where there is more than a plain slope, which filters turn into an edge along the overlap's rim."""
+    from scipy.ndimage import binary_erosion
+
+    within = binary_erosion(inside, border_value=1)
+    slopes = _gradient(pixels)
+    near, wide = (np.array([masked_mean(slope, within, sigma) for slope in slopes]) for sigma in (0.8, 3))
+    ripple = masked_mean(np.square(near - wide).sum(axis=0), within, 3)
+    return ripple > SLOPE_RIPPLE**2 * np.square(wide).sum(axis=0)
 
 
 def _fits_better_mirrored(pair: Pair, inner: Pair, current: Map, own: _Windows) -> bool:
