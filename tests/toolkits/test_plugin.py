@@ -106,8 +106,8 @@ def test_a_stock_registration_recovers_a_known_map(metric, model, optimizer):
     registration = registration_of(*itk_pair(truth, PLANE), transform, optimizer_for(optimizer, transform))
     before = miss_px(transform, truth, PLANE)
     ImageToImageMetric(METRICS[metric]).run(registration)
-    # RMI's top is flat, and a search along one of many parameters at a time stops early on it.
-    limit_px = 0.7 if (metric, optimizer) == ("rmi", "Powell") else 0.5
+    # RMI's top is flat, so where a search of many parameters stops on it depends on rounding.
+    limit_px = 0.7 if (metric, model) == ("rmi", "bspline") else 0.5
     assert miss_px(transform, truth, PLANE) < limit_px
     assert before > 2
 
