@@ -15,7 +15,7 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.resample import erode
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine import interior, variates
-from itk_retina.stages.slack import SLOPE_RIPPLE, slack
+from itk_retina.stages.slack import SLIDE_PX, SLOPE_RIPPLE, slack
 from itk_retina.stages.windows import REACH, SHIFTS, WIDTH, Matches, orientations
 from itk_retina.transforms import Map, Quadratic
 from itk_retina.verdict import Window
@@ -31,9 +31,7 @@ FITTED_NATS, SPLINE_NATS = 20.0, 20.0
 NEAR_PX = 1.5
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
-# Two apertures match as well when slid this far, and can coincide only in an overlap that is at least this
-# share of the wider image's width.
-SLIDE_PX = 4
+# Two apertures can coincide only in an overlap that is at least this share of the wider image's width.
 APERTURE_SHARE = 0.45
 
 
@@ -92,7 +90,7 @@ def examine(overlap: Overlap) -> Agreement:
         _evidence(surprises[~rim], overlap.map),
         _spanned(matches.centres[agrees]) / _spanned(matches.centres),
         windows,
-        slack(matches.centres[agrees], scores[agrees].reshape(-1, 2 * REACH + 1, 2 * REACH + 1), SLIDE_PX),
+        slack(matches.centres[agrees], scores[agrees].reshape(-1, 2 * REACH + 1, 2 * REACH + 1)),
     )
 
 

@@ -26,7 +26,6 @@ from itk_retina.verdict import Verdict, Window
 SIZES = {2: (200, 100), 3: (44,)}
 WIDTH = {2: 20, 3: 10}
 REACH = {2: 8, 3: 4}
-SLIDE_PX = 4
 # A window agrees if its best shift is at most this long.
 NEAR_PX = 1.5
 # Standard deviations above chance at which a window's best shift is a match: it is the best of some hundreds.
@@ -58,7 +57,8 @@ class _Windows:
     correlations: Array
     scores: Array
     elsewhere: Mask
-    slack: float
+    grid_centres: Points
+    sums_by_shift: Array
 
     @property
     def agrees(self) -> Mask:
@@ -82,7 +82,7 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
     evidence = float(np.sqrt(max(max(found.evidence, 0) ** 2 - freedom, 0)))
     count, agreeing, elsewhere = len(found.scores), int(found.agrees.sum()), int(found.elsewhere.sum())
     figures = {"evidence": evidence, "windows": count, "agreeing": agreeing, "elsewhere": elsewhere}
-    figures["slack"] = found.slack
+    figures["slack"] = slack(found.grid_centres[found.agrees], found.sums_by_shift[found.agrees])
     windows = tuple(
         Window(x, y, found.width, correlation, True if agrees else False if other else None)
         for (x, y), correlation, agrees, other in zip(
@@ -103,7 +103,7 @@ def judge_intensity(pair: Pair, current: Map) -> Verdict:
             return replace(doubtful, confidence=max(doubtful.confidence, 0.15), reason=reason)
         reason = "Inside the outlines, the edges line up no better than by chance."
         return replace(doubtful, status="failed", reason=reason)
-    if found.slack > MAX_SLACK:
+    if figures["slack"] > MAX_SLACK:
         return replace(doubtful, reason=LOOSE)
     if _fits_better_mirrored(pair, inner, current, found):
         reason = "One image fits better mirrored: check its orientation."
@@ -152,7 +152,6 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
     own = moving[(slice(None),) * (moving.ndim - n) + (slice(reach, -reach),) * n]
     energy = np.sqrt((fixed**2).sum(axis=(0, *axes)) * (own**2).sum(axis=(0, *axes))) + 1e-9
     centres = (np.argwhere(kept) * width - before + (width - 1) / 2)[:, ::-1]
-    held = (here > SUPPORT) & ~elsewhere
     return _Windows(
         shrink,
         apply_matrix(view.fixed.to_full, centres),
@@ -161,7 +160,8 @@ def _tested(pair: Pair, current: Map, shrink: float) -> _Windows | None:
         # No window, such as one with a caption in both images, may carry the verdict alone.
         np.clip(here, -2 * CLEAR_MATCH, 2 * CLEAR_MATCH),
         elsewhere,
-        slack(centres[held], sums[held].reshape(-1, *(2 * reach + 1,) * n), SLIDE_PX),
+        centres,
+        sums.reshape(-1, *(2 * reach + 1,) * n),
     )
 
 
