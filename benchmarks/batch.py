@@ -20,9 +20,9 @@ import psutil
 
 from itk_retina import load, simulate
 from itk_retina.batch.pairs import read_pairs
-from itk_retina.files.tables import write_table
 from itk_retina.images.image import Image
-from itk_retina.images.write import write_image
+from itk_retina.io.images.write import write_image
+from itk_retina.io.tables import write_table
 
 SAMPLE_SECONDS = 0.05
 

@@ -15,11 +15,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
-from itk_retina.disc.find import Disc, find_disc
+from itk_retina._util.types import Array, Mask
+from itk_retina.anatomy.disc.find import Disc, find_disc
 from itk_retina.images.image import Image
-from itk_retina.images.read import read_image
-from itk_retina.images.write import write_image
+from itk_retina.io.images.read import read_image
+from itk_retina.io.images.write import write_image
 
 TILE_PX, COLUMNS = 240, 8
 COLOURS = {"ok": (0, 255, 0), "uncertain": (0, 200, 255), "failed": (255, 255, 255)}

@@ -18,9 +18,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from itk_retina import features, metrics, study_surface
-from itk_retina.arrays import Array, Mask
-from itk_retina.files.tables import read_table
-from itk_retina.images.read import read_image
+from itk_retina._util.types import Array, Mask
+from itk_retina.io.images.read import read_image
+from itk_retina.io.tables import read_table
 from itk_retina.metrics.histogram import DENSITIES
 from itk_retina.metrics.structural import COMPANIONS
 

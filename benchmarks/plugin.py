@@ -15,8 +15,8 @@ import numpy as np
 
 from itk_retina import ImageToImageMetric, metrics, simulate
 from itk_retina.images.resample import sample
-from itk_retina.toolkits.values import as_parameters, transformed
-from itk_retina.transforms.maps import spread
+from itk_retina.interop.itk.values import as_parameters, transformed
+from itk_retina.transforms.lattice import spread
 
 SIZE, MARGIN = 288, 24
 # Radians and pixels.

@@ -16,7 +16,7 @@ import numpy as np
 
 import itk_retina
 from itk_retina import simulate
-from itk_retina.files.tables import read_table
+from itk_retina.io.tables import read_table
 from itk_retina.report.page import write_report
 
 SIZE = (3008, 1960)

@@ -16,9 +16,9 @@ import cv2
 import numpy as np
 
 from itk_retina import read_image, register
-from itk_retina.arrays import Array, Points
-from itk_retina.files.points import read_landmarks
-from itk_retina.files.tables import read_table
+from itk_retina._util.types import Array, Points
+from itk_retina.io.points import read_landmarks
+from itk_retina.io.tables import read_table
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ import cv2
 
 from itk_retina import register, simulate
 from itk_retina.batch.pairs import PairRow, read_pairs
+from itk_retina.evaluation.baselines import StockElastix
+from itk_retina.evaluation.sift import Sift
 from itk_retina.images.image import Image
-from itk_retina.images.write import write_image
-from itk_retina.studies.baselines import StockElastix
-from itk_retina.studies.sift import Sift
+from itk_retina.io.images.write import write_image
 
 PHOTOGRAPH_SIZE = (3008, 1960)
 # Loading elastix takes the same time whatever the pair, and a long one.

@@ -16,13 +16,12 @@ import numpy as np
 
 import itk_retina
 from itk_retina.batch.pairs import PairRow, read_pairs
+from itk_retina.evaluation.trials import Score
+from itk_retina.evaluation.truth import read_truth
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.resample import sample, sample_mask
 from itk_retina.metrics import as_metric
-from itk_retina.stages.pair import on_levels
-from itk_retina.stages.template import TEMPLATE_PX
-from itk_retina.studies.trials import Score
-from itk_retina.studies.truth import read_truth
+from itk_retina.stages.optimise.template import TEMPLATE_PX
 from itk_retina.transforms import Map
 
 
@@ -138,7 +137,7 @@ def similarity_gains(pair: PairRow, before: Map, after: Map) -> list[float]:
     fixed, moving = (Pyramid(itk_retina.read_image(path)) for path in (pair.fixed, pair.moving))
     shrink = template_width(fixed, moving, before) / TEMPLATE_PX
     own, other = fixed.level(shrink / before.scale), moving.level(shrink)
-    grids = [on_levels(each, own, other).on_grid(own.size) for each in (before, after)]
+    grids = [each.between(own.to_full, other.from_full).on_grid(own.size) for each in (before, after)]
     mask = own.mask & sample_mask(other.mask, grids[0]) & sample_mask(other.mask, grids[1])
     first, second = (sample(other.pixels, grid) for grid in grids)
     return [

@@ -2,84 +2,31 @@
 
 import os
 import time
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask, Points
+from itk_retina._util.threads import side_by_side, small_arrays
+from itk_retina._util.types import Mask, PathLike, Points
 from itk_retina.errors import InputError
-from itk_retina.files import store
-from itk_retina.files.export import export
-from itk_retina.files.points import read_landmarks
-from itk_retina.files.settings_file import over_file
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.images.read import as_image
-from itk_retina.images.source import Source
+from itk_retina.interop.foreign import as_smooth_map
+from itk_retina.io import result_folder
+from itk_retina.io.images.read import as_image
+from itk_retina.io.points import read_landmarks
+from itk_retina.io.source import Source
 from itk_retina.methods import METHODS, Method
-from itk_retina.report import notebook, plots
-from itk_retina.report.page import report_html, write_report
-from itk_retina.result import Registration
-from itk_retina.settings import Settings
+from itk_retina.methods.settings import Settings
+from itk_retina.methods.settings_file import over_file
+from itk_retina.result import Result, load
+from itk_retina.stages.locate.landmarks import through_landmarks
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.start import through_landmarks
-from itk_retina.threads import side_by_side, small_arrays
-from itk_retina.toolkits.foreign import as_smooth_map
-from itk_retina.transforms import Map
+from itk_retina.stages.parametrisation import START_TOLERANCE_PX
+from itk_retina.transforms import Transform
 
 MIN_SIDE_PX = 16
-# How closely, in moving pixels, the start follows another tool's deformation.
-START_TOLERANCE_PX = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Result(Registration):
-    """A registration that can be saved and shown."""
-
-    def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> list[Path]:
-        """Write result.json, transform.h5, the registered image and report.html, and return their paths.
-
-        An earlier result in `folder` is replaced; no other file is.
-        """
-        more = {"report.html": partial(write_report, self)} if report else {}
-        return store.save(self, Path(folder), more)
-
-    def review(self) -> notebook.Embedded:
-        """The whole of report.html, to be shown as a notebook cell's output."""
-        return notebook.Embedded(report_html(self))
-
-    def checkerboard(self, tiles: int = 8) -> Array:
-        """The overlap as an 8-bit RGB picture whose squares show the two images in turn."""
-        return plots.checkerboard(self, tiles).pixels
-
-    def plot_checkerboard(self, tiles: int = 8, *, ax: Any = None) -> Any:
-        """Draw the checkerboard in fixed pixels, and return the Matplotlib axes: `ax`, or new ones."""
-        return plots.plot_checkerboard(self, tiles, ax)
-
-    def plot_joint_histogram(self, bins: int = 64, *, ax: Any = None) -> Any:
-        """Draw how often each pair of intensities meets in the overlap, and return the Matplotlib axes."""
-        return plots.plot_joint_histogram(self, bins, ax)
-
-    def _repr_html_(self) -> str:
-        return notebook.summary_html(self)
-
-    def export(
-        self, folder: str | os.PathLike[str], *, to: str, points: Any = None, on: str = "moving"
-    ) -> list[Path]:
-        """Write files for "elastix" or "slicer", and return their paths.
-
-        `points`, a file or an array of pixels, lie `on` one image and are written for both. An earlier export
-        in `folder` is replaced; no other file is.
-        """
-        return export(self, Path(folder), to, points, on)
-
-
-def load(folder: str | os.PathLike[str]) -> Result:
-    """Open what `Result.save` or `itk-retina register` wrote."""
-    return Result(**vars(store.load(Path(folder))))
 
 
 @small_arrays()
@@ -92,7 +39,7 @@ def register(
     transform: str | None = None,
     scale: float | None = None,
     rotation: float | str | None = None,
-    settings: str | os.PathLike[str] | None = None,
+    settings: PathLike | None = None,
     fixed_mask: Any = None,
     moving_mask: Any = None,
     landmarks: Any = None,
@@ -137,8 +84,10 @@ def register(
         for name, value in given.items()
         if value is not None
     }
-    sources = Source.of(first.image), Source.of(second.image)
-    return Result(*sources, found.map, found.model, found.verdict, recorded, time.perf_counter() - began)
+    sources = [Source.of(each.image, retinal=each.retinal) for each in (first, second)]
+    return Result(
+        sources[0], sources[1], found.map, found.model, found.verdict, recorded, time.perf_counter() - began
+    )
 
 
 def prepared(given: Any, mask: Any, side: str, *, retinal: bool) -> Pyramid:
@@ -206,10 +155,12 @@ def as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Point
     return points[0], points[1]
 
 
-def as_pixel_map(given: Any, fixed: Image, moving: Image, called: str) -> Map:
-    if isinstance(given, str | os.PathLike) and (Path(given).is_dir() or Path(given).name == store.RESULT):
+def as_pixel_map(given: Any, fixed: Image, moving: Image, called: str) -> Transform:
+    if isinstance(given, str | os.PathLike) and (
+        Path(given).is_dir() or Path(given).name == result_folder.RESULT
+    ):
         given = load(given)
-    if not isinstance(given, Registration):
+    if not isinstance(given, Result):
         return as_smooth_map(given, fixed.geometry, moving.geometry, called, START_TOLERANCE_PX)
     if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.geometry.size, moving.geometry.size):
         raise InputError(f"{called}: that result is of images of other sizes")

@@ -1,36 +1,57 @@
 """The outcome of a registration: its verdict, and its map for points and images."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from itk_retina.arrays import Points
+from itk_retina._util.types import Array, PathLike, Points, SideName
 from itk_retina.errors import InputError
-from itk_retina.images.geometry import Geometry
-from itk_retina.images.image import Image
-from itk_retina.images.read import as_image, toolkit_of
-from itk_retina.images.source import Source
-from itk_retina.transforms import Map
-from itk_retina.transforms.maps import spread
-from itk_retina.transforms.physical import to_sitk
-from itk_retina.transforms.warp import warp
-from itk_retina.verdict import Status, Verdict
+from itk_retina.images.image import ImageLike
+from itk_retina.interop.export import Target, export
+from itk_retina.io import result_folder
+from itk_retina.io.source import Source
+from itk_retina.methods.settings import chained_settings, inverted_settings
+from itk_retina.report import notebook, plots
+from itk_retina.report.page import report_html, write_report
+from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
+from itk_retina.transforms.physical import to_physical, to_sitk
+from itk_retina.verdict import STATUSES, Status, Verdict
+from itk_retina.warping import carried_image
 
-SIDES: tuple[Literal["fixed", "moving"], ...] = ("fixed", "moving")
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
-class Registration:
-    """`map` takes fixed pixels to moving ones, and `model` names the transform model that it reached.
+class Result:
+    """Two images, the map between them, and whether to trust it. `register` and `load` give one.
 
-    `settings` holds the keyword arguments of `register` as plain values.
+    Attributes:
+        fixed, moving: the images.
+        map: the transform from fixed pixels to moving ones.
+        model: the transform model that was reached, or "chain" for nonlinear results joined by `then`.
+        verdict: the `status`, `confidence` and `reason`, with the numbers behind them.
+        settings: what it was run with, as plain values that `register` takes back as its `settings`.
+        seconds: how long it took.
+
+    Examples:
+        >>> import itk_retina
+        >>> result = itk_retina.register("fundus.jpg", "slo.png")
+        >>> result.fixed_to_moving([[220.0, 650.0]]).shape
+        (1, 2)
+        >>> result.warp().shape  # the moving image on the fixed grid
+        (1411, 1411)
     """
 
     fixed: Source = field(repr=False)
     moving: Source = field(repr=False)
-    map: Map = field(repr=False)
+    map: Transform = field(repr=False)
     model: str
     verdict: Verdict
     settings: dict[str, Any] = field(repr=False)
@@ -48,121 +69,156 @@ class Registration:
 
     @property
     def reason(self) -> str:
+        """Why the status is what it is, and what to do about a doubtful one."""
         return self.verdict.reason
 
     @property
-    def transform(self) -> Any:
-        """A new SimpleITK transform in physical space, from fixed to moving as in ITK."""
-        return to_sitk(self.map, self.fixed.geometry, self.moving.geometry)
+    def transform(self) -> "sitk.Transform":
+        """A new SimpleITK transform in physical space, from fixed to moving as in ITK, over both images."""
+        return to_sitk(to_physical(self.map, self.fixed.geometry, self.moving.geometry))
 
-    def fixed_to_moving(self, points: Any) -> Points:
+    def fixed_to_moving(self, points: ArrayLike) -> Points:
         """Map (N, 2) pixels as x, y, or (N, 3) in a volume; (0, 0) is the centre of the top-left pixel."""
-        return self._mapped(self.map, points)
+        return _mapped(self.map, points)
 
-    def moving_to_fixed(self, points: Any) -> Points:
+    def moving_to_fixed(self, points: ArrayLike) -> Points:
         """The inverse of `fixed_to_moving`."""
-        return self._mapped(self.map.inverse, points)
+        return _mapped(self.map.inverse, points)
 
-    def warp(self, image: Any = None, labels: bool = False) -> Any:
+    def warp(self, image: ImageLike | None = None, labels: bool = False) -> Any:
         """Resample the moving image, or another that lies on it, onto the fixed grid.
 
         Channels and pixel type stay. With `labels`, and for any image of two values, no new value appears
         but zero outside. A SimpleITK or ITK image comes back as one, and a path or an array as an array.
         """
         image = self.moving.image.pixels if image is None else image
-        return self._warped(image, self.moving, self.fixed, self.map, labels)
+        return carried_image(image, self.moving, self.fixed, self.map, labels)
 
-    def warp_to_moving(self, image: Any = None, labels: bool = False) -> Any:
+    def warp_to_moving(self, image: ImageLike | None = None, labels: bool = False) -> Any:
         """As `warp`, from the fixed image onto the moving grid."""
         image = self.fixed.image.pixels if image is None else image
-        return self._warped(image, self.fixed, self.moving, self.map.inverse, labels)
+        return carried_image(image, self.fixed, self.moving, self.map.inverse, labels)
 
-    def _mapped(self, function: Callable[[Points], Points], given: Any) -> Points:
-        n = self.map.ndim
-        try:
-            points = np.asarray(given, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"points: expected an array of numbers of shape (N, {n})") from error
-        if not points.size:
-            return np.empty((0, n))
-        if points.shape[-1:] != (n,):
-            raise InputError(f"points: expected the shape (N, {n}), got {points.shape}")
-        rows = points.reshape(-1, n)
-        finite = np.isfinite(rows).all(axis=1)
-        mapped = np.full(rows.shape, np.nan)
-        mapped[finite] = function(rows[finite])
-        return mapped.reshape(points.shape)
+    def inverse(self) -> "Result":
+        """The same alignment and verdict, with the fixed and the moving image exchanged.
 
-    def _warped(
-        self, given: Any, source: Source, target: Source, to_own: Callable[[Points], Points], labels: bool
-    ) -> Any:
-        own, grid = source.geometry, target.geometry
-        image = _lying_on(given, own, labels)
-        _check_direction(image, source, target)
-        if _pixel_for_pixel(image.geometry, own):
-            to_source = to_own
-        else:
-            _check_overlap(image, own)
-            to_source = lambda points: image.geometry.to_pixels(own.to_physical(to_own(points)))  # noqa: E731
-        warped = warp(image, to_source, grid, linear=not self.map.bends, labels=labels)
-        if isinstance(given, Image):
-            return warped
-        toolkit = toolkit_of(given)
-        return (
-            warped.to_sitk()
-            if toolkit == "SimpleITK"
-            else warped.to_itk()
-            if toolkit == "itk"
-            else warped.pixels
-        )
+        Examples:
+            >>> import itk_retina
+            >>> back = itk_retina.register("fundus.jpg", "slo.png").inverse()
+            >>> back.warp().shape  # the photograph on the SLO image's grid
+            (512, 512, 3)
+        """
+        verdict, settings = _carried(self.verdict, self.map), inverted_settings(self.settings)
+        return Result(self.moving, self.fixed, self.map.inverse, self.model, verdict, settings, self.seconds)
+
+    def then(self, other: "Result") -> "Result":
+        """From this result's fixed image to the moving image of `other`, with the worse of the two verdicts.
+
+        Raises:
+            InputError: unless this result's moving image is the fixed image of `other`.
+
+        Examples:
+            >>> import itk_retina
+            >>> first = itk_retina.register("fundus.jpg", "slo.png")
+            >>> second = itk_retina.register("slo.png", first.moving.image.pixels[40:440, 60:460])
+            >>> first.then(second).moving.geometry.size
+            (400, 400)
+        """
+        if not isinstance(other, Result):
+            raise InputError(f"then: expected a result, got {type(other).__name__}; `load` opens a saved one")
+        if not self.moving.is_same_image(other.fixed):
+            raise InputError(
+                "then: this result's moving image is not the other's fixed image; check the order, turn one "
+                "round with inverse(), or register those two images and put that result in between"
+            )
+        verdicts = self.verdict, _carried(other.verdict, self.map.inverse)
+        verdict = max(verdicts, key=lambda each: (STATUSES.index(each.status), -each.confidence))
+        models = {self.model, other.model}
+        model = max(models, key=MODELS.index) if models <= {*LINEAR_MODELS} else "chain"
+        settings, seconds = chained_settings(self.settings, other.settings), self.seconds + other.seconds
+        return Result(self.fixed, other.moving, self.map.then(other.map), model, verdict, settings, seconds)
+
+    def save(self, folder: PathLike, *, report: bool = True) -> list[Path]:
+        """Write result.json, transform.h5, the registered image and report.html, and return their paths.
+
+        An earlier result in `folder` is replaced; no other file is.
+        """
+        more = {"report.html": partial(write_report, self)} if report else {}
+        return result_folder.save(self, Path(folder), more)
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        to: Target,
+        points: PathLike | ArrayLike | None = None,
+        on: SideName = "moving",
+    ) -> list[Path]:
+        """Write files for "elastix" or "slicer", and return their paths.
+
+        `points`, a file or an array of pixels, lie `on` one image and are written for both. An earlier export
+        in `folder` is replaced; no other file is.
+        """
+        return export(self, Path(folder), to, points, on)
+
+    def review(self) -> notebook.Embedded:
+        """The whole of report.html, to be shown as a notebook cell's output."""
+        return notebook.Embedded(report_html(self))
+
+    def checkerboard(self, tiles: int = 8) -> Array:
+        """The overlap as an 8-bit RGB picture whose squares show the two images in turn."""
+        return plots.checkerboard(self, tiles).pixels
+
+    def plot_checkerboard(self, tiles: int = 8, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the checkerboard in fixed pixels, and return the Matplotlib axes: `ax`, or new ones."""
+        return plots.plot_checkerboard(self, tiles, ax)
+
+    def plot_joint_histogram(self, bins: int = 64, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw how often each pair of intensities meets in the overlap, and return the Matplotlib axes."""
+        return plots.plot_joint_histogram(self, bins, ax)
+
+    def _repr_html_(self) -> str:
+        return notebook.summary_html(self)
 
 
-def _is_plain(geometry: Geometry) -> bool:
-    return np.array_equal(geometry.pixels_to_physical, np.eye(geometry.ndim + 1))
+def load(folder: PathLike) -> Result:
+    """Open what `Result.save` or `itk-retina register` wrote, in this or any earlier version.
+
+    Args:
+        folder: the result's folder, or its result.json. The images are read only when they are needed.
+
+    Examples:
+        >>> import itk_retina
+        >>> _ = itk_retina.register("fundus.jpg", "slo.png").save("out")
+        >>> itk_retina.load("out").status
+        'ok'
+    """
+    return Result(*result_folder.read(Path(folder)))
 
 
-def _pixel_for_pixel(geometry: Geometry, own: Geometry) -> bool:
-    """A picture has no physical size, so one that another program gave it says nothing of where it lies."""
-    rescaled = _is_plain(own) and not np.allclose(geometry.spacing, 1)
-    return geometry.size == own.size and (_is_plain(geometry) or rescaled)
+def _mapped(transform: Transform, given: ArrayLike) -> Points:
+    n = transform.ndim
+    try:
+        points = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"points: expected an array of numbers of shape (N, {n})") from error
+    if not points.size:
+        return np.empty((0, n))
+    if points.shape[-1:] != (n,):
+        raise InputError(f"points: expected the shape (N, {n}), got {points.shape}")
+    rows = points.reshape(-1, n)
+    finite = np.isfinite(rows).all(axis=1)
+    mapped = np.full(rows.shape, np.nan)
+    mapped[finite] = transform(rows[finite])
+    return mapped.reshape(points.shape)
 
 
-def _same_grid(first: Geometry, second: Geometry) -> bool:
-    return first.size == second.size and np.allclose(first.pixels_to_physical, second.pixels_to_physical)
-
-
-def _check_direction(image: Image, source: Source, target: Source) -> None:
-    file = image.source and (image.source.resolve(), image.part)
-    is_target = file == (target.path, target.part) != (source.path, source.part)
-    # A picture's grid says no more than its size, which has been checked.
-    on_target = not _is_plain(image.geometry) and _same_grid(image.geometry, target.geometry)
-    if is_target or (on_target and not _same_grid(image.geometry, source.geometry)):
-        raise InputError(
-            f"{image.source or 'image'}: already has the grid that it would be carried onto; "
-            "check the direction"
-        )
-
-
-def _check_overlap(image: Image, own: Geometry) -> None:
-    corners = own.to_pixels(image.geometry.to_physical(spread(image.geometry.size, 2)))
-    if (corners.max(axis=0) < -1).any() or (corners.min(axis=0) > own.size).any():
-        raise InputError(
-            f"{image.source or 'image'}: lies wholly outside the registered image that it should lie on; "
-            "give it that image's origin, spacing and direction"
-        )
-
-
-def _lying_on(given: Any, own: Geometry, labels: bool) -> Image:
-    """The image, which must have the size of the registered one unless both have a physical place."""
-    if isinstance(given, np.ndarray) and given.dtype.kind in "buif":
-        channels = given.shape[own.ndim :]  # here any number, which `as_image` would take for a volume
-        if given.shape[: own.ndim] == own.shape and len(channels) == 1 and channels[0] > 1:
-            return Image(given, Geometry.of_pixels(own.size))
-    image = as_image(given, labels=labels)
-    size = image.geometry.size
-    if size != own.size and (len(size) != own.ndim or _is_plain(image.geometry)):
-        raise InputError(
-            f"{image.source or 'image'}: is {' x '.join(map(str, size))} pixels, but the registered image "
-            f"that it should lie on is {' x '.join(map(str, own.size))}; check the direction"
-        )
-    return image
+def _carried(verdict: Verdict, transform: Transform) -> Verdict:
+    """The verdict with its windows on the image that the transform leads to."""
+    centres = _mapped(transform, [(window.x, window.y) for window in verdict.windows]).tolist()
+    windows = (
+        replace(window, x=x, y=y, width=window.width * transform.scale)
+        for window, (x, y) in zip(verdict.windows, centres, strict=True)
+        if math.isfinite(x)
+    )
+    return replace(verdict, windows=tuple(windows))

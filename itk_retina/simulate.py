@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Points
-from itk_retina.images.read import read_image
+from itk_retina._util.types import Array, Points
 from itk_retina.images.resample import sample
+from itk_retina.io.images.read import read_image
 from itk_retina.transforms import Map, Quadratic
-from itk_retina.transforms.fit import affine_matrix, turning
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+from itk_retina.transforms.lattice import spread
 
 PHOTOGRAPH = Path(str(files("itk_retina") / "data" / "retina.jpg"))
 CREDIT = "Photograph by Mikael Häggström, CC0, as distributed with scikit-image."
@@ -56,7 +56,9 @@ def simulate_slo(
     random = np.random.default_rng(seed)
     shrink = width * colour.shape[1] / size
     middle = np.full(2, (size - 1) / 2)
-    matrix = affine_matrix(shrink * turning(degrees), middle, np.multiply(centre, colour.shape[1::-1]))
+    matrix = affine_matrix(
+        shrink * rotation_matrix(degrees), middle, np.multiply(centre, colour.shape[1::-1])
+    )
     bend = Quadratic.over(np.zeros(2), 2 * middle)
     truth = Map(matrix, (bend.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),))
 

@@ -1,5 +1,6 @@
 """Whether to trust an alignment, and why."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -30,3 +31,7 @@ class Verdict:
     reason: str
     figures: dict[str, float] = field(default_factory=dict)
     windows: tuple[Window, ...] = field(default=(), repr=False)
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=STATUSES.index, default="ok")

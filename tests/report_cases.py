@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from playwright.sync_api import Page
 
-from itk_retina.api import Result
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.images.source import Source
+from itk_retina.io.source import Source
+from itk_retina.result import Result
 from itk_retina.transforms import Map, Quadratic
-from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.verdict import Verdict
 
 RED, BLUE = 0, 2
@@ -23,7 +23,7 @@ OK = Verdict("ok", 0.97, "The vessels agree.", {"windows_agreeing": 0.875})
 def result_of(fixed, moving, pixel_map=None, verdict=OK, method="auto"):
     images = [each if isinstance(each, Image) else Image.from_array(each) for each in (fixed, moving)]
     pixel_map = pixel_map or Map.identity(images[0].geometry.ndim)
-    model = "quadratic" if pixel_map.bends else "affine"
+    model = "quadratic" if pixel_map.displacements else "affine"
     return Result(*map(Source.of, images), pixel_map, model, verdict, {"method": method})
 
 
@@ -43,7 +43,7 @@ def ring_result(fixed_size, moving_size, scale, fixed_mm=None, moving_mm=None, e
     scale = np.broadcast_to(scale, 2)
     reach = np.minimum(fixed_size, moving_size / scale) / 2
     middle = np.divide(fixed_size, 2) + 0.3 * (np.divide(fixed_size, 2) - reach)
-    matrix = affine_matrix(scale[:, None] * turning(7), middle, np.divide(moving_size, 2))
+    matrix = affine_matrix(scale[:, None] * rotation_matrix(7), middle, np.divide(moving_size, 2))
     bend = Quadratic.over(middle - reach, middle + reach)
     curve = 0.04 * reach * scale * np.array([[1, -0.5], [0.6, 1], [-0.8, 0.7]])
     pixel_map = Map(matrix, (bend.with_coefficients(curve),))

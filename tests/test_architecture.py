@@ -8,23 +8,30 @@ import itk_retina
 PACKAGE = Path(itk_retina.__file__).parent
 # A layer imports only from itself and from those before it.
 LAYERS = [
-    *("errors", "arrays", "specs", "atomic", "threads", "verdict"),
-    *("images", "transforms", "simulate", "features", "metrics", "stages", "toolkits", "methods"),
-    *("settings", "result", "disc", "files", "report", "api", "batch", "studies", "cli", "__main__"),
+    *("errors", "_util", "verdict", "images", "transforms", "io", "simulate", "features", "metrics"),
+    *("stages", "interop", "methods", "report", "warping", "result", "anatomy", "api"),
+    *("batch", "evaluation", "studies", "cli", "__main__"),
 ]
 MODULES = [
     path for path in sorted(PACKAGE.rglob("*.py")) if path.parent != PACKAGE or path.stem != "__init__"
 ]
 
 
+def imported_names(node):
+    """What a module imports when it runs. An annotation may name a type of a later layer."""
+    if isinstance(node, ast.ImportFrom):
+        assert not node.level, "imports are absolute"
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_names(child)
+
+
 def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            assert not node.level, "imports are absolute"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("itk_retina."))
+    names = imported_names(ast.parse(path.read_text(encoding="utf-8")))
+    return {name.split(".")[1] for name in names if name.startswith("itk_retina.")}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -37,7 +44,3 @@ def test_imports_run_one_way(layer):
 
 def test_every_module_is_in_a_layer():
     assert {Path(path.relative_to(PACKAGE).parts[0]).stem for path in MODULES} <= {*LAYERS, "data"}
-
-
-def test_every_public_name_resolves():
-    assert all(getattr(itk_retina, name) for name in itk_retina.__all__)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from itk_retina import specs
+from itk_retina._util import specs
 from itk_retina.errors import InputError
 
 

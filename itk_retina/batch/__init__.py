@@ -1,1 +1,1 @@
-"""Whole cohorts: the table of pairs, workers that run a job over its rows, and the batch's own files."""
+"""Whole cohorts: the table of pairs, the job for each row, and the batch's own files."""

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.types import PathLike
+from itk_retina._util.worker import Failure
+from itk_retina._util.workers import run_jobs
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
-from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, PathLike, as_pairs, match_pairs
-from itk_retina.batch.worker import Failure
-from itk_retina.batch.workers import run_jobs
+from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, as_pairs, match_pairs
 from itk_retina.errors import InputError
-from itk_retina.files.folder import claim_folder
-from itk_retina.files.settings_file import over_file
-from itk_retina.files.tables import write_table
-from itk_retina.settings import Settings
+from itk_retina.io.folder import OutputFolder, headed
+from itk_retina.io.tables import write_table
+from itk_retina.methods.settings import Settings
+from itk_retina.methods.settings_file import over_file
 
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
-# What the head of each of the batch's own files holds, in any of a spreadsheet's dialects.
-_MARKS = {SUMMARY: _COLUMNS, INDEX: (GENERATOR,)}
+FOLDER = OutputFolder("batch", recognisers={SUMMARY: headed(*_COLUMNS), INDEX: headed(GENERATOR)})
 
 
 def register_batch(
@@ -64,7 +64,7 @@ def register_batch(
     settings = over_file(settings.pop("settings", None), settings)
     Settings.of(**settings)
     folder = Path(output).absolute()
-    claim_folder(folder, _MARKS, "batch", pairs)
+    FOLDER.claim(folder, [pairs])
     job = PairJob(folder, settings, report)
     values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
     outcomes = [

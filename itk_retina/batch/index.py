@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from itk_retina.atomic import replacing
+from itk_retina._util.atomic import replacing
 from itk_retina.batch.job import Outcome
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.report.document import ASSETS, assemble

@@ -3,33 +3,52 @@
 import hashlib
 import inspect
 import json
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import cloudpickle
+import msgspec
 
 from itk_retina import __version__
-from itk_retina.api import load, register
-from itk_retina.atomic import replacing
+from itk_retina.api import register
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW, write_preview
 from itk_retina.errors import InputError
-from itk_retina.files.store import RESULT
-from itk_retina.images.request import Request
-from itk_retina.images.source import checksum_of
+from itk_retina.io.folder import OutputFolder
+from itk_retina.io.images.request import Request
+from itk_retina.io.result_folder import RESULT
+from itk_retina.io.source import checksum_of
+from itk_retina.methods.settings import Settings
 from itk_retina.report.grades import stamp_of
-from itk_retina.settings import Settings
+from itk_retina.result import load
 from itk_retina.verdict import Status
+
+log = logging.getLogger(__name__)
 
 # Written last. It says what the folder was made from, and what each of its files must hold.
 DONE = "batch.json"
-_KEPT = ("status", "confidence", "reason", "model", "seconds")
-# What a missing or damaged record raises.
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+FOLDER = OutputFolder(
+    "batch",
+    DONE,
+    {PREVIEW: lambda path: any(path.with_name(name).exists() for name in (RESULT, DONE)), DONE: Path.is_file},
+)
+
+
+class _Done(msgspec.Struct):
+    """What batch.json keeps of an `Outcome`."""
+
+    status: Status
+    confidence: float
+    reason: str
+    model: str
+    seconds: float
+    stamp: str
 
 
 @dataclass(frozen=True)
@@ -61,23 +80,35 @@ class PairJob:
 
     def __call__(self, pair: PairRow) -> Outcome:
         folder, arguments = self.output / pair.id, {**self.settings, **pair.known()}
-        fingerprint = self._fingerprint(pair)
-        kept = _finished(folder, fingerprint)
-        if kept is not None:
-            return Outcome(pair.id, **kept, folder=folder, resumed=True)
-        if (folder / PREVIEW).exists() and not any((folder / name).exists() for name in (RESULT, DONE)):
-            raise InputError(
-                f"{folder / PREVIEW}: is not from an earlier batch; choose another output folder"
-            )
+        fingerprint, earlier = self._fingerprint(pair), FOLDER.intact(folder)
+        with suppress(msgspec.ValidationError):
+            if earlier.get("fingerprint") == fingerprint:
+                kept = msgspec.structs.asdict(msgspec.convert(earlier, _Done))
+                return Outcome(pair.id, **kept, folder=folder, resumed=True)
+        FOLDER.check(folder, [PREVIEW])
+        log.info("registering pair %s", pair.id)
         result = register(pair.fixed, pair.moving, **arguments)
-        _clear_if_damaged(folder)
+        try:
+            load(folder)
+        except InputError:  # saving replaces only what result.json lists, so its files would block the way
+            FOLDER.discard(folder)
         files = result.save(folder, report=self.report)
-        write_preview(result, folder / PREVIEW)
-        kept = {name: getattr(result, name) for name in _KEPT} | {"stamp": stamp_of(result)}
-        checksums = {path.name: checksum_of(path) for path in (*files, folder / PREVIEW)}
-        with replacing(folder / DONE) as temporary:
-            done = {"fingerprint": fingerprint, **kept, "files": checksums}
-            temporary.write_text(json.dumps(done, indent=1) + "\n", encoding="utf-8")
+        kept = msgspec.structs.asdict(
+            _Done(
+                result.status,
+                result.confidence,
+                result.reason,
+                result.model,
+                result.seconds,
+                stamp_of(result),
+            )
+        )
+
+        def describe(ready: Path) -> dict[str, Any]:
+            checksums = {path.name: checksum_of(path) for path in (*files, ready / PREVIEW)}
+            return {"fingerprint": fingerprint, **kept, "checksums": checksums}
+
+        FOLDER.write(folder, {PREVIEW: partial(write_preview, result)}, describe)
         return Outcome(pair.id, **kept, folder=folder)
 
     def _fingerprint(self, pair: PairRow) -> str:
@@ -110,24 +141,3 @@ def _contents(given: Path) -> list[str | None]:
         return [request.part, *(checksum_of(path) for path in paths if path.is_file() or path.is_dir())]
     except OSError:  # reading the file will say what is wrong with it
         return []
-
-
-def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
-    try:
-        done = json.loads((folder / DONE).read_bytes())
-        whole = done["fingerprint"] == fingerprint and all(
-            checksum_of(folder / name) == checksum for name, checksum in done["files"].items()
-        )
-        return {name: done[name] for name in (*_KEPT, "stamp")} if whole else None
-    except _UNREADABLE:
-        return None
-
-
-def _clear_if_damaged(folder: Path) -> None:
-    """Saving replaces only the files that result.json lists; without it, the record tells which are ours."""
-    try:
-        load(folder)
-    except InputError:
-        with suppress(*_UNREADABLE):
-            for name in json.loads((folder / DONE).read_bytes())["files"]:
-                (folder / Path(name).name).unlink(missing_ok=True)

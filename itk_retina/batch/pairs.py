@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.types import PathLike
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.errors import InputError
-from itk_retina.files.store import RESULT
-from itk_retina.files.tables import Row, read_table
-from itk_retina.images.medical import suffix_of
-from itk_retina.images.request import Request
-
-PathLike = str | os.PathLike[str]
+from itk_retina.io.images.medical import suffix_of
+from itk_retina.io.images.request import Request
+from itk_retina.io.result_folder import RESULT
+from itk_retina.io.tables import Row, read_table
 
 SUMMARY = "summary.csv"
 INDEX = "index.html"

@@ -5,15 +5,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 from itk_retina.images.image import Image
-from itk_retina.images.write import write_image
+from itk_retina.io.images.write import write_image
 from itk_retina.report.pictures import CLIPPED, Picture
-from itk_retina.report.scene import bounds
 from itk_retina.report.slices import scenes_of
-from itk_retina.result import Registration
-from itk_retina.transforms import Map
-from itk_retina.transforms.maps import spread
+from itk_retina.result import Result
+from itk_retina.transforms import Map, Transform
+from itk_retina.transforms.lattice import bounds, over_box
 
 PREVIEW = "preview.jpg"
 # Large enough to judge single vessels by.
@@ -22,15 +21,15 @@ PANEL_PX = 640
 _DARK = 12
 
 
-def write_preview(result: Registration, path: Path) -> None:
+def write_preview(result: Result, path: Path) -> None:
     scene = scenes_of(result)[0]
     box = scene.focus.mean(axis=0) + np.ptp(scene.focus, axis=0).max() * np.array([[-0.5], [0.5]])
     panels = _panel(scene.fixed.full, Map.identity(), box), _panel(scene.moving.full, scene.map, box)
     write_image(Image.from_array(np.hstack(panels)), path)
 
 
-def _panel(picture: Picture, to_own: Map, box: Points) -> Array:
-    part = picture.part(bounds(to_own(box[0] + spread((2, 2), 9) * np.ptp(box, axis=0))), 2 * PANEL_PX)
+def _panel(picture: Picture, to_own: Transform, box: Points) -> Array:
+    part = picture.part(bounds(to_own(over_box(box[0], box[1], 9))), 2 * PANEL_PX)
     # Sampling repeats the edge, where a vessel would seem to run on; a black frame is repeated instead.
     step = np.ptp(part.box, axis=0) / part.size
     framed = Picture(np.pad(_full_contrast(part.pixels), 1), part.box + np.array([-step, step]))

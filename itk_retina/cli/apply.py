@@ -8,21 +8,20 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from itk_retina.api import load
-from itk_retina.arrays import Array
+from itk_retina._util.types import Array, SideName
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.errors import InputError
-from itk_retina.files import store
-from itk_retina.files.points import POINT_SUFFIXES, read_points, write_points
-from itk_retina.images.read import read_image
-from itk_retina.images.request import Request
-from itk_retina.images.source import Source
-from itk_retina.images.write import LOSSY_SUFFIXES, write_image
+from itk_retina.interop.foreign import as_map
+from itk_retina.interop.points import POINT_SUFFIXES, read_points, write_points
+from itk_retina.io import result_folder
+from itk_retina.io.folder import refuse_inputs
+from itk_retina.io.images.read import read_image
+from itk_retina.io.images.request import Request
+from itk_retina.io.images.write import LOSSY_SUFFIXES, write_image
+from itk_retina.io.source import Source
 from itk_retina.report.bscans import write_bscan_lines
-from itk_retina.result import Registration
-from itk_retina.toolkits.foreign import as_map
+from itk_retina.result import Result, load
 from itk_retina.verdict import Verdict
 
 
@@ -53,14 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
     result = _result(arguments)
     given, output, to_fixed = arguments.input, arguments.output, arguments.to == "fixed"
     source, target = (result.moving, result.fixed) if to_fixed else (result.fixed, result.moving)
-    if output.resolve() in (
-        Request.parse(given).path.resolve(),
-        source.path,
-        target.path,
-        arguments.result.resolve(),
-    ):
-        raise InputError(f"{output}: is one of the inputs; choose another name")
-    if output.name in store.FOLDER.files_in(output.parent):
+    refuse_inputs(output, [Request.parse(given).path, source.path, target.path, arguments.result])
+    if output.name in result_folder.FOLDER.files_in(output.parent):
         raise InputError(f"{output}: belongs to the result in that folder; choose another name")
     carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
     if arguments.bscans:
@@ -68,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(f"{given}: is the {arguments.to} image itself; choose the other with --to")
         write_bscan_lines(output, carry(_bscan_lines(given, source)), target)
     elif given.suffix.lower() in POINT_SUFFIXES:
-        side: Literal["fixed", "moving"] = "moving" if to_fixed else "fixed"
+        side: SideName = "moving" if to_fixed else "fixed"
         found = read_points(given, source.geometry, side=side)
         write_points(output, replace(found, points=carry(found.points)), target.geometry)
         outside = ((found.points < -1) | (found.points > source.geometry.size)).any(axis=1)
@@ -90,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
     return DOUBTFUL
 
 
-def _result(arguments: argparse.Namespace) -> Registration:
+def _result(arguments: argparse.Namespace) -> Result:
     path = arguments.result
     if not path.is_file() or path.suffix == ".json":
         result = load(path)
@@ -108,10 +101,9 @@ def _result(arguments: argparse.Namespace) -> Registration:
     ]
     fixed, moving = sides if arguments.to == "fixed" else sides[::-1]
     found = as_map(path, fixed.geometry, moving.geometry, "DIR")
-    model = "bspline" if found.bends else "affine"
-    ours = path.name in store.FOLDER.files_in(path.parent)
+    ours = path.name in result_folder.FOLDER.files_in(path.parent)
     verdict = load(path.parent).verdict if ours else Verdict("ok", 1.0, "The transform was given.")
-    return Registration(fixed, moving, found, model, verdict, {})
+    return Result(fixed, moving, found, found.model, verdict, {})
 
 
 def _bscan_lines(given: Path, registered: Source) -> Array:

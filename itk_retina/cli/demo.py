@@ -1,17 +1,19 @@
 """Register a bundled fundus photograph to an SLO image simulated from it, and print the true error."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from itk_retina._util.atomic import replacing
+from itk_retina._util.types import Array
 from itk_retina.api import register
-from itk_retina.atomic import replacing
 from itk_retina.cli.register import finish
-from itk_retina.errors import InputError
 from itk_retina.images.image import Image
-from itk_retina.images.read import read_image
-from itk_retina.images.write import write_image
+from itk_retina.io.folder import OutputFolder
+from itk_retina.io.images.read import read_image
+from itk_retina.io.images.write import write_image
 from itk_retina.simulate import CREDIT, PHOTOGRAPH, photograph, simulate_slo
 
 
@@ -31,9 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     colour = photograph()
     slo = simulate_slo(colour)
     fixed, moving = arguments.output / "fundus.jpg", arguments.output / "slo.png"
-    for path, pixels in ((fixed, colour), (moving, slo.pixels)):
-        if path.exists() and not np.array_equal(read_image(path).pixels, pixels):
-            raise InputError(f"{path}: is not the demo's own image; move it or choose another folder")
+    known = {fixed.name: partial(_holds, colour), moving.name: partial(_holds, slo.pixels)}
+    OutputFolder("demo", recognisers=known).claim(arguments.output)
     with replacing(fixed) as temporary:
         temporary.write_bytes(PHOTOGRAPH.read_bytes())
     write_image(Image.from_array(slo.pixels), moving)
@@ -46,3 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.json:
         print(f"True error: {error:.2f} SLO pixels on average. Open {arguments.output / 'report.html'}")
     return status
+
+
+def _holds(pixels: Array, path: Path) -> bool:
+    return np.array_equal(read_image(path).pixels, pixels)

@@ -9,10 +9,11 @@ import json
 import textwrap
 from pathlib import Path
 
+from itk_retina._util.types import SIDES
+from itk_retina.anatomy.disc.carry import Outlined
+from itk_retina.anatomy.disc.folder import summary
+from itk_retina.anatomy.disc.measured import MeasuredDisc, measure_disc
 from itk_retina.cli import DOUBTFUL, TRUSTED
-from itk_retina.disc.carry import SIDES, Carried, Outlined
-from itk_retina.files.disc import measure_disc
-from itk_retina.files.disc_folder import summary
 
 _OPTIONS = ("outline", "on", "compare", "compare_on", "eye", "fixed_spacing_mm", "moving_spacing_mm")
 
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     return TRUSTED if measured.status == "ok" else DOUBTFUL
 
 
-def _print(measured: Carried) -> None:
+def _print(measured: MeasuredDisc) -> None:
     disc, on = measured.disc, f"the {measured.outlined_on} image"
     source = f"outline given on {on}"
     if disc:

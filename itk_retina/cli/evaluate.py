@@ -16,8 +16,8 @@ from pathlib import Path
 
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
 from itk_retina.cli.batch import add_workers, print_errors
+from itk_retina.evaluation.evaluate import BASELINES, PAGE, SCORES, TRIALS, evaluate
 from itk_retina.methods import METHODS
-from itk_retina.studies.evaluate import BASELINES, PAGE, SCORES, TRIALS, evaluate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

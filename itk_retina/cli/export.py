@@ -8,9 +8,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from itk_retina.api import load
+from itk_retina._util.types import SIDES
 from itk_retina.cli import DOUBTFUL, TRUSTED
-from itk_retina.files.export import SIDES, TARGETS
+from itk_retina.interop.export import TARGETS
+from itk_retina.result import load
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

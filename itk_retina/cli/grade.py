@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from itk_retina.cli import DOUBTFUL, TRUSTED
-from itk_retina.studies.grading import load_grader, train_grader
+from itk_retina.studies.grading.grader import load_grader, train_grader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,13 +11,13 @@ import inspect
 import shutil
 import textwrap
 
+from itk_retina._util.specs import checked_choice, default_options
 from itk_retina.cli import TRUSTED
 from itk_retina.features import PRESETS
 from itk_retina.metrics import METRICS
 from itk_retina.metrics.bins import RULES
 from itk_retina.metrics.histogram import DENSITIES
 from itk_retina.metrics.structural import COMPANIONS
-from itk_retina.specs import checked_choice, default_options
 
 CHOICES = {
     "features": f"L, up to four of w and v, and a sigma, as in Lw:2+Lvvv:2; or {', '.join(PRESETS)}",

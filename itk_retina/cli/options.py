@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
+from itk_retina.interop.itk.optimizers import OPTIMIZERS
 from itk_retina.methods import METHODS
-from itk_retina.toolkits.optimizers import OPTIMIZERS
 from itk_retina.transforms import MODELS
 
 _NAMES = ("method", "metric", "transform", "scale", "rotation", "optimizer", "settings")

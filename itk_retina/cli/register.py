@@ -9,10 +9,11 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from itk_retina.api import Result, register
+from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_settings, settings_from
-from itk_retina.files.store import summary
+from itk_retina.io.result_folder import summary
+from itk_retina.result import Result
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

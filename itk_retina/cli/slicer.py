@@ -5,18 +5,10 @@ environment, so nothing has to be installed into Slicer's own.
 """
 
 import argparse
-import shutil
-import sys
-from functools import partial
-from importlib.resources import files
 from pathlib import Path
 
 from itk_retina.cli import TRUSTED
-from itk_retina.files.export import FOLDER
-from itk_retina.files.folder import Writer, write_text
-from itk_retina.toolkits import parameter_maps
-
-MODULE = Path(str(files("itk_retina") / "data" / "slicer"))
+from itk_retina.interop.slicer.install import MODULE, install_module, install_presets
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,18 +20,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.install:
-        writers: dict[str, Writer] = {
-            path.name: partial(shutil.copy, path) for path in sorted(MODULE.glob("ITKRetina.*"))
-        }
-        writers["interpreter.txt"] = partial(write_text, sys.executable + "\n")
-        FOLDER.write(arguments.install, writers, lambda _: {"to": "slicer module"})
+        install_module(arguments.install)
         print(f"Add {arguments.install.resolve()} to Slicer's additional module paths, and restart Slicer.")
     if arguments.presets:
-        # SlicerElastix deletes a preset with its whole folder, so each has one of its own.
-        for name, contents in parameter_maps.slicer_presets().items():
-            texts = {file: partial(write_text, text) for file, text in contents.items()}
-            FOLDER.write(arguments.presets / name, texts, lambda _: {"to": "SlicerElastix"})
-            print(f"Wrote {arguments.presets / name}")
+        for folder in install_presets(arguments.presets):
+            print(f"Wrote {folder}")
     if not arguments.install and not arguments.presets:
         print(MODULE)
     return TRUSTED

@@ -5,18 +5,17 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from itk_retina._util.atomic import write_text
+from itk_retina._util.types import Points
 from itk_retina.api import register
-from itk_retina.arrays import Points
-from itk_retina.atomic import replacing
 from itk_retina.cli import BAD_INPUT, TRUSTED, escape_unprintable
 from itk_retina.errors import InputError
-from itk_retina.files.export import write_transform_in_3d
-from itk_retina.files.folder import write_text
-from itk_retina.files.points import read_points
 from itk_retina.images.image import Image
-from itk_retina.images.read import read_image
-from itk_retina.images.write import write_image
-from itk_retina.toolkits.space import as_volume
+from itk_retina.interop.points import read_points
+from itk_retina.interop.slicer.export import write_transform_in_3d
+from itk_retina.interop.slicer.space import as_volume
+from itk_retina.io.images.read import read_image
+from itk_retina.io.images.write import write_image
 
 _PATHS = (
     *("outputTransform", "outputVolume", "returnparameterfile"),
@@ -69,10 +68,8 @@ def _run(arguments: argparse.Namespace) -> None:
         write_image(as_volume(result.warp(moving)), arguments.outputVolume)
     reason = " ".join(result.reason.split())
     if arguments.returnparameterfile:
-        with replacing(arguments.returnparameterfile) as path:
-            write_text(
-                f"status = {result.status}\nconfidence = {result.confidence:.3f}\nreason = {reason}\n", path
-            )
+        returned = f"status = {result.status}\nconfidence = {result.confidence:.3f}\nreason = {reason}\n"
+        write_text(returned, arguments.returnparameterfile)
     print(f"{result.status}: {reason}", file=sys.stdout if result.status == "ok" else sys.stderr)
     _progress(1, f"The result is {result.status}")
     print("<filter-end><filter-name>ITKRetina</filter-name></filter-end>")
@@ -89,8 +86,10 @@ def _landmarks(arguments: argparse.Namespace, fixed: Image, moving: Image) -> tu
     )
 
 
-def _progress(share: float, doing: str) -> None:
-    print(f"<filter-comment>{doing}</filter-comment>\n<filter-progress>{share}</filter-progress>", flush=True)
+def _progress(fraction: float, doing: str) -> None:
+    print(
+        f"<filter-comment>{doing}</filter-comment>\n<filter-progress>{fraction}</filter-progress>", flush=True
+    )
 
 
 if __name__ == "__main__":

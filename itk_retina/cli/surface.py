@@ -16,7 +16,7 @@ from typing import Any
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.batch import add_workers, print_errors
 from itk_retina.errors import InputError
-from itk_retina.studies.surface import PICTURE, TABLE, Sampling, claim, study_surface, study_surfaces
+from itk_retina.studies.surface.study import PICTURE, TABLE, Sampling, claim, study_surface, study_surfaces
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.specs import checked_number
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
-from itk_retina.specs import checked_number
 
 # The weights of the pixels from -radius to radius. A tuple, so that it can key a cache.
 Kernel = tuple[float, ...]
@@ -108,3 +108,9 @@ def _band(kernel: Kernel, length: int, transposed: bool, dtype: str) -> list[tup
             )
         blocks.append((slice(start, stop), slice(low, high), matrix))
     return blocks
+
+
+def masked_mean(pixels: Array, mask: Mask, sigma_px: float | list[float]) -> Array:
+    """Gaussian smoothing that sees only the mask's pixels."""
+    weight, sigmas = mask.astype(np.float32), np.broadcast_to(sigma_px, mask.ndim).tolist()
+    return smooth(pixels * weight, sigmas) / (smooth(weight, sigmas) + 1e-6)

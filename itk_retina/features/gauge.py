@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.specs import checked_count, checked_number
+from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.features.filters import Kernel, gaussian_kernel, separable
-from itk_retina.specs import checked_count, checked_number
 
 # Carries the derivative of a number by a filter's output back to the derivative by its input.
 Pullback = Callable[[Array], Array]

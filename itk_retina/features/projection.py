@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 
 # The thesis's windows of 20 and 50 pixels, as shares of the longer side of its 564 x 367 photographs.
 COLUMN_WINDOW = 20 / 564

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.filters import TRUNCATE, as_float, gaussian_kernel, separable
 from itk_retina.features.gauge import Feature, Pullback

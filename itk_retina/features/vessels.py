@@ -6,7 +6,7 @@ All lengths are in pixels of the level that they are computed on, where a large 
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.images.resample import erode
 
 # Box widths: what varies more slowly is lighting, and contrast is equalised over the wider one.

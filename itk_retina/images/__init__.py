@@ -1,1 +1,1 @@
-"""Images in memory and on disk: geometry, readers, writers, the imaged field and pyramids."""
+"""Images in memory: geometry, the field of view, pyramids and resampling. File formats are in `io`."""

@@ -1,11 +1,11 @@
 """Where an image's pixels lie in physical space. The one place that converts between the two."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 
 
 @dataclass(frozen=True)
@@ -98,26 +98,14 @@ class Geometry:
     def to_pixels(self, physical: Points) -> Points:
         return apply_matrix(self.physical_to_pixels, physical)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        size = tuple(int(count) for count in stored["size"])
-        spacing, origin, direction = (
-            tuple(float(value) for value in stored[key]) for key in ("spacing", "origin", "direction")
-        )
-        volume = stored["volume"] and cls.from_dict(stored["volume"])
-        geometry = cls(size, spacing, origin, direction, bool(stored["calibrated"]), volume or None)
-        n = len(size)
-        if n not in (2, 3) or min(size) < 1 or len(spacing) != n or len(origin) != n:
-            raise ValueError("a grid's size, spacing and origin do not fit together")
-        if (
-            not np.isfinite(geometry.pixels_to_physical).all()
-            or not np.isfinite(geometry.physical_to_pixels).all()
-        ):
-            raise ValueError("a grid's numbers are not finite")
-        return geometry
+    def is_consistent(self) -> bool:
+        """Whether numbers that came from a file describe a grid."""
+        n = self.ndim
+        lengths = len(self.spacing), len(self.origin), len(self.direction)
+        if n not in (2, 3) or min(self.size) < 1 or lengths != (n, n, n * n):
+            return False
+        finite = np.isfinite(self.pixels_to_physical).all() and np.isfinite(self.physical_to_pixels).all()
+        return bool(finite) and (self.volume is None or self.volume.is_consistent())
 
 
 def apply_matrix(matrix: Array, points: Points) -> Points:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 
@@ -104,3 +104,20 @@ class Image:
         # ITK has neither boolean nor half-precision pixels, nor those of the other byte order.
         wider = {"bool": "uint8", "float16": "float32"}.get(pixels.dtype.name, pixels.dtype.name)
         return pixels.astype(wider, copy=False), geometry
+
+
+class ToolkitImage(Protocol):
+    """A SimpleITK or an ITK image."""
+
+    def GetSpacing(self) -> Any: ...
+
+
+class ArrayImage(Protocol):
+    """A NumPy array, or anything that shares its pixels as one does, such as a Pillow image."""
+
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+# What a public call takes as an image: a file's path, an array, or a SimpleITK, ITK, Pillow or our own image.
+ImageLike = PathLike | ArrayImage | ToolkitImage | Image

@@ -5,7 +5,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.types import Array
 
 # Exports with lines on them are 8-bit and of a screen's size.
 MAX_SIDE_PX = 2000

@@ -7,12 +7,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
-from itk_retina.images.field import find_field
+from itk_retina._util.types import Array, Mask, Points
+from itk_retina.images.field_of_view import find_field_of_view
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.overlay import without_lines
-from itk_retina.images.resample import resize, resize_mask, resizing_matrix
+from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 
 # Vessels are darkest in green; it is passed over only when it has under this share of another's spread.
 FLAT_GREEN = 0.2
@@ -36,23 +36,28 @@ class Level:
     def from_full(self) -> Array:
         return np.linalg.inv(self.to_full)
 
+    def sampled(self, coordinates: Array, to_full: Array) -> "Level":
+        """On another grid, whose pixels lie at these `coordinates` of this one."""
+        return Level(sample(self.pixels, coordinates), sample_mask(self.mask, coordinates), to_full)
+
 
 class Pyramid:
     """The levels of one image.
 
-    A `retinal` image is seen through its green channel and, unless a mask is given, its imaged field. Any
+    A `retinal` 2D image is seen through its green channel and, unless a mask is given, its imaged field. Any
     other is seen whole, by the mean of its colours. Transparent and non-finite pixels never count.
     """
 
     def __init__(self, image: Image, mask: Mask | None = None, *, retinal: bool = True) -> None:
         self.image = image
         self.geometry: Geometry = image.geometry
+        self.retinal = retinal = retinal and image.geometry.ndim == 2
         colours, valid = _colours(image)
-        if retinal and image.geometry.ndim == 2:
+        if retinal:
             colours = without_lines(colours)
         self._octaves = {0: _grey(colours, image.geometry.ndim, retinal)}
-        if mask is None and retinal and image.geometry.ndim == 2:
-            mask = find_field(_thumbnail(colours, valid))
+        if mask is None and retinal:
+            mask = find_field_of_view(_thumbnail(colours, valid))
             mask = mask if valid is None else resize_mask(mask, self.geometry.size)
         if valid is not None:
             mask = valid if mask is None else mask & valid
@@ -75,6 +80,15 @@ class Pyramid:
     def extent(self) -> float:
         """The side, in pixels, of a square or cube as large as the mask."""
         return float((self.mask.mean() * np.prod(self.geometry.size)) ** (1 / self.geometry.ndim))
+
+    def contains(self, points: Points) -> Mask:
+        """Which of the full image's points lie in the mask."""
+        inside, index = np.ones(len(points), bool), np.zeros(len(points), np.intp)
+        for along, count, length in zip(points.T[::-1], self.mask.shape, self.geometry.shape, strict=True):
+            cell = np.rint((along + 0.5) * (count / length) - 0.5)
+            inside &= (cell >= 0) & (cell < count)
+            index = index * count + np.where(inside, cell, 0).astype(np.intp)
+        return inside & self.mask.take(index)
 
     def level(self, shrink: float | Sequence[float], box: tuple[Array, Array] | None = None) -> Level:
         """The image with pixels about `shrink` times as large, by axis if several; within a box if given."""
@@ -139,7 +153,7 @@ def _as_floats(pixels: Array) -> tuple[Array, Mask | None]:
 def _grey(colours: Array, ndim: int, retinal: bool) -> Array:
     if colours.ndim == ndim:
         return colours
-    if retinal and ndim == 2 and colours.shape[-1] == 3:
+    if retinal and colours.shape[-1] == 3:
         step = max(colours.shape) // 64 + 1
         spreads = colours[::step, ::step].std(axis=(0, 1), dtype=np.float64)
         return cv2.extractChannel(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.images.geometry import scaling_matrix
 
 

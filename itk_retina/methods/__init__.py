@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from itk_retina._util.specs import parse_spec, with_options
 from itk_retina.errors import InputError
 from itk_retina.methods.auto import Auto
 from itk_retina.methods.base import Alignment, Method
@@ -10,7 +11,6 @@ from itk_retina.methods.elastix import Elastix
 from itk_retina.methods.intensity import Intensity
 from itk_retina.methods.portal import Portal
 from itk_retina.methods.thesis import Thesis
-from itk_retina.specs import parse_spec, with_options
 
 __all__ = ["METHODS", "Alignment", "Method", "as_method"]
 

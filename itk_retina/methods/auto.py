@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from itk_retina.arrays import Array
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
-from itk_retina.stages.judge import PLAUSIBLE, convinces, judge
-from itk_retina.stages.locate import match, mirror_that_matches
+from itk_retina.stages.judge import judge
+from itk_retina.stages.judge.retinal import PLAUSIBLE, convinces
+from itk_retina.stages.locate.retinal import match, mirror_that_matches
 from itk_retina.stages.optimise import optimise
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine import REFINE_SIZE, refine
-from itk_retina.stages.update import conformal
-from itk_retina.transforms import LINEAR_MODELS, Map
+from itk_retina.stages.parametrisation import nearest_similarity
+from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
+from itk_retina.transforms import LINEAR_MODELS, Map, Transform
 
 # Pixels across a whole field in the last step, at which the smallest vessels of a photograph just show.
 FINAL_SIZE = 460
@@ -42,15 +42,17 @@ class Auto(Method):
         return Alignment(current, _model_of(current, reached), verdict)
 
 
-def _model_of(current: Map, asked: str) -> str:
+def _model_of(current: Transform, asked: str) -> str:
     """What a map is, since one that matches nothing is not refined as far as was asked."""
-    return asked if asked in LINEAR_MODELS else current.bends[-1].kind if current.bends else "affine"
+    return asked if asked in LINEAR_MODELS else current.model
 
 
-def _polished(pair: Pair, current: Map, metric: Metric | None, model: str, plausible: bool) -> Map:
+def _polished(
+    pair: Pair, current: Transform, metric: Metric | None, model: str, plausible: bool
+) -> Transform:
     overlap = Overlap.of(pair, current)
     if overlap and model in LINEAR_MODELS:
-        current = Map(_linear(overlap, model))
+        current = _linear(overlap, model)
         overlap = Overlap.of(pair, current)
         if overlap and plausible:
             overlap = Overlap.of(pair, refine(overlap, REFINE_SIZE, model))
@@ -61,12 +63,11 @@ def _polished(pair: Pair, current: Map, metric: Metric | None, model: str, plaus
     return refine(overlap, FINAL_SIZE, model) if plausible else current
 
 
-def _linear(overlap: Overlap, model: str) -> Array:
+def _linear(overlap: Overlap, model: str) -> Map:
     if model == "affine":
-        return overlap.affine
+        return overlap.nearest_affine
     pair, scale = overlap.pair, None
     if model == "rigid":
-        nominal = Map(pair.in_place).scale
-        scale = (pair.scale or Map(overlap.affine).scale) / nominal
-        scale = 1.0 if not pair.scale and abs(scale - 1) < SAME_SCALE else scale
-    return conformal(overlap, overlap.points, overlap.map(overlap.points), scale)
+        nominal, measured = Map(pair.in_place).scale, overlap.nearest_affine.scale
+        scale = pair.scale or (nominal if abs(measured / nominal - 1) < SAME_SCALE else measured)
+    return nearest_similarity(pair, overlap.map, overlap.points, scale)

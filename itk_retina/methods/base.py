@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+from itk_retina._util.specs import format_spec
 from itk_retina.metrics.base import Metric
-from itk_retina.specs import format_spec
 from itk_retina.stages.pair import Pair
-from itk_retina.transforms import MODELS, Map
+from itk_retina.transforms import MODELS, Transform
 from itk_retina.verdict import Verdict
 
 
@@ -15,7 +15,7 @@ from itk_retina.verdict import Verdict
 class Alignment:
     """A map between the full images' pixels, the transform model that it reached, and its verdict."""
 
-    map: Map
+    map: Transform
     model: str
     verdict: Verdict
 

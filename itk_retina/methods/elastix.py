@@ -7,30 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Mask
+from itk_retina._util.specs import checked_choice
+from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.features.vessels import MARGIN_PX, detail
 from itk_retina.images.geometry import Geometry, scaling_matrix
-from itk_retina.images.pyramid import Pyramid
+from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import erode
+from itk_retina.interop.elastix.parameter_maps import CHAINS, FAMILIES, parameter_map_path, with_bins
+from itk_retina.interop.elastix.run import Channels, Diverged, over_channels, run_elastix
+from itk_retina.interop.elastix.transformix import Parameters, as_parameters, maps_in, read_parameters
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics import MI, NCC, NMI, SSD, CovarianceMeasure, Metric
-from itk_retina.specs import checked_choice
-from itk_retina.stages import interior as beam
-from itk_retina.stages.freedom import in_model
 from itk_retina.stages.judge import judge
-from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.judge.intensity import judge_intensity
 from itk_retina.stages.locate import locate
+from itk_retina.stages.locate.placement import given_start, rough_climb, search_start
 from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine import MAX_CORRELATION, analyse, features, interior
-from itk_retina.stages.starts import given_start, rough_climb, search_start
-from itk_retina.stages.update import unfolded
-from itk_retina.toolkits.elastix import Channels, Diverged, over_channels, run_elastix
-from itk_retina.toolkits.parameter_maps import CHAINS, FAMILIES, parameter_map_path, with_bins
-from itk_retina.toolkits.transformix import Parameters, as_parameters, maps_in, read_parameters
-from itk_retina.transforms import LINEAR_MODELS, BSpline, Map
-from itk_retina.transforms.maps import lattice
+from itk_retina.stages.parametrisation import in_model, unfolded
+from itk_retina.stages.surround import flattened, without_surround
+from itk_retina.stages.vessels import joint_gaussian, variate_weights, vessel_features
+from itk_retina.transforms import LINEAR_MODELS, BSpline, Map, Transform
+from itk_retina.transforms.lattice import over_box
+from itk_retina.transforms.physical import last_spline
 from itk_retina.verdict import Verdict
 
 CHANNELS = ("variates", "features", "intensity")
@@ -173,43 +173,44 @@ class Elastix(Method):
             if (overlap := Overlap.of(pair, current)) is None:
                 break
             view = overlap.view(LINEAR_SIZE if step in LINEAR_MODELS else SPLINE_SIZE, MARGIN)
-            inside = interior(view)
-            if np.count_nonzero(inside) < MIN_PIXELS:
+            if np.count_nonzero(view.core) < MIN_PIXELS:
                 break
-            left = _aligned(view, inside, _read(f"retina_{step}") | as_parameters(NEAR), kind, metric)
+            left = _aligned(view, _read(f"retina_{step}") | as_parameters(NEAR), kind, metric)
             current = _faded(left).between(view.fixed.from_full, current.matrix @ view.fixed.to_full)
-            current = _linear(pair, current, step) if step in LINEAR_MODELS else unfolded(current, overlap)
+            current = (
+                _linear(pair, current, step)
+                if step in LINEAR_MODELS
+                else unfolded(current, overlap.low, overlap.high)
+            )
         return current
 
 
-def _aligned(view: View, inside: Mask, parameters: Parameters, kind: str, metric: Metric | None) -> Map:
+def _aligned(view: View, parameters: Parameters, kind: str, metric: Metric | None) -> Map:
     """What is left of the misalignment, between the pixels of the view."""
     grid = Geometry.of_pixels(view.fixed.size)
     levels = view.fixed, view.moving
-    masks = inside, erode(view.moving.mask, MARGIN_PX + 1)
+    masks = view.core, erode(view.moving.mask, MARGIN_PX + 1)
     if kind == "intensity":
         fixed, moving = (
             Channels(detail(level.pixels, level.mask)[None], mask, grid)
             for level, mask in zip(levels, masks, strict=True)
         )
         return run_elastix(fixed, moving, [_by_metric(parameters, metric, fixed, moving)])
-    stacks = [
-        np.array(metric.stack(level.pixels, level.mask).channels, np.float32)
-        if isinstance(metric, CovarianceMeasure)
-        else features(level)
-        for level in levels
-    ]
+
+    def channels(level: Level) -> list[Array]:
+        if isinstance(metric, CovarianceMeasure):
+            return [each.astype(np.float32) for each in metric.stack(level.pixels, level.mask).channels]
+        return vessel_features(level)
+
     if kind == "features":
+        stacks = [np.array(channels(level)) for level in levels]
         name, weights = _OWN_METRICS[MI], np.ones(len(stacks[0]))
     else:
-        pairs = analyse(stacks[0], stacks[1], inside)
-        # Feature MI moves like the squared difference of each pair of variates, with these weights.
-        rho = np.minimum(pairs.correlations[:VARIATES], MAX_CORRELATION)
-        name, weights = _OWN_METRICS[NCC], rho / (1 - rho**2)
+        joint = joint_gaussian(view, channels)
+        name, weights = _OWN_METRICS[NCC], variate_weights(joint, VARIATES)
         if not weights.any():
             return Map.identity()
-        mixes = pairs.fixed_weights, pairs.moving_weights
-        stacks = [np.tensordot(mix[:VARIATES], stack, 1) for mix, stack in zip(mixes, stacks, strict=True)]
+        stacks = joint.variates(np.ones(len(weights)), everywhere=True)
     parameters, order = over_channels(parameters, name, (weights / weights.sum()).tolist())
     fixed, moving = (Channels(stack[order], mask, grid) for stack, mask in zip(stacks, masks, strict=True))
     return run_elastix(fixed, moving, [parameters])
@@ -234,15 +235,15 @@ def _model_of(maps: Sequence[Parameters]) -> str:
     return max((_MODELS.get(each["Transform"][0], "bspline") for each in maps), key=list(CHAINS).index)
 
 
-def _linear(pair: Pair, current: Map, model: str) -> Map:
-    points = lattice(list(np.linspace(pair.fixed.bounds[0], pair.fixed.bounds[1], 5).T))
+def _linear(pair: Pair, current: Transform, model: str) -> Map:
+    points = over_box(*pair.fixed.bounds, 5)
     return in_model(pair, current, model if model in LINEAR_MODELS else "affine", points)
 
 
 def _in_beam(pair: Pair, *, flatten: bool) -> Pair:
     """The edge of a treatment field moves with the machine, and scatter sets the local brightness."""
-    images = [beam.interior(image) for image in (pair.fixed, pair.moving)]
-    fixed, moving = map(beam.flattened, images) if flatten else images
+    images = [without_surround(image) for image in (pair.fixed, pair.moving)]
+    fixed, moving = map(flattened, images) if flatten else images
     return replace(pair, fixed=fixed, moving=moving)
 
 
@@ -253,11 +254,11 @@ def _whole(image: Pyramid) -> Channels:
 
 def _faded(on_view: Map) -> Map:
     """The map, with its spline running out gently beyond the view, where a sudden end would fold."""
-    if not on_view.bends:
+    if (spline := last_spline(on_view)) is None:
         return on_view
-    (bend,) = on_view.bends
-    assert isinstance(bend, BSpline)
-    reach = max(bend.shape) // 2
-    grid = np.pad(bend.coefficients.reshape(*bend.shape, 2), [(reach, reach)] * 2 + [(0, 0)], "linear_ramp")
-    frame = scaling_matrix([1, 1], reach) @ bend.frame
-    return Map(on_view.matrix, (BSpline(frame, grid.reshape(-1, 2), bend.counts + 2 * reach),))
+    reach = max(spline.shape) // 2
+    grid = np.pad(
+        spline.coefficients.reshape(*spline.shape, 2), [(reach, reach)] * 2 + [(0, 0)], "linear_ramp"
+    )
+    frame = scaling_matrix([1, 1], reach) @ spline.frame
+    return Map(on_view.matrix, (BSpline(frame, grid.reshape(-1, 2), spline.counts + 2 * reach),))

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 
+from itk_retina._util.specs import checked_choice, checked_count, checked_flag
 from itk_retina.errors import InputError
+from itk_retina.interop.itk.optimizers import OPTIMIZERS, optimise_with_itk
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.histogram import MI
-from itk_retina.specs import checked_choice, checked_count, checked_flag
-from itk_retina.stages.freedom import MAX_CELLS, SPLINE_CELLS
-from itk_retina.stages.judge_intensity import TRUSTED_EVIDENCE, judge_intensity
-from itk_retina.stages.objective import SAMPLES
-from itk_retina.stages.optimise import optimise
-from itk_retina.stages.pair import Pair
-from itk_retina.stages.starts import (
+from itk_retina.stages.judge.intensity import TRUSTED_EVIDENCE, judge_intensity
+from itk_retina.stages.locate.placement import (
     SEARCH_SIZE,
     Ranking,
     given_start,
@@ -21,8 +18,12 @@ from itk_retina.stages.starts import (
     search_start,
     shrinks,
 )
-from itk_retina.toolkits.optimizers import OPTIMIZERS, optimise_with_itk
-from itk_retina.transforms import LINEAR_MODELS, Map
+from itk_retina.stages.optimise import optimise
+from itk_retina.stages.optimise.objective import SAMPLES
+from itk_retina.stages.optimise.parameters import MAX_CELLS
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.parametrisation import SPLINE_CELLS
+from itk_retina.transforms import LINEAR_MODELS, Transform
 
 # Pixels across the finest level, in 2D and 3D. A metric of neighbourhoods sees every one, so it gets fewer.
 FINEST_SAMPLED = {2: 1024, 3: 256}
@@ -90,8 +91,10 @@ class Intensity(Method):
                 return Alignment(rigid, "rigid", judge_intensity(pair, rigid))
         return Alignment(found, model, verdict)
 
-    def _descend(self, pair: Pair, current: Map, metric: Metric, model: str, steps: list[float]) -> Map:
-        for shrink, stage, cells in self._schedule(steps, model, bent=bool(current.bends)):
+    def _descend(
+        self, pair: Pair, current: Transform, metric: Metric, model: str, steps: list[float]
+    ) -> Transform:
+        for shrink, stage, cells in self._schedule(steps, model, nonlinear=not current.is_linear):
             current = self._level(pair, current, metric, stage, shrink, cells, last=shrink == steps[-1])
         return current
 
@@ -109,18 +112,26 @@ class Intensity(Method):
                 f"intensity: samples has no effect on metric '{metric}', which sees whole images"
             )
 
-    def _schedule(self, steps: list[float], model: str, *, bent: bool) -> list[tuple[float, str, int]]:
-        """Each level's shrink, model and cells. Bends follow an affine fit, and get finer with the level."""
+    def _schedule(self, steps: list[float], model: str, *, nonlinear: bool) -> list[tuple[float, str, int]]:
+        """Each level's shrink, model and cells. A spline follows an affine fit, and gets finer by level."""
         if model in LINEAR_MODELS:
             return [(shrink, model, self.cells) for shrink in steps]
-        linear = [] if bent else [(shrink, "affine", self.cells) for shrink in steps[:-1] or steps]
+        linear = [] if nonlinear else [(shrink, "affine", self.cells) for shrink in steps[:-1] or steps]
         last = steps[-3:]
         cells = [max(-(-self.cells // 2**up), min(self.cells, 3)) for up in reversed(range(len(last)))]
         return linear + [(shrink, model, count) for shrink, count in zip(last, cells, strict=True)]
 
     def _level(
-        self, pair: Pair, current: Map, metric: Metric, model: str, shrink: float, cells: int, *, last: bool
-    ) -> Map:
+        self,
+        pair: Pair,
+        current: Transform,
+        metric: Metric,
+        model: str,
+        shrink: float,
+        cells: int,
+        *,
+        last: bool,
+    ) -> Transform:
         if self.optimizer is not None:
             return optimise_with_itk(pair, current, metric, model, shrink, self.optimizer)
         tolerance = COARSE_TOLERANCE_PX / (5 if last else 1)

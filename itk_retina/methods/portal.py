@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+from itk_retina._util.specs import checked_count, checked_flag, checked_number
 from itk_retina.errors import InputError
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.parzen import Parzen
-from itk_retina.specs import checked_count, checked_flag, checked_number
-from itk_retina.stages.ascent import Ascent
-from itk_retina.stages.interior import flattened, interior
-from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.judge.intensity import judge_intensity
+from itk_retina.stages.locate.placement import given_start, rough_climb, search_start, shrinks
 from itk_retina.stages.optimise import optimise
+from itk_retina.stages.optimise.ascent import Ascent
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.starts import given_start, rough_climb, search_start, shrinks
-from itk_retina.transforms import LINEAR_MODELS, Map
+from itk_retina.stages.surround import flattened, without_surround
+from itk_retina.transforms import LINEAR_MODELS, Transform
 
 # Pixels across the finest level, in 2D and 3D: a portal image holds only noise beyond that.
 FINEST = {2: 100, 3: 64}
@@ -63,11 +63,11 @@ class Portal(Method):
         samples = 2 * chosen.samples if isinstance(chosen, Parzen) else OTHER_SAMPLES
         full = Ascent(samples, self.iterations, self.rate, self.seed)
         brief = replace(full, iterations=self.iterations // 8 + 1)
-        images = [interior(image) if self.field else image for image in (pair.fixed, pair.moving)]
+        images = [without_surround(image) if self.field else image for image in (pair.fixed, pair.moving)]
         fixed, moving = map(flattened, images) if self.flatten else images
         inner = replace(pair, fixed=fixed, moving=moving)
 
-        def ascend(start: Map, shrink: float) -> Map:
+        def ascend(start: Transform, shrink: float) -> Transform:
             return brief(inner, start, chosen, "rigid", shrink)
 
         climb = ascend if sampled else rough_climb(inner)

@@ -4,28 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from itk_retina.arrays import Points
+from itk_retina._util.specs import checked_choice, checked_count, checked_flag, checked_number
+from itk_retina._util.types import Points
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
-from itk_retina.metrics.covariance import FNMI
-from itk_retina.specs import checked_choice, checked_count, checked_flag, checked_number
-from itk_retina.stages.freedom import in_model
+from itk_retina.metrics.covariance.measures import FNMI
 from itk_retina.stages.judge import judge
 from itk_retina.stages.locate import locate
+from itk_retina.stages.locate.placement import given_start
+from itk_retina.stages.optimise.simplex import Place, anneal, between_pixels, simplex
+from itk_retina.stages.optimise.template import TEMPLATE_PX, Roles, Slide, Surface
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.simplex import Place, anneal, between_pixels, simplex
-from itk_retina.stages.starts import given_start
-from itk_retina.stages.template import TEMPLATE_PX, Roles, Slide, Surface
-from itk_retina.stages.update import unfolded
+from itk_retina.stages.parametrisation import in_model, unfolded
 from itk_retina.transforms import Map, ThinPlate
-from itk_retina.transforms.fit import affine_matrix, fit_bend
-from itk_retina.transforms.maps import lattice
+from itk_retina.transforms.fit import affine_matrix, fit_displacement
+from itk_retina.transforms.lattice import lattice, over_box
 
 # The thesis's settings: 3 degrees each way on the first level, 1 on the second, and none on the last.
-TURN_STEP = 0.5
+ROTATION_STEP = 0.5
 ROTATIONS = (13, 5, 1)
 FACTORS = (4, 2, 1)
 INNER_RADIUS_PX, OUTER_RADIUS_PX = 3, 5
@@ -40,7 +39,7 @@ class Thesis(Method):
     """`initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
 
     `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
-    `rotations` counts the first level's turns, half a degree apart, and `windows` those along each side.
+    `rotations` counts the first level's rotations, half a degree apart, and `windows` those along each side.
     With a `stiffness` of 0 the spline goes through every window's shift, even one that slid along a vessel.
     """
 
@@ -91,7 +90,7 @@ class Thesis(Method):
             own, other = self._control_points(roles, current)
             found = _spline(own, other) if fixed_first else _spline(other, own)
             if overlap := Overlap.of(pair, found):
-                found = unfolded(found, overlap)
+                found = unfolded(found, overlap.low, overlap.high)
         return Alignment(found, model, judge(pair, found))
 
     def _rotations(self, pair: Pair) -> int:
@@ -99,7 +98,7 @@ class Thesis(Method):
             return self.rotations
         if self.rotations != Thesis.rotations:
             raise InputError("thesis: give rotation or rotations, not both")
-        return 2 * int(np.ceil(min(pair.rotation, 180) / TURN_STEP)) + 1
+        return 2 * int(np.ceil(min(pair.rotation, 180) / ROTATION_STEP)) + 1
 
     def _start(self, pair: Pair) -> Map:
         """A rigid map with the scale that the method keeps."""
@@ -109,10 +108,10 @@ class Thesis(Method):
         given = given_start(pair, "similarity")
         guide = given or (locate(pair) if self.initial == "search" or not pair.scale else None)
         if guide and (overlap := Overlap.of(pair, guide)):
-            points = lattice([np.linspace(*ends, 5) for ends in zip(overlap.low, overlap.high, strict=True)])
+            points = over_box(overlap.low, overlap.high, 5)
             guide, middle = in_model(pair, guide, "similarity", points), points.mean(axis=0)
         if guide and (given or self.initial == "search"):
-            linear = guide.matrix[:2, :2] * (pair.scale or guide.scale) / guide.scale
+            linear = guide.affine[:2, :2] * (pair.scale or guide.scale) / guide.scale
             return Map(affine_matrix(linear, middle, guide(middle[None])[0]))
         stretch = np.divide(pair.fixed.geometry.spacing, pair.moving.geometry.spacing)
         scale = pair.scale or (guide.scale if guide else 1)
@@ -125,8 +124,8 @@ class Thesis(Method):
         for level, (factor, count) in enumerate(zip(FACTORS if self.pyramid else (1,), counts, strict=False)):
             width = TEMPLATE_PX // factor
             slide = Slide(roles, current, factor, LATER_MARGIN_PX if level else _room(roles, current, width))
-            angles = sorted(TURN_STEP * (np.arange(count) - (count - 1) / 2), key=abs)
-            surfaces = slide.turned(angles) if count > 1 else slide.within(slide.template, 1)
+            angles = sorted(ROTATION_STEP * (np.arange(count) - (count - 1) / 2), key=abs)
+            surfaces = slide.rotated(angles) if count > 1 else slide.within(slide.template, 1)
             starts = [(0, 0)] if level else _ring(self.starts, slide.margin / 2)
             step = LATER_STEP_PX if level else FIRST_STEP * width
             peaks = [
@@ -148,8 +147,8 @@ class Thesis(Method):
         to_full = Map(slide.template.to_full)
         centres = (cells + 0.5) * slide.template.size / self.windows - 0.5
         own = to_full(centres)
-        bent = _spline(own, current(to_full(centres + shifts)), self.stiffness)
-        last = Slide(roles, bent, 1, OUTER_RADIUS_PX + 1)
+        spline = _spline(own, current(to_full(centres + shifts)), self.stiffness)
+        last = Slide(roles, spline, 1, OUTER_RADIUS_PX + 1)
         shift = self._shift(last.within(last.template, 1)[0], OUTER_RADIUS_PX)
         return own, last.moved(0, shift)(own)
 
@@ -166,7 +165,7 @@ class Thesis(Method):
 
 
 def _spline(sources: Points, targets: Points, stiffness: float = 0.0) -> Map:
-    return fit_bend(ThinPlate.through(sources), sources, targets, stiffness=stiffness)
+    return fit_displacement(ThinPlate.through(sources), sources, targets, stiffness=stiffness)
 
 
 def _on_disc(roles: Roles, current: Map) -> Map:

@@ -4,7 +4,7 @@ from itk_retina.metrics.base import BoundMetric, Metric
 from itk_retina.metrics.bins import bin_count
 from itk_retina.metrics.catalogue import METRICS, Weighted, as_metric
 from itk_retina.metrics.correlation import NCC, SSD, CorrelationRatio
-from itk_retina.metrics.covariance import FMI, FNMI, NIMI, RMI, CovarianceMeasure, Variates
+from itk_retina.metrics.covariance.measures import FMI, FNMI, NIMI, RMI, CovarianceMeasure, Variates
 from itk_retina.metrics.function import Function
 from itk_retina.metrics.histogram import ECC, MI, NMI, entropy
 from itk_retina.metrics.parzen import Parzen, entropy_map, probability_map

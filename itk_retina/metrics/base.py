@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.specs import format_spec
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.stack import checked_mask, checked_pixels, usable
-from itk_retina.specs import format_spec
 
 # A value, and its derivative by each moving pixel if that was asked for.
 Scored = tuple[float, Any]

@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.specs import checked_choice, checked_count
+from itk_retina._util.types import Array
 from itk_retina.errors import InputError
-from itk_retina.specs import checked_choice, checked_count
 
 # No rule gives more: beyond this a joint histogram is mostly empty, and slow.
 MAX_RULE_BINS = 512

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.specs import checked_number, parse_spec
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.metrics.base import BoundMetric, Metric
 from itk_retina.metrics.correlation import NCC, SSD, CorrelationRatio
-from itk_retina.metrics.covariance import FMI, FNMI, NIMI, RMI
+from itk_retina.metrics.covariance.measures import FMI, FNMI, NIMI, RMI
 from itk_retina.metrics.function import Function
 from itk_retina.metrics.histogram import ECC, MI, NMI, sampled
 from itk_retina.metrics.parzen import Parzen
 from itk_retina.metrics.prior import PriorMI
 from itk_retina.metrics.structural import GIMI, GMI, SecondOrderMI
-from itk_retina.specs import checked_number, parse_spec
 
 
 def as_metric(given: Any) -> Metric:

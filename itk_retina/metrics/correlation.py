@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from itk_retina.arrays import Array
+from itk_retina._util.specs import checked_flag
+from itk_retina._util.types import Array
 from itk_retina.metrics.base import PointMeasure, Scored
 from itk_retina.metrics.bins import Binning, checked_bins
-from itk_retina.specs import checked_flag
 
 
 @dataclass(frozen=True)

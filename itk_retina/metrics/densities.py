@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.features.filters import gaussian_kernel, separable
 from itk_retina.metrics.bins import Binning
 

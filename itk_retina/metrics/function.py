@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.metrics.base import Measure, Scored, inside
 

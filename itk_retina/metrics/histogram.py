@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.specs import checked_choice, checked_count, checked_number
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.stack import checked_mask, checked_pixels
 from itk_retina.metrics import densities
 from itk_retina.metrics.base import BoundMeasure, BoundMetric, Metric, PointMeasure, Scored, inside
 from itk_retina.metrics.bins import Binning, checked_bins
-from itk_retina.specs import checked_choice, checked_count, checked_number
 
 DENSITIES = ("histogram", "spline", "kernel", "blurred", "knn", "np_windows", "partial_volume")
 

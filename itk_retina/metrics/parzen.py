@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.specs import checked_count, checked_flag, checked_number
+from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.filters import separable
 from itk_retina.features.stack import checked_pixels
 from itk_retina.metrics.base import Measure, Scored
 from itk_retina.metrics.correlation import unit_deviations
-from itk_retina.specs import checked_count, checked_flag, checked_number
 
 # The cost is the square of this.
 MAX_SAMPLES = 20_000

@@ -12,14 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from itk_retina.arrays import Array
-from itk_retina.atomic import replacing
+from itk_retina._util.atomic import replacing
+from itk_retina._util.specs import checked_choice, checked_count, checked_number, has_paired_brackets
+from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.metrics.base import BoundMeasure, PointMeasure, Scored, inside
 from itk_retina.metrics.bins import Binning
 from itk_retina.metrics.densities import counted
 from itk_retina.metrics.histogram import MI
-from itk_retina.specs import checked_choice, checked_count, checked_number, has_paired_brackets
 
 MAX_PRIOR_BINS = 256
 _MAX_FILE_BYTES = 8 * MAX_PRIOR_BINS**2 + 4096
@@ -69,13 +69,13 @@ class Prior:
         np.save(stored, total / total.sum())
         return cls(stored.getvalue())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write it in NumPy's .npy format."""
         with replacing(path) as temporary:
             temporary.write_bytes(self.stored)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: PathLike) -> Self:
         """Read a file that `save` wrote, or the text that `str` gives."""
         try:
             if str(path).startswith(_INLINE):

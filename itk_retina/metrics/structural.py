@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_retina.arrays import Array, Mask
+from itk_retina._util.specs import checked_choice, checked_count, checked_flag, checked_number
+from itk_retina._util.types import Array, Mask
 from itk_retina.features.filters import gaussian_kernel, separable
 from itk_retina.features.gauge import MAX_SIGMA, MIN_SIGMA, Feature
 from itk_retina.features.stack import FeatureStack
 from itk_retina.metrics.base import Measure, Scored, inside
 from itk_retina.metrics.bins import Binning, checked_bins
+from itk_retina.metrics.covariance.neighbourhoods import lattice_step, whole_windows
 from itk_retina.metrics.histogram import MI, NMI
-from itk_retina.metrics.neighbourhoods import lattice_step, whole_windows
-from itk_retina.specs import checked_choice, checked_count, checked_flag, checked_number
 
 COMPANIONS = ("gradient", "mean", "median", "left", "right")
 # Second-order MI has the fourth power of this many cells.

@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array
-from itk_retina.files.tables import write_table
+from itk_retina._util.types import Array
 from itk_retina.images.image import Image
-from itk_retina.images.source import Source
-from itk_retina.images.write import write_image
+from itk_retina.io.images.write import write_image
+from itk_retina.io.source import Source
+from itk_retina.io.tables import write_table
 from itk_retina.report.pictures import displayable
 
 # The green in which OCT viewers draw them.

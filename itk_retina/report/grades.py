@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+from typing import TYPE_CHECKING
 
-from itk_retina.result import Registration
+if TYPE_CHECKING:
+    from itk_retina.result import Result
+
 
 GRADES = {
     5: ("excellent", "everything aligns"),
@@ -25,6 +28,7 @@ def grade_buttons() -> str:
     )
 
 
-def stamp_of(result: Registration) -> str:
+def stamp_of(result: "Result") -> str:
     """Changes with the map, so that a pair which is aligned anew loses its grade."""
-    return hashlib.sha256(json.dumps(result.map.to_dict()).encode()).hexdigest()[:16]
+    numbers = {key: value for key, value in result.map.to_dict().items() if key != "kind"}
+    return hashlib.sha256(json.dumps(numbers).encode()).hexdigest()[:16]

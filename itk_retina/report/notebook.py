@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from html import escape
+from typing import TYPE_CHECKING
 
 from itk_retina.errors import InputError
 from itk_retina.report.page import HEADLINES, NOTICE
 from itk_retina.report.pictures import as_urls
 from itk_retina.report.plots import checkerboard
-from itk_retina.result import Registration
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 # A notebook keeps every output in its file.
 PICTURE_BYTES = 300_000
@@ -27,7 +30,7 @@ class Embedded:
         )
 
 
-def summary_html(result: Registration) -> str:
+def summary_html(result: "Result") -> str:
     """The verdict and a checkerboard. It has no script, so it also shows where a notebook is only read."""
     try:
         (url,) = as_urls([checkerboard(result).pixels], PICTURE_BYTES)

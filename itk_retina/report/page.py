@@ -4,19 +4,28 @@ import json
 import shlex
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from itk_retina import __version__
-from itk_retina.disc.measure import CURVE_POINTS, DEGREES, DOUBLE_CLICK, MAX_CLICKS, QUADRANT_OF, QUADRANTS
-from itk_retina.images.source import Source
-from itk_retina.images.write import default_suffix
+from itk_retina.anatomy.disc.measure import (
+    CURVE_POINTS,
+    DEGREES,
+    DOUBLE_CLICK,
+    MAX_CLICKS,
+    QUADRANT_OF,
+    QUADRANTS,
+)
+from itk_retina.io.images.write import default_suffix
+from itk_retina.io.source import Source
 from itk_retina.report.document import ASSETS, assemble
 from itk_retina.report.grades import grade_buttons, stamp_of
 from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.scene import Scene, Side
 from itk_retina.report.slices import method_of, scenes_of
 from itk_retina.report.tables import deformation_grid, map_table
-from itk_retina.result import Registration
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 # With the script and the map's table, this keeps any report under 3 MB.
 PICTURE_BYTES = 2_600_000
@@ -25,11 +34,11 @@ NOTICE = "Research software, not a medical device."
 _SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
 
 
-def write_report(result: Registration, path: Path) -> None:
+def write_report(result: "Result", path: Path) -> None:
     path.write_text(report_html(result), encoding="utf-8", errors="replace", newline="")
 
 
-def report_html(result: Registration) -> str:
+def report_html(result: "Result") -> str:
     return assemble(
         ASSETS / "report.html",
         ASSETS / "report.css",
@@ -57,7 +66,7 @@ def name_of(source: Source, side: str) -> str:
     return source.path.name + (f"#{source.part}" if source.part else "")
 
 
-def _facts(result: Registration) -> list[tuple[str, str]]:
+def _facts(result: "Result") -> list[tuple[str, str]]:
     facts = [
         (
             name.replace("_", " ").replace("windows", "regions").capitalize(),
@@ -75,7 +84,7 @@ def _facts(result: Registration) -> list[tuple[str, str]]:
     return facts
 
 
-def _command(result: Registration) -> str:
+def _command(result: "Result") -> str:
     """What starts from downloaded landmarks. Images in two folders get a word for the user to replace."""
     sides = {"fixed": result.fixed, "moving": result.moving}
     apart = len({source.path and source.path.parent for source in sides.values()}) > 1
@@ -87,7 +96,7 @@ def _command(result: Registration) -> str:
     return f"itk-retina register {' '.join(names)} --landmarks landmarks.csv -o realigned"
 
 
-def _data(result: Registration) -> dict[str, Any]:
+def _data(result: "Result") -> dict[str, Any]:
     pictures: list[Picture] = []
     scenes = [_scene_data(scene, result, pictures) for scene in scenes_of(result)]
     urls = as_urls([picture.pixels for picture in pictures], PICTURE_BYTES)
@@ -113,7 +122,7 @@ def _data(result: Registration) -> dict[str, Any]:
     }
 
 
-def _scene_data(scene: Scene, result: Registration, pictures: list[Picture]) -> dict[str, Any]:
+def _scene_data(scene: Scene, result: "Result", pictures: list[Picture]) -> dict[str, Any]:
     """The scene's layers name their pictures by place in `pictures`, to which they are added."""
 
     def places(own: list[Picture]) -> list[int]:

@@ -8,11 +8,12 @@ from typing import Self
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.resample import sample
-from itk_retina.transforms import Map
+from itk_retina.transforms import Transform
+from itk_retina.transforms.lattice import whole_box
 
 # The share of values, in percent, shown as black and as white where an image has no tones of its own.
 CLIPPED = 0.1
@@ -53,14 +54,10 @@ class Picture:
         pixels = _shrunk(self.pixels[low[1] : high[1], low[0] : high[0]], longest / (high - low).max())
         return Picture(pixels, self.box[0] + step * [low, high])
 
-    def seen_through(self, to_own: Map, box: Points, size: Sequence[int]) -> "Picture":
+    def seen_through(self, to_own: Transform, box: Points, size: Sequence[int]) -> "Picture":
         """This picture over a box of another image, whose pixels `to_own` maps to this one's image."""
         direct = to_own.between(_filling(box, size), np.linalg.inv(self.to_image))
         return Picture(sample(self.pixels, direct.on_grid(size, LATTICE_STEP)), box)
-
-
-def whole_box(size: Sequence[int]) -> Points:
-    return np.array([np.zeros(len(size)), size]) - 0.5
 
 
 def colours(image: Image) -> Array:

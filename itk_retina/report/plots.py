@@ -1,21 +1,23 @@
 """The checkerboard and the joint histogram of a result, as arrays and on Matplotlib's axes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask, Points
+from itk_retina._util.types import Array, Mask, Points
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import sample, sample_mask
-from itk_retina.images.source import Source
+from itk_retina.io.source import Source
 from itk_retina.report.pictures import Picture
 from itk_retina.report.scene import Side
-from itk_retina.report.slices import is_retinal, scenes_of
-from itk_retina.result import Registration
-from itk_retina.transforms import Map
+from itk_retina.report.slices import scenes_of
+from itk_retina.stages.overlap import View
+from itk_retina.transforms import Map, Transform
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 CHECKERBOARD_PX = 900
 MAX_TILES, MAX_BINS = 100, 1024
@@ -23,7 +25,7 @@ MAX_TILES, MAX_BINS = 100, 1024
 HISTOGRAM_PIXELS = 4_000_000
 
 
-def checkerboard(result: Registration, tiles: int = 8) -> Picture:
+def checkerboard(result: "Result", tiles: int = 8) -> Picture:
     """The overlap in RGB with square pixels, `tiles` along its longer side. Of volumes, the middle slice."""
     _check_count(tiles, "tiles", MAX_TILES)
     scene = scenes_of(result)[0]
@@ -31,7 +33,7 @@ def checkerboard(result: Registration, tiles: int = 8) -> Picture:
     extent = np.ptp(box, axis=0) * scene.fixed.geometry.spacing
     size = np.maximum(np.round(CHECKERBOARD_PX * extent / extent.max()), 2).astype(int).tolist()
 
-    def layer(side: Side, to_own: Map, field: Points) -> tuple[Array, Mask]:
+    def layer(side: Side, to_own: Transform, field: Points) -> tuple[Array, Mask]:
         source = side.full.part(scene.focus_on(to_own), 2 * CHECKERBOARD_PX)
         seen = source.seen_through(to_own, box, size)
         corners = apply_matrix(np.linalg.inv(seen.to_image), field).round().astype(np.int32)
@@ -44,7 +46,7 @@ def checkerboard(result: Registration, tiles: int = 8) -> Picture:
     return Picture(np.broadcast_to(pixels, (*size[::-1], 3)).copy(), box)
 
 
-def plot_checkerboard(result: Registration, tiles: int = 8, ax: Any = None) -> Any:
+def plot_checkerboard(result: "Result", tiles: int = 8, ax: Any = None) -> Any:
     picture = checkerboard(result, tiles)
     (left, top), (right, bottom) = picture.box
     aspect = picture.size[1] / picture.size[0] * (right - left) / (bottom - top)
@@ -54,23 +56,22 @@ def plot_checkerboard(result: Registration, tiles: int = 8, ax: Any = None) -> A
     return ax
 
 
-def plot_joint_histogram(result: Registration, bins: int = 64, ax: Any = None) -> Any:
+def plot_joint_histogram(result: "Result", bins: int = 64, ax: Any = None) -> Any:
     _check_count(bins, "bins", MAX_BINS)
-    fixed, moving = (_level(source, is_retinal(result)) for source in (result.fixed, result.moving))
-    places = result.map.between(fixed.to_full, moving.from_full).on_grid(fixed.size)
-    shared = fixed.mask & sample_mask(moving.mask, places)
-    if not shared.any():
+    fixed, moving = (_level(source) for source in (result.fixed, result.moving))
+    view = View.of(fixed, moving, result.map)
+    if not view.both.any():
         raise InputError("the images do not overlap under this result, so they have no joint histogram")
     ax = _axes(ax)
-    mesh = ax.hist2d(fixed.pixels[shared], sample(moving.pixels, places)[shared], bins, cmin=1, norm="log")[3]
+    mesh = ax.hist2d(fixed.pixels[view.both], view.moving.pixels[view.both], bins, cmin=1, norm="log")[3]
     ax.figure.colorbar(mesh, ax=ax, label="pixels")
     ax.set(xlabel="fixed intensity", ylabel="moving intensity")
     return ax
 
 
-def _level(source: Source, retinal: bool) -> Level:
+def _level(source: Source) -> Level:
     shrink = (np.prod(source.geometry.size) / HISTOGRAM_PIXELS) ** (1 / source.geometry.ndim)
-    return Pyramid(source.image, retinal=retinal).level(max(float(shrink), 1.0))
+    return Pyramid(source.image, retinal=source.retinal).level(max(float(shrink), 1.0))
 
 
 def _check_count(count: Any, called: str, most: int) -> None:

@@ -6,15 +6,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from itk_retina.arrays import Array, Mask, Points
+from itk_retina._util.types import Array, Mask, Points
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.resample import resizing_matrix
-from itk_retina.report.pictures import Picture, whole_box
-from itk_retina.transforms import Map
+from itk_retina.report.pictures import Picture
+from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import affine_matrix
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.lattice import bounds, over_box, whole_box
 
 # The longer side of a whole image's picture, and of one that covers only the overlap.
 WHOLE_PX = 1600
@@ -80,7 +80,7 @@ class Scene:
 
     fixed: Side
     moving: Side
-    map: Map
+    map: Transform
     unaligned: Side
     before: Array
     name: str = ""
@@ -91,7 +91,7 @@ class Scene:
     def footprint(self) -> Points:
         """The edge of the moving field, in fixed pixels."""
         points = self.map.inverse(self.moving.field)
-        return np.where(np.isnan(points), Map(self.map.matrix).inverse(self.moving.field), points)
+        return np.where(np.isnan(points), Map(self.map.affine).inverse(self.moving.field), points)
 
     @cached_property
     def overlap(self) -> Points | None:
@@ -109,9 +109,9 @@ class Scene:
         half = np.maximum(np.ptp(self.overlap, axis=0), LEAST_FOCUS * smaller) * (0.5 + MARGIN)
         return self.overlap.mean(axis=0) + np.array([-half, half])
 
-    def focus_on(self, to_image: Map) -> Points:
+    def focus_on(self, to_image: Transform) -> Points:
         """The box around the focus on the image that a map takes fixed pixels to."""
-        return bounds(to_image(self.focus[0] + spread((2, 2), 9) * np.ptp(self.focus, axis=0)))
+        return bounds(to_image(over_box(self.focus[0], self.focus[1], 9)))
 
     @cached_property
     def moving_pictures(self) -> list[Picture]:
@@ -128,14 +128,10 @@ class Scene:
         return [self._aligned(whole, reach, WHOLE_PX * 2 // 3), self._aligned(finest, box, DETAIL_PX)]
 
     def _aligned(self, source: Picture, box: Points, longest: int) -> Picture:
-        density = np.linalg.norm((np.linalg.inv(source.to_image) @ self.map.matrix)[:2, :2], axis=0)
+        density = np.linalg.norm((np.linalg.inv(source.to_image) @ self.map.affine)[:2, :2], axis=0)
         size = OVERSAMPLING * density * np.ptp(box, axis=0)
         size = np.maximum(size * min(longest / size.max(), 1), 2).astype(int).tolist()
         return source.seen_through(self.map, box, size)
-
-
-def bounds(points: Points) -> Points:
-    return np.array([points.min(axis=0), points.max(axis=0)])
 
 
 def centred(fixed: Geometry, moving: Geometry) -> Array:

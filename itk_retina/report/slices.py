@@ -1,39 +1,36 @@
 """The scenes of a result: its two images, or the three middle slices of its volumes."""
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image
-from itk_retina.methods import METHODS
 from itk_retina.report.pictures import colours
 from itk_retina.report.scene import Scene, Side, centred
-from itk_retina.result import Registration
 from itk_retina.transforms import Map
-from itk_retina.transforms.maps import lattice
+from itk_retina.transforms.lattice import lattice
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 
-def method_of(result: Registration) -> str:
+def method_of(result: "Result") -> str:
     """The method's name without its options, which can hold paths."""
-    return str(result.settings.get("method", "")).partition(":")[0]
+    return str(result.settings.get("method") or "several").partition(":")[0]
 
 
-def is_retinal(result: Registration) -> bool:
-    return result.map.ndim == 2 and getattr(METHODS.get(method_of(result)), "retinal", False)
-
-
-def scenes_of(result: Registration) -> list[Scene]:
+def scenes_of(result: "Result") -> list[Scene]:
     before = centred(result.fixed.geometry, result.moving.geometry)
     if result.map.ndim == 3:
         return [_slice(result, before, axes) for axes in itertools.combinations(range(3), 2)]
-    retinal = is_retinal(result)
-    fixed, moving = Side(result.fixed.image, retinal), Side(result.moving.image, retinal)
+    fixed, moving = (Side(source.image, source.retinal) for source in (result.fixed, result.moving))
     return [Scene(fixed, moving, result.map, moving, before)]
 
 
-def _slice(result: Registration, before: Array, physical_axes: tuple[int, ...]) -> Scene:
+def _slice(result: "Result", before: Array, physical_axes: tuple[int, ...]) -> Scene:
     """The fixed volume's middle slice that lies nearest to two physical axes, with z upwards."""
     geometry = result.fixed.geometry
     direction = np.reshape(geometry.direction, (3, 3))

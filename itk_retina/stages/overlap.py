@@ -1,74 +1,97 @@
-"""Both images on one working grid over their overlap, as the stages that compare vessels see them."""
+"""Where two images overlap under a transform, and both of them on one working grid there, in 2D and 3D."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from itk_retina.arrays import Array, Mask, Points
+from itk_retina._util.types import Array, Mask, Points
+from itk_retina.features.vessels import MARGIN_PX
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import resizing_matrix, sample, sample_mask
-from itk_retina.stages.pair import Pair, on_levels
-from itk_retina.transforms import Map
+from itk_retina.images.resample import erode
+from itk_retina.stages.pair import Pair
+from itk_retina.transforms import Map, Transform
+from itk_retina.transforms.base import LATTICE_STEP
 from itk_retina.transforms.fit import fit_linear
-from itk_retina.transforms.maps import lattice
+from itk_retina.transforms.lattice import bounds, lattice, over_box
 
-PROBES = 32
-# A map that makes one field this many times as wide as the other has collapsed.
+# Points that are spread over the fixed image to find the overlap, and how many of them must fall in it: for
+# two retinal fields of view, and for any anatomy, which may be a thin slab.
+PROBES, MIN_PROBES = 1024, 64
+FINE_PROBES, MIN_FINE_PROBES = 4096, 32
+MIN_SIDE_PX = 4
+# A nonlinear transform may take the moving image this fraction of its width past where its affine part does.
+NONLINEAR_REACH = 0.15
+# A map that makes one field of view this many times as wide as the other has collapsed.
 MAX_RATIO = 50
 # A grid of a given size has fewer pixels, by this power, as the overlap narrows: it holds fewer vessels.
 NARROWING = 0.35
 # Past the coarser image's own pixels there is nothing more to see, but small images still need a grid.
 MAX_ENLARGEMENT = 1.25
 MIN_SIZE = 96
+# The moving level of an optimiser reaches this many of its pixels past the overlap, so that the map can move.
+ROOM_PX = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    """Where both fields are, under a map: a box of fixed pixels, and the side of a square of equal area."""
+    """Where both masks are, under `map`: a box of fixed pixels, and the side of a square of equal area."""
 
     pair: Pair
-    map: Map
+    map: Transform
     low: Points
     high: Points
     extent: float
 
     @classmethod
-    def of(cls, pair: Pair, current: Map) -> "Overlap | None":
-        """None if the fields barely meet."""
-        if not np.isfinite(current.matrix).all() or not 1 / MAX_RATIO < _ratio(pair, current) < MAX_RATIO:
+    def of(cls, pair: Pair, current: Transform) -> "Overlap | None":
+        """Of a retinal pair. None if the fields of view barely meet, or the map has collapsed."""
+        if not np.isfinite(current.affine).all():
             return None
-        corners = lattice(list(np.transpose(pair.moving.bounds)))
-        reach = apply_matrix(np.linalg.inv(current.matrix), corners)
-        slack = 0.15 * np.ptp(reach, axis=0) if current.bends else 0
-        low = np.maximum(reach.min(axis=0) - slack, pair.fixed.bounds[0])
-        high = np.minimum(reach.max(axis=0) + slack, pair.fixed.bounds[1])
-        points = _probes(pair, current, low, high) if (high - low > 4).all() else np.empty((0, 2))
-        if len(points) < 2 * PROBES:
+        if not 1 / MAX_RATIO < pair.fixed.extent * current.scale / max(pair.moving.extent, 1) < MAX_RATIO:
             return None
-        step = (high - low) / PROBES
+        return cls._probed(pair, current, PROBES, MIN_PROBES, MIN_SIDE_PX)
+
+    @classmethod
+    def finely(cls, pair: Pair, current: Transform) -> "Overlap | None":
+        """Of any anatomy, at any ratio of sizes. None if the images barely meet."""
+        return cls._probed(pair, current, FINE_PROBES, MIN_FINE_PROBES, 0)
+
+    @classmethod
+    def _probed(
+        cls, pair: Pair, current: Transform, probes: int, least: int, side: float
+    ) -> "Overlap | None":
+        reach = bounds(apply_matrix(np.linalg.inv(current.affine), over_box(*pair.moving.bounds, 2)))
+        margin = 0 if current.is_linear else NONLINEAR_REACH * (reach[1] - reach[0])
+        low = np.maximum(reach[0] - margin, pair.fixed.bounds[0])
+        high = np.minimum(reach[1] + margin, pair.fixed.bounds[1])
+        if not (high - low > side).all():
+            return None
+        points, step = _probes(pair, current, low, high, probes)
+        if len(points) < least:
+            return None
         low, high = np.maximum(points.min(axis=0) - step, low), np.minimum(points.max(axis=0) + step, high)
-        return cls(pair, current, low, high, float(np.sqrt(len(points) * step.prod())))
+        return cls(pair, current, low, high, float((len(points) * step.prod()) ** (1 / len(step))))
 
     @cached_property
     def points(self) -> Points:
         """Fixed pixels, spread evenly over the overlap."""
-        return _probes(self.pair, self.map, self.low, self.high)
+        return _probes(self.pair, self.map, self.low, self.high, PROBES)[0]
 
     @property
-    def affine(self) -> Array:
-        """The matrix that is closest to the map over the overlap."""
-        return fit_linear("affine", self.points, self.map(self.points))
+    def nearest_affine(self) -> Map:
+        return Map(fit_linear("affine", self.points, self.map(self.points)))
 
     @property
-    def share(self) -> float:
-        """Of the smaller field's area."""
+    def fraction(self) -> float:
+        """Of the smaller field of view's area."""
         return min((self.extent / min(self._extents)) ** 2, 1.0)
 
     @property
-    def narrowness(self) -> float:
-        """The overlap's width as a share of the wider field's."""
+    def relative_width(self) -> float:
+        """The overlap's width as a fraction of the wider field of view's."""
         return self.extent / max(self._extents)
 
     @property
@@ -76,31 +99,40 @@ class Overlap:
         return self.pair.fixed.extent, self.pair.moving.extent / self.map.scale
 
     @cached_property
-    def linear(self) -> Array:
-        """The map's Jacobian in the middle of the overlap."""
+    def jacobian(self) -> Array:
+        """The map's, in the middle of the overlap."""
         return self.map.jacobian((self.low + self.high)[None] / 2)[0]
 
     def shrink(self, size: float) -> float:
-        """Fixed pixels to one of a grid that would have `size` pixels across the whole wider field."""
+        """Fixed pixels to one of a grid that would have `size` pixels across the wider field of view."""
         finest = max(1, 1 / self.map.scale) / MAX_ENLARGEMENT
-        return max(self.extent / (size * self.narrowness**NARROWING), min(finest, self.extent / MIN_SIZE))
+        return max(self.extent / (size * self.relative_width**NARROWING), min(finest, self.extent / MIN_SIZE))
 
     def view(self, size: float, margin: int = 0) -> "View":
-        """On the grid that `shrink` describes, with a margin of its pixels."""
+        """Both images on the grid that `shrink` describes, with a margin of its pixels."""
         shrink = self.shrink(size)
         box = self.low - margin * shrink, self.high + margin * shrink
         # The grid's pixels are square in whichever image is less likely to be stretched: the squarer one.
-        stretch = np.linalg.norm(self.linear, axis=0) / self.map.scale
-        squarer = _oblong(self.pair.fixed) > _oblong(self.pair.moving)
+        stretch = np.linalg.norm(self.jacobian, axis=0) / self.map.scale
+        squarer = _aspect_ratio(self.pair.fixed) > _aspect_ratio(self.pair.moving)
         fixed = self.pair.fixed.level(shrink / stretch if squarer else shrink, box)
-        reach = self.map(lattice([np.linspace(low, high, 3) for low, high in np.transpose(box)]))
-        factors = np.linalg.norm(self.linear @ fixed.to_full[:2, :2], axis=1)
-        moving = self.pair.moving.level(factors, (reach.min(0) - 2 * factors, reach.max(0) + 2 * factors))
-        coordinates = on_levels(self.map, fixed, moving).on_grid(fixed.size, step=16)
-        warped = Level(
-            sample(moving.pixels, coordinates), sample_mask(moving.mask, coordinates), fixed.to_full
+        factors = np.linalg.norm(self.jacobian @ fixed.to_full[:-1, :-1], axis=1)
+        moving = level_around(self.pair.moving, self.map(over_box(*box, 3)), factors)
+        return View.of(fixed, moving, self.map, step=16)
+
+    def levels(self, shrink: float) -> tuple[Level, Level]:
+        """Each image on its own grid around the overlap, with pixels `shrink` times the finest fixed spacing.
+
+        No axis of either is enlarged.
+        """
+        wanted, factors = self.pair.shrink_factors(self.map, shrink)
+        reach = self.map(over_box(self.low, self.high, 3))
+        # The features of a thin slab need a few planes, however coarse the level.
+        most = np.maximum((self.high - self.low + 1) / 8, 1)
+        return (
+            self.pair.fixed.level(np.clip(wanted, 1, most).tolist(), (self.low, self.high)),
+            level_around(self.pair.moving, reach, np.maximum(factors, 1), ROOM_PX),
         )
-        return View(fixed, warped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,29 +142,40 @@ class View:
     fixed: Level
     moving: Level
 
+    @classmethod
+    def of(cls, fixed: Level, moving: Level, transform: Transform, step: int = LATTICE_STEP) -> Self:
+        """From a level of each, and the transform between the full images; `step` is as for `on_grid`."""
+        coordinates = transform.between(fixed.to_full, moving.from_full).on_grid(fixed.size, step)
+        return cls(fixed, moving.sampled(coordinates, fixed.to_full))
+
     @cached_property
     def both(self) -> Mask:
         return self.fixed.mask & self.moving.mask
 
     @cached_property
+    def core(self) -> Mask:
+        """The overlap, less the margin in which the vessel filters see the edge of a mask."""
+        return erode(self.both, MARGIN_PX + 1, border=True)
+
+    @property
     def pixel(self) -> float:
         """The width of the grid's pixels, in fixed pixels."""
-        return float(np.sqrt(np.linalg.det(self.fixed.to_full)))
+        return Map(self.fixed.to_full).scale
 
 
-def _ratio(pair: Pair, current: Map) -> float:
-    return pair.fixed.extent * current.scale / max(pair.moving.extent, 1)
+def level_around(image: Pyramid, points: Points, factors: Array, room_px: int = 2) -> Level:
+    """The level with these shrink factors that holds the points, and some of its pixels beyond them."""
+    low, high = bounds(points)
+    return image.level(factors.tolist(), (low - room_px * factors, high + room_px * factors))
 
 
-def _probes(pair: Pair, current: Map, low: Points, high: Points) -> Points:
-    points = low + (high - low) / PROBES * lattice([np.arange(PROBES) + 0.5] * 2)
-    return points[_within(pair.fixed, points) & _within(pair.moving, current(points))]
+def _probes(pair: Pair, current: Transform, low: Points, high: Points, count: int) -> tuple[Points, Array]:
+    """The centres of about `count` cells of a box that lie in both masks, and a cell's size."""
+    cells = round(count ** (1 / len(low)))
+    step = (high - low) / cells
+    points = low + step * lattice([np.arange(cells) + 0.5] * len(low))
+    return points[pair.fixed.contains(points) & pair.moving.contains(current(points))], step
 
 
-def _oblong(pyramid: Pyramid) -> float:
-    return max(pyramid.geometry.size) / min(pyramid.geometry.size)
-
-
-def _within(pyramid: Pyramid, points: Points) -> Mask:
-    to_mask = resizing_matrix(pyramid.geometry.size, pyramid.mask.shape[::-1])
-    return sample_mask(pyramid.mask, apply_matrix(to_mask, points).T[:, None].astype(np.float32))[0]
+def _aspect_ratio(image: Pyramid) -> float:
+    return max(image.geometry.size) / min(image.geometry.size)

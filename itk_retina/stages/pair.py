@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.transforms import Map
+from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import affine_matrix
 
 DEFAULT_ROTATION = 15.0
@@ -23,7 +23,7 @@ class Pair:
     moving: Pyramid
     scale: float | None = None
     given_rotation: float | None = None
-    start: Map | None = None
+    start: Transform | None = None
     landmarks: tuple[Points, Points] | None = None
 
     @property
@@ -37,17 +37,18 @@ class Pair:
 
     @property
     def centred(self) -> Array:
-        """The matrix that joins the fields' centres, at the given scale or else at equal size."""
+        """The matrix that joins the masks' centres, at the given scale or else at equal size."""
         scale = self.scale or max(self.moving.extent, 1) / max(self.fixed.extent, 1)
         centres = (np.mean(side.bounds, axis=0) for side in (self.fixed, self.moving))
         return affine_matrix(scale * np.eye(self.fixed.geometry.ndim), *centres)
 
-
-def on_levels(full: Map, fixed: Level, moving: Level) -> Map:
-    """A map between the full images as one between two of their levels."""
-    return full.between(fixed.to_full, moving.from_full)
+    def shrink_factors(self, current: Transform, shrink: float) -> tuple[Array, Array]:
+        """For each image, by axis: its pixels to one that is `shrink` times the finest fixed spacing."""
+        spacing = np.array(self.fixed.geometry.spacing)
+        fixed = shrink * spacing.min() / spacing
+        return fixed, np.linalg.norm(current.affine[:-1, :-1] * fixed, axis=1)
 
 
 def off_levels(small: Map, fixed: Level, moving: Level) -> Map:
-    """The inverse of `on_levels`."""
+    """A map between two levels as one between the full images."""
     return small.between(fixed.from_full, moving.to_full)

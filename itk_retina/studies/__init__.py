@@ -1,1 +1,1 @@
-"""Studies on pairs whose true alignment is known: of methods, of measures, of features and of grades."""
+"""The thesis's studies: of a measure's surface, of features and of grades."""

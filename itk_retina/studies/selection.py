@@ -4,21 +4,21 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from itk_retina.batch.pairs import PairRow, PathLike, as_pairs
-from itk_retina.batch.worker import Failure
-from itk_retina.batch.workers import run_jobs
+from itk_retina._util.specs import checked_choice, checked_count, checked_flag
+from itk_retina._util.types import PathLike
+from itk_retina._util.worker import Failure
+from itk_retina._util.workers import run_jobs
+from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
+from itk_retina.evaluation.trials import Contender
+from itk_retina.evaluation.truth import truth_column
 from itk_retina.features.stack import feature_names
-from itk_retina.files.folder import claim_folder
-from itk_retina.files.settings_file import FORMAT, over_file, write_settings
+from itk_retina.io.folder import claim_file, headed
+from itk_retina.methods.settings import Settings
+from itk_retina.methods.settings_file import FORMAT, over_file, write_settings
 from itk_retina.metrics import FNMI, as_metric
-from itk_retina.settings import Settings
-from itk_retina.specs import checked_choice, checked_count, checked_flag
-from itk_retina.studies.trials import Contender
-from itk_retina.studies.truth import truth_column
 
 # The thesis's: every gauge derivative up to the fourth order at four scales. Lv is zero by definition.
 CANDIDATES = tuple(
@@ -201,4 +201,4 @@ def select_features(
 
 
 def _claim(path: PathLike) -> None:
-    claim_folder(Path(path).parent, {Path(path).name: (FORMAT,)}, "selection")
+    claim_file(path, "selection", headed(FORMAT))

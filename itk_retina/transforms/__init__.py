@@ -1,6 +1,27 @@
-"""Maps from the fixed image's pixels to the moving image's: a linear part and smooth bends."""
+"""Transforms from one image's pixels to another's: one protocol, `Transform`, and a file for each kind.
 
-from itk_retina.transforms.bends import Bend, BSpline, Quadratic, ThinPlate
-from itk_retina.transforms.maps import LINEAR_MODELS, MODELS, Map
+A kind that is imported here can be saved, loaded, inverted, chained, resampled through and exported.
+"""
 
-__all__ = ["LINEAR_MODELS", "MODELS", "BSpline", "Bend", "Map", "Quadratic", "ThinPlate"]
+from itk_retina.transforms.base import Transform
+from itk_retina.transforms.bspline import BSpline
+from itk_retina.transforms.chain import Chain
+from itk_retina.transforms.displacement import Displacement
+from itk_retina.transforms.inverse import Inverse
+from itk_retina.transforms.map import LINEAR_MODELS, MODELS, Map, Model
+from itk_retina.transforms.quadratic import Quadratic
+from itk_retina.transforms.thin_plate import ThinPlate
+
+__all__ = [
+    "LINEAR_MODELS",
+    "MODELS",
+    "BSpline",
+    "Chain",
+    "Displacement",
+    "Inverse",
+    "Map",
+    "Model",
+    "Quadratic",
+    "ThinPlate",
+    "Transform",
+]

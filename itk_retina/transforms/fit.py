@@ -1,17 +1,19 @@
 """Maps fitted to pairs of points, or to another map."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix
-from itk_retina.transforms.bends import Bend, BSpline
-from itk_retina.transforms.maps import Map, along_axes, lattice, spread
+from itk_retina.transforms.base import Transform
+from itk_retina.transforms.bspline import BSpline
+from itk_retina.transforms.displacement import Displacement
+from itk_retina.transforms.lattice import along_axes, lattice
+from itk_retina.transforms.map import Map
 
 # The most control points that a fitted B-spline may have, which bounds time and the size of files.
 MAX_CONTROL_POINTS = 300_000
 SAMPLES_PER_CELL = 2.5
+FIRST_CELLS = 6
 
 
 def fit_linear(
@@ -41,51 +43,50 @@ def affine_matrix(linear: Array, fixed: Points, moving: Points) -> Array:
     return matrix
 
 
-def turning(degrees: float) -> Array:
+def rotation_matrix(degrees: float) -> Array:
     """The 2 x 2 rotation from x towards y, which is clockwise on the screen."""
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.array([[cos, -sin], [sin, cos]])
 
 
-def fit_bend(
-    bend: Bend, fixed: Points, moving: Points, weights: Array | None = None, *, stiffness: float = 0.0
+def fit_displacement(
+    displacement: Displacement, fixed: Points, moving: Points, *, stiffness: float = 0.0
 ) -> Map:
-    """The affine map plus `bend` with the least squared misses plus `stiffness` times the bending energy."""
-    n = fixed.shape[1]
-    design = np.hstack([apply_matrix(bend.frame, fixed), np.ones((len(fixed), 1)), bend.basis(fixed)])
-    weighted = design.T * (1 if weights is None else weights)
-    normal = weighted @ design
-    normal[n + 1 :, n + 1 :] += stiffness * bend.penalty()
-    solution = np.linalg.lstsq(normal, weighted @ moving, rcond=1e-13)[0]
-    matrix = np.vstack([solution[: n + 1].T, np.eye(n + 1)[-1]]) @ bend.frame
-    return Map(matrix, (bend.with_coefficients(solution[n + 1 :]),))
+    """Affine plus `displacement`, by least squares plus `stiffness` times the bending energy."""
+    n, frame = fixed.shape[1], displacement.frame
+    design = np.hstack([apply_matrix(frame, fixed), np.ones((len(fixed), 1)), displacement.basis(fixed)])
+    normal = design.T @ design
+    normal[n + 1 :, n + 1 :] += stiffness * displacement.penalty()
+    solution = np.linalg.lstsq(normal, design.T @ moving, rcond=1e-13)[0]
+    matrix = np.vstack([solution[: n + 1].T, np.eye(n + 1)[-1]]) @ frame
+    return Map(matrix, (displacement.with_coefficients(solution[n + 1 :]),))
 
 
-def fit_bspline(function: Callable[[Points], Points], size: Sequence[int], tolerance_px: float) -> Map:
-    """An affine map plus one upright B-spline that follows `function` over a grid of this size.
+def fit_bspline(
+    transform: Transform, box: Points, tolerance_px: float, *, like: BSpline | None = None
+) -> Map:
+    """An affine map plus one upright B-spline that follows a transform over a box.
 
-    The control points are halved in distance until the tolerance or `MAX_CONTROL_POINTS` is reached.
+    The control points are halved in distance until the tolerance or `MAX_CONTROL_POINTS` is reached. They
+    start on the knots of `like`, so that such a part of the transform is copied exactly.
     """
-    corners = spread(size, 9)
-    matrix = (
-        function.matrix if isinstance(function, Map) else fit_linear("affine", corners, function(corners))
-    )
-    low, high = np.full(len(size), -0.5), np.subtract(size, 0.5)
-    step, knot = np.full(len(size), max(size) / 6), low
-    for bend in function.bends if isinstance(function, Map) else ():
-        if isinstance(bend, BSpline):  # on its own knots, or on half of their step, it is copied exactly
-            step = 1 / np.linalg.norm(bend.frame[:-1, :-1], axis=0)
-            knot = np.linalg.inv(bend.frame)[:-1, -1]
+    low, high = box
+    step, knot = np.full(len(low), np.max(high - low) / FIRST_CELLS), low
+    if like is not None:
+        knot, step, _ = like.grid
+    while np.prod((high - low) / step) > MAX_CONTROL_POINTS:
+        step = 2 * step
     while True:
-        # ITK's B-spline ends just short of its last knot, so the knots reach a little past the grid.
+        # ITK's B-spline ends just short of its last knot, so the knots reach a little past the box.
         first, last = np.floor((low - knot) / step - 1e-3), np.ceil((high - knot) / step + 1e-3)
         spline = BSpline.over(knot + first * step, knot + last * step, step)
         axes = [np.linspace(low[a], high[a], int(SAMPLES_PER_CELL * n)) for a, n in enumerate(spline.counts)]
         points = lattice(axes)
-        wanted = (function(points) - apply_matrix(matrix, points)).T.reshape(-1, *map(len, axes[::-1]))
+        wanted = np.nan_to_num(transform(points) - apply_matrix(transform.affine, points))
+        wanted = wanted.T.reshape(-1, *map(len, axes[::-1]))
         bases = [spline.axis_basis(a, axis) for a, axis in enumerate(axes)]
         grid = along_axes(wanted, [np.linalg.pinv(basis, rcond=1e-5) for basis in bases])
         miss = np.linalg.norm(along_axes(grid, bases) - wanted, axis=0).max()
         if miss <= tolerance_px or np.prod(2 * spline.counts) > MAX_CONTROL_POINTS:
-            return Map(matrix, (spline.with_coefficients(grid.reshape(len(size), -1).T),))
+            return Map(transform.affine, (spline.with_coefficients(grid.reshape(len(low), -1).T),))
         step = step / 2

@@ -1,58 +1,62 @@
-"""A map between pixels as a SimpleITK transform between physical spaces."""
+"""A transform between pixels as ITK's files can hold it: an affine transform after one B-spline."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itk_retina.arrays import Array
 from itk_retina.images.geometry import Geometry
-from itk_retina.transforms.bends import BSpline
+from itk_retina.transforms.base import Transform
+from itk_retina.transforms.bspline import BSpline
 from itk_retina.transforms.fit import fit_bspline
-from itk_retina.transforms.maps import Map
+from itk_retina.transforms.lattice import bounds, over_box, whole_box
+from itk_retina.transforms.map import Map
 
-# How closely, in pixels of the finer image, the B-spline that stands for all the bends follows them.
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+# How closely, in pixels of the finer image, the B-spline follows the transform.
 TOLERANCE_PX = 0.02
+# The moving image's outline is followed at this many points a side, and may bulge between them by a fraction.
+OUTLINE_POINTS, BULGE = 9, 0.01
+# A failed map can throw the moving image anywhere, so it is followed to this many of the fixed one's widths.
+MAX_REACH = 20
 
 
-def to_physical(pixel_map: Map, fixed: Geometry, moving: Geometry) -> Map:
-    """The same map, from the fixed image's physical space to the moving image's."""
-    return pixel_map.between(fixed.physical_to_pixels, moving.pixels_to_physical)
+def with_one_spline(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
+    """The transform over both images, as a matrix plus at most one B-spline."""
+    if transform.is_linear:
+        return Map(transform.affine)
+    own, corners = whole_box(fixed.size), whole_box(moving.size)
+    reached = transform.inverse(over_box(corners[0], corners[1], OUTLINE_POINTS))
+    low, high = bounds(np.vstack([own, reached[np.isfinite(reached).all(axis=1)]]))
+    box = np.array([low, high]) + BULGE * np.outer([-1, 1], high - low)
+    box = np.clip(box, *(own + MAX_REACH * np.outer([-1, 1], fixed.size)))
+    like = last_spline(transform)
+    return fit_bspline(transform, box, TOLERANCE_PX * min(transform.scale, 1), like=like)
 
 
-def with_one_spline(pixel_map: Map, fixed: Geometry) -> Map:
-    """The map, with one B-spline over the fixed image in place of any bends.
-
-    ITK's file readers know neither a quadratic nor the thin-plate spline, so the B-spline stands for them.
-    """
-    if not pixel_map.bends:
-        return pixel_map
-    return fit_bspline(pixel_map, fixed.size, TOLERANCE_PX * min(pixel_map.scale, 1))
+def last_spline(transform: Transform) -> BSpline | None:
+    """The B-spline that a `Map` adds last, if it has any."""
+    displacements = transform.displacements if isinstance(transform, Map) else ()
+    return next((each for each in reversed(displacements) if isinstance(each, BSpline)), None)
 
 
-def spline_grid(bend: BSpline) -> tuple[Array, Array, Array]:
-    """The origin, spacing and direction matrix of the control points."""
-    grid = np.linalg.inv(bend.frame)
-    spacing = np.linalg.norm(grid[:-1, :-1], axis=0)
-    return grid[:-1, -1], spacing, grid[:-1, :-1] / spacing
+def to_physical(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
+    """`with_one_spline`, from the fixed image's physical space to the moving image's."""
+    return with_one_spline(transform, fixed, moving).between(
+        fixed.physical_to_pixels, moving.pixels_to_physical
+    )
 
 
-def to_sitk(pixel_map: Map, fixed: Geometry, moving: Geometry) -> Any:
-    """An affine transform, or a composite of a B-spline over the fixed image and then that affine."""
-    return physical_to_sitk(to_physical(with_one_spline(pixel_map, fixed), fixed, moving))
-
-
-def physical_to_sitk(physical: Map) -> Any:
-    """As `to_sitk`, of a map between physical spaces that has at most one bend, a B-spline."""
+def to_sitk(physical: Map) -> "sitk.Transform":
+    """What `to_physical` gives, as an affine transform or a composite of the B-spline and then that."""
     import SimpleITK as sitk
 
     linear = physical.matrix[:-1, :-1]
     affine = sitk.AffineTransform(linear.ravel().tolist(), physical.matrix[:-1, -1].tolist())
-    if not physical.bends:
+    if (own := last_spline(physical)) is None:
         return affine
-    (bend,) = physical.bends
-    assert isinstance(bend, BSpline)
-    origin, spacing, direction = spline_grid(bend)
     spline = sitk.BSplineTransform(physical.ndim, 3)
-    spline.SetFixedParameters(np.concatenate([bend.counts, origin, spacing, direction.ravel()]).tolist())
-    spline.SetParameters(np.linalg.solve(linear, bend.coefficients.T).ravel().tolist())
+    spline.SetFixedParameters(own.fixed_parameters.tolist())
+    spline.SetParameters(np.linalg.solve(linear, own.coefficients.T).ravel().tolist())
     return sitk.CompositeTransform([affine, spline])

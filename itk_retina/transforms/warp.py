@@ -6,27 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina.arrays import Array, Points
+from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
-from itk_retina.transforms.maps import along_axes, hats, lattice, spread
+from itk_retina.transforms.lattice import along_axes, hats, over_box, spread
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
 FIELD_POINTS = 60_000
 # The displacement of this many pixels is held at once.
 SLAB_PIXELS = 2**18
 
-PointMap = Callable[[Points], Points]
 # Some rows or slices of the output, and the function that resamples a SimpleITK image onto them.
 Slab = tuple[slice, Callable[[Any], Any]]
 
 
-def warp(image: Image, to_source: PointMap, grid: Geometry, *, linear: bool, labels: bool) -> Image:
+def warp(image: Image, to_source: Transform, grid: Geometry, *, labels: bool) -> Image:
     """Resample `image` onto `grid`, whose pixels `to_source` maps to the image's. Outside it is zero.
 
-    `linear` promises that the map is. Channels and pixel type stay. An image of two values is a mask, and
-    is treated as labels.
+    Channels and pixel type stay. An image of two values is a mask, and is treated as labels.
     """
     import SimpleITK as sitk
 
@@ -45,7 +44,9 @@ def warp(image: Image, to_source: PointMap, grid: Geometry, *, linear: bool, lab
     channels = np.moveaxis(pixels.reshape(*plain.shape, -1), -1, 0)
     sources = [Image(channel.astype(kind), plain).to_sitk() for channel in channels]
     box = warped.reshape(*grid.shape, -1)[tuple(map(slice, low[::-1], high[::-1]))]
-    for rows, resample in (_at_once if linear else _by_slabs)(to_source, low, high, interpolator):
+    for rows, resample in (_at_once if to_source.is_linear else _by_slabs)(
+        to_source, low, high, interpolator
+    ):
         for index, source in enumerate(sources):
             resampled = resample(source)
             values = sitk.GetArrayViewFromImage(resampled)
@@ -53,7 +54,7 @@ def warp(image: Image, to_source: PointMap, grid: Geometry, *, linear: bool, lab
     return Image(warped, grid, image.eye)
 
 
-def _reach(source: Geometry, to_source: PointMap, grid: Geometry) -> tuple[Array, Array]:
+def _reach(source: Geometry, to_source: Transform, grid: Geometry) -> tuple[Array, Array]:
     """The box of `grid` that the source can cover."""
     count = 48 if grid.ndim == 2 else 16
     points = spread(grid.size, count)
@@ -65,7 +66,7 @@ def _reach(source: Geometry, to_source: PointMap, grid: Geometry) -> tuple[Array
     return np.clip(low, 0, grid.size).astype(int), np.clip(high, 0, grid.size).astype(int)
 
 
-def _at_once(to_source: PointMap, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
+def _at_once(to_source: Transform, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
     import SimpleITK as sitk
 
     origin, *units = to_source(low + np.vstack([np.zeros(len(low)), np.eye(len(low))]))
@@ -73,13 +74,13 @@ def _at_once(to_source: PointMap, low: Array, high: Array, interpolator: int) ->
     yield slice(None), lambda source: sitk.Resample(source, (high - low).tolist(), affine, interpolator)
 
 
-def _by_slabs(to_source: PointMap, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
+def _by_slabs(to_source: Transform, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
     import SimpleITK as sitk
 
     size = high - low
     step = max(float(np.prod(size) / FIELD_POINTS) ** (1 / len(size)), 1)
     counts = np.ceil((size - 1) / step).astype(int) + 1
-    points = lattice(list(map(np.linspace, low, high - 1, counts)))
+    points = over_box(low, high - 1, counts)
     coarse = (
         np.nan_to_num(to_source(points) - points, nan=-1e9).T.reshape(-1, *counts[::-1]).astype(np.float32)
     )

@@ -5,7 +5,7 @@ from baseline_cases import miss_in_volume, miss_on_retina
 from clinic_files import retina
 
 from itk_retina import evaluate
-from itk_retina.studies.baselines import Ants
+from itk_retina.evaluation.baselines import Ants
 
 
 def test_ants_recovers_an_affine_map_across_modalities():

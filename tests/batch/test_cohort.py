@@ -20,10 +20,10 @@ from itk_retina.batch.pairs import read_pairs
 from itk_retina.batch.preview import PANEL_PX, write_preview
 from itk_retina.cli import main
 from itk_retina.errors import InputError
-from itk_retina.images.read import as_image
-from itk_retina.images.source import Source
+from itk_retina.io.images.read import as_image
+from itk_retina.io.source import Source
 from itk_retina.transforms import Map
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.lattice import spread
 
 
 def assert_same(outcomes, expected):

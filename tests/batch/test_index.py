@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from itk_retina.files.tables import read_table
+from itk_retina.io.tables import read_table
 
 
 @pytest.fixture(scope="module")

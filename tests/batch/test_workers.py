@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from itk_retina.batch import workers
-from itk_retina.batch.worker import Failure
-from itk_retina.batch.workers import run_jobs
+from itk_retina._util import workers
+from itk_retina._util.worker import Failure
+from itk_retina._util.workers import run_jobs
 from itk_retina.errors import InputError
 
 
@@ -55,7 +55,7 @@ def test_workers_are_separate_have_one_thread_and_show_progress(capsys, monkeypa
 def test_a_script_needs_no_main_guard_and_leaves_no_worker_behind(tmp_path, ending):
     (tmp_path / "script.py").write_text(
         "import signal, time\n"
-        "from itk_retina.batch.workers import run_jobs\n"
+        "from itk_retina._util.workers import run_jobs\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "run_jobs(lambda _: print('busy', flush=True) or time.sleep(600), [1, 2], workers=1)\n"
     )

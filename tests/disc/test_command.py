@@ -8,10 +8,11 @@ import pytest
 
 from itk_retina import InputError, Result, measure_disc, read_image
 from itk_retina.cli import main
-from itk_retina.files.points import PointSet, write_landmarks, write_points
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.images.source import Source
+from itk_retina.interop.points import write_points
+from itk_retina.io.points import PointSet, write_landmarks
+from itk_retina.io.source import Source
 from itk_retina.transforms import Map
 from itk_retina.verdict import Verdict
 
@@ -182,7 +183,7 @@ def test_no_file_of_the_users_is_replaced(folder, capsys):
         assert problem in capsys.readouterr().err
         assert before == {path: path.read_bytes() for path in folder.rglob("*.*")}
 
-    refused("is not from an earlier", "-o", folder.parent)
+    refused("one of the inputs", "-o", folder.parent)
     assert run(folder) == 0
     refused("one of the inputs", "--compare", folder / "disc" / "outline.csv")
     (folder / "disc" / "fixed_outline.mrk.json").write_text("edited in Slicer")
@@ -192,7 +193,7 @@ def test_no_file_of_the_users_is_replaced(folder, capsys):
     assert all(path.exists() for path in exported)
     (folder / "mine").mkdir()
     (folder / "mine" / "disc.json").write_text("{}")
-    refused("no disc measurement", "-o", folder / "mine")
+    refused("not from an earlier disc measurement", "-o", folder / "mine")
 
 
 @pytest.mark.parametrize("photograph_is", ["fixed", "moving"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from itk_retina import InputError
-from itk_retina.disc.measure import area_and_centre, compare, fill, measure, smooth_outline
+from itk_retina.anatomy.disc.measure import area_and_centre, compare, fill, measure, smooth_outline
 
 
 def ring(radii, count=360, centre=(200.0, 150.0)):

@@ -6,7 +6,7 @@ from clinic_files import PRIVATE, bscans_of, dataset, retina, write_dicom
 from pydicom import uid
 
 from itk_retina.errors import InputError
-from itk_retina.images.read import read_image
+from itk_retina.io.images.read import read_image
 
 RGB = retina(96)[:64].copy()
 VOLUME = np.random.default_rng(0).integers(0, 3000, (5, 12, 16), dtype=np.uint16)

@@ -14,9 +14,9 @@ from clinic_files import FORMS, LOSSLESS, PRIVATE, bscans_of, retina, second_vie
 
 import itk_retina
 from itk_retina.cli import main
-from itk_retina.files.points import read_points, write_points
-from itk_retina.images.read import read_image
-from itk_retina.settings import Settings
+from itk_retina.interop.points import read_points, write_points
+from itk_retina.io.images.read import read_image
+from itk_retina.methods.settings import Settings
 
 PHOTO = retina()
 SLO, TRUTH = second_view(PHOTO)

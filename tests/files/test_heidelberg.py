@@ -5,7 +5,7 @@ import pytest
 from clinic_files import PRIVATE, bscans_of, retina, write_e2e, write_vol
 
 from itk_retina.errors import InputError
-from itk_retina.images.read import read_image
+from itk_retina.io.images.read import read_image
 
 SLO = retina(120)[..., 1].copy()
 # A raster over columns 20 to 99, from the bottom up as the device scans.

@@ -16,7 +16,7 @@ from clinic_files import FORMS, LOSSLESS, PRIVATE, retina, write_dicom
 
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
-from itk_retina.images.read import as_image, read_image
+from itk_retina.io.images.read import as_image, read_image
 
 RGB = retina(96)[:64].copy()
 
@@ -241,7 +241,7 @@ def test_threads_read_what_one_reads(tmp_path):
 
 def test_jpeg_and_png_load_no_heavy_library(tmp_path):
     code = (
-        "import sys; from itk_retina.images.read import read_image; [*map(read_image, sys.argv[1:])]; "
+        "import sys; from itk_retina import read_image; [*map(read_image, sys.argv[1:])]; "
         "print({'SimpleITK', 'itk', 'pydicom', 'eyepy', 'scipy', 'tifffile'} & set(sys.modules))"
     )
     paths = [written(tmp_path, name) for name in ("colour.JPG", "colour.png")]

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itk_retina.errors import InputError
-from itk_retina.files.points import PointSet, read_landmarks, read_points, write_landmarks, write_points
 from itk_retina.images.geometry import Geometry
+from itk_retina.interop.points import read_points, write_points
+from itk_retina.io.points import PointSet, read_landmarks, write_landmarks
 
 PIXELS = np.array([[1.5, 2], [30, 40.25]])
 GEOMETRY = Geometry.of_grid((64, 48), (0.5, 2), (10, 20), (1, 0, 0, 1))

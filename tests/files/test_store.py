@@ -68,7 +68,7 @@ def test_a_damaged_foreign_or_newer_result_is_refused_by_name(path):
         text[: len(text) // 2]: "damaged",
         "[" * 100_000: "damaged",
         '{"status": "ok"}': "not a result of itk-retina",
-        text.replace('"format_version": 1', '"format_version": 2'): "newer itk-retina",
+        text.replace('"format_version": 2', '"format_version": 3'): "newer itk-retina",
     }
     for changed, cause in causes.items():
         path.write_text(changed)

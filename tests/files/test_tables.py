@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itk_retina.errors import InputError
-from itk_retina.files.tables import parse_table, read_table, write_table
+from itk_retina.io.tables import parse_table, read_table, write_table
 
 SAVED = {
     "plain": "id,fixed\na,x/1.png\nb,é 2.png\n",

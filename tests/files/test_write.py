@@ -8,12 +8,12 @@ import pytest
 import SimpleITK as sitk
 import tifffile
 
-from itk_retina.atomic import HEADROOM_BYTES, replacing
+from itk_retina._util.atomic import HEADROOM_BYTES, replacing
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.images.read import read_image
-from itk_retina.images.write import default_suffix, write_image
+from itk_retina.io.images.read import read_image
+from itk_retina.io.images.write import default_suffix, write_image
 
 TYPES = [
     "uint8",

@@ -8,12 +8,13 @@ from itk_retina import metrics
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.stages.objective import Objective, overlap_levels
 from itk_retina.stages.optimise import optimise
+from itk_retina.stages.optimise.objective import Objective
+from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms import MODELS, Map
-from itk_retina.transforms.fit import affine_matrix, turning
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+from itk_retina.transforms.lattice import spread
 
 
 def texture(shape, seed=0):
@@ -42,7 +43,7 @@ def test_the_derivative_equals_finite_differences(shape, name):
     mask[:4] = False
     pair = pair_of(moving + np.random.default_rng(1).normal(size=shape), moving, masks=(None, mask))
     near = Map(affine_matrix(1.013 * np.eye(len(shape)), np.zeros(len(shape)), 0.7))
-    objective = Objective(metrics.as_metric(name), *overlap_levels(pair, near, 1.3), near, hold=True)
+    objective = Objective(metrics.as_metric(name), *Overlap.finely(pair, near).levels(1.3), near, hold=True)
     mapped = near(objective.points)
     value, derivative = objective.value_and_derivative(mapped)
     way = 0.01 * derivative / np.abs(derivative).max()
@@ -64,7 +65,7 @@ def test_masked_pixels_have_no_effect():
 @pytest.mark.parametrize("name", ["mi", "mi:density=partial_volume"])
 def test_every_model_recovers_a_turn_and_a_shift(model, name):
     moving = texture((80, 90))
-    truth = Map(affine_matrix(turning(2), np.array([45, 40]), np.array([46.3, 39.2])))
+    truth = Map(affine_matrix(rotation_matrix(2), np.array([45, 40]), np.array([46.3, 39.2])))
     pair = pair_of(-seen_through(moving, truth), moving)
     found = optimise(pair, Map.identity(), metrics.as_metric(name), model, 1)
     points = middle_of(moving.shape)

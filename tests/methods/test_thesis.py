@@ -8,8 +8,8 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.stages.simplex import anneal, between_pixels, simplex
-from itk_retina.stages.template import Roles, Slide, corrected
+from itk_retina.stages.optimise.simplex import anneal, between_pixels, simplex
+from itk_retina.stages.optimise.template import Roles, Slide, corrected
 from itk_retina.transforms import Map, ThinPlate
 
 
@@ -34,7 +34,7 @@ def test_the_spline_improves_on_the_rigid_stage(scene):
     (bent, error), (rigid, rigid_error) = register(scene), register(scene, transform="rigid")
     assert error < min(rigid_error, 1.2)
     assert bent.status == "ok"
-    (spline,) = bent.map.bends
+    (spline,) = bent.map.displacements
     assert isinstance(spline, ThinPlate)
     assert len(spline.centres) == 16
     assert np.linalg.svd(rigid.map.matrix[:2, :2])[1] == pytest.approx([1 / scene[1].to_photograph.scale] * 2)

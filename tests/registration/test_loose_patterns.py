@@ -9,7 +9,7 @@ from itk_retina import register
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.stages.judge import judge
-from itk_retina.stages.judge_intensity import judge_intensity
+from itk_retina.stages.judge.intensity import judge_intensity
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms import Map
 

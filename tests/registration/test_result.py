@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from itk_retina import InputError, load, register
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.lattice import spread
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_a_saved_result_opens_whole_and_pickles(demo_result, tmp_path):
     for again in (load(tmp_path / "out"), pickle.loads(pickle.dumps(demo_result))):
         assert (again.verdict, again.settings) == (demo_result.verdict, demo_result.settings)
         np.testing.assert_array_equal(again.warp(), demo_result.warp())
-    assert json.loads((tmp_path / "out/result.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "out/result.json").read_text())["format_version"] == 2
 
 
 def test_saving_replaces_only_an_earlier_result(demo_result, reverse, tmp_path):

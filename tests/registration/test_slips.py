@@ -9,11 +9,11 @@ import SimpleITK as sitk
 from PIL import Image
 
 from itk_retina import InputError
-from itk_retina.api import Result
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.cli import main
-from itk_retina.images.read import as_image
-from itk_retina.images.source import Source
+from itk_retina.io.images.read import as_image
+from itk_retina.io.source import Source
+from itk_retina.result import Result
 from itk_retina.transforms import Map
 from itk_retina.verdict import Verdict
 

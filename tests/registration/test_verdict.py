@@ -9,7 +9,7 @@ from itk_retina.simulate import simulate_slo
 from itk_retina.stages.judge import judge
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms import MODELS, Map
-from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 
 
 def assert_doubted(result):
@@ -79,7 +79,9 @@ def test_a_map_that_is_right_in_one_place_at_most_is_not_ok(
     pair = Pair(Pyramid(Image.from_array(photograph)), Pyramid(Image.from_array(slo.pixels)))
     assert judge(pair, demo_result.map).status == "ok"
     pivot = np.array([150.0, 200.0])
-    spoilt = demo_result.map.between(np.eye(3), affine_matrix(zoom * turning(degrees), pivot, pivot + shift))
+    spoilt = demo_result.map.between(
+        np.eye(3), affine_matrix(zoom * rotation_matrix(degrees), pivot, pivot + shift)
+    )
     assert judge(pair, spoilt).status != "ok"
 
 

@@ -10,7 +10,7 @@ from report_cases import BLUE, RED, dotted, ring_result
 
 import itk_retina
 from itk_retina.cli import main
-from itk_retina.files.points import read_landmarks
+from itk_retina.io.points import read_landmarks
 
 
 @pytest.fixture(scope="module")

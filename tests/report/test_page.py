@@ -21,8 +21,8 @@ from itk_retina.report.page import report_html
 from itk_retina.report.pictures import displayable
 from itk_retina.report.slices import scenes_of
 from itk_retina.transforms import Map, Quadratic
-from itk_retina.transforms.fit import affine_matrix, turning
-from itk_retina.transforms.maps import lattice
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+from itk_retina.transforms.lattice import lattice
 
 
 def data_of(result):
@@ -94,7 +94,9 @@ def test_any_images_under_any_map_give_a_page_and_a_checkerboard(seed):
         pixels = [pixels, pixels > 0.5, pixels * 0, pixels * np.nan, (pixels * 255).astype(np.uint8)]
         return Image(pixels[random.integers(5)], Geometry.of_pixels(size, tuple(random.uniform(0.1, 1, 2))))
 
-    linear = 10 ** random.uniform(-2, 2) * turning(random.uniform(0, 360)) * [1, random.choice([1, -1])]
+    linear = (
+        10 ** random.uniform(-2, 2) * rotation_matrix(random.uniform(0, 360)) * [1, random.choice([1, -1])]
+    )
     bend = Quadratic.over(np.zeros(2), np.full(2, 200.0)).with_coefficients(random.normal(0, 30, (3, 2)))
     pixel_map = Map(affine_matrix(linear, *random.uniform(-100, 300, (2, 2))), (bend,) * (seed % 2))
     result = result_of(image(), image(), pixel_map)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from report_cases import BLUE, OK, RED, named, result_of, ring_result
 
-from itk_retina.files.tables import read_table
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
+from itk_retina.io.tables import read_table
 from itk_retina.transforms import Map
 from itk_retina.verdict import Verdict, Window
 

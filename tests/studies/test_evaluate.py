@@ -15,7 +15,7 @@ from clinic_files import retina, second_view
 from itk_retina import InputError, evaluate, register
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.cli import main
-from itk_retina.studies import trials
+from itk_retina.evaluation import trials
 
 POINTS = np.array([[100, 100], [220, 110], [110, 220], [210, 200], [160, 160]])
 HOSTILE = "<script>$\\frac$"

@@ -4,8 +4,8 @@ from baseline_cases import miss_in_volume, miss_on_retina
 from clinic_files import retina, second_view
 
 from itk_retina import InputError, register
-from itk_retina.studies.baselines import Ants, SimpleItk, StockElastix
-from itk_retina.studies.sift import Sift
+from itk_retina.evaluation.baselines import Ants, SimpleItk, StockElastix
+from itk_retina.evaluation.sift import Sift
 
 
 @pytest.mark.parametrize("kind", [StockElastix, SimpleItk, Sift])

@@ -6,12 +6,12 @@ import SimpleITK as sitk
 
 from itk_retina import InputError
 from itk_retina.batch.pairs import read_pairs
+from itk_retina.evaluation.errors import auc, measure_errors
+from itk_retina.evaluation.trials import Score, Trial
+from itk_retina.evaluation.truth import Truth, read_truth
 from itk_retina.images.geometry import Geometry
-from itk_retina.studies.errors import auc, measure_errors
-from itk_retina.studies.trials import Score, Trial
-from itk_retina.studies.truth import Truth, read_truth
 from itk_retina.transforms import Map
-from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 
 PHOTO, TEMPLATE = Geometry.of_pixels((564, 500)), Geometry.of_pixels((288, 288))
 MIDDLE = np.array([143.5, 143.5])
@@ -19,7 +19,7 @@ MIDDLE = np.array([143.5, 143.5])
 
 def laid(x, y, degrees):
     """The map from the photograph to a template whose middle lies at x, y."""
-    return Map(affine_matrix(turning(degrees), np.array([x, y]), MIDDLE))
+    return Map(affine_matrix(rotation_matrix(degrees), np.array([x, y]), MIDDLE))
 
 
 def row(folder, **cells):

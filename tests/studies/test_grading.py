@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from itk_retina import InputError, load_grader, simulate, train_grader
 from itk_retina.cli import main
-from itk_retina.files.tables import write_table
-from itk_retina.studies.grading_tree import Tree
+from itk_retina.io.tables import write_table
+from itk_retina.studies.grading.tree import Tree
 from itk_retina.transforms import Map
 
 BY_POSE = ("translation_error_px", "rotation_error_deg")

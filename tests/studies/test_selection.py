@@ -8,10 +8,10 @@ from PIL import Image
 
 from itk_retina import InputError, load, read_settings, register, register_batch, select_features, simulate
 from itk_retina.cli import main
+from itk_retina.evaluation.errors import measure_errors
+from itk_retina.evaluation.truth import Truth
 from itk_retina.features import Feature
-from itk_retina.studies.errors import measure_errors
 from itk_retina.studies.selection import CANDIDATES, forward_search
-from itk_retina.studies.truth import Truth
 
 # "a" is best alone, but "b" and "c" are best together.
 TRAP = {"a": 5, "b": 6, "c": 7, "ab": 4, "ac": 4.5, "abc": 3, "bc": 1}

@@ -9,9 +9,9 @@ from PIL import Image
 import itk_retina
 from itk_retina import InputError, study_surface
 from itk_retina.cli import main
-from itk_retina.studies.surface_figures import basins, figures_of
+from itk_retina.studies.surface.figures import basins, figures_of
 from itk_retina.transforms import Map
-from itk_retina.transforms.fit import affine_matrix, turning
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 
 SMALL = {"size": 32, "rotations": 3, "step_deg": 4, "reach": 0.25}
 
@@ -48,7 +48,7 @@ def test_the_figures_of_a_surface_worked_by_hand():
 
 @pytest.mark.parametrize("swap", [False, True])
 def test_peaks_lie_on_the_truth_whichever_image_is_fixed(photograph, swap):
-    to_photograph = affine_matrix(0.8 * turning(10), np.zeros(2), np.array([400, 350]))
+    to_photograph = affine_matrix(0.8 * rotation_matrix(10), np.zeros(2), np.array([400, 350]))
     view = 255 - cv2.warpAffine(
         photograph[..., 1], to_photograph[:2], (512, 512), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
@@ -67,7 +67,7 @@ def test_peaks_lie_on_the_truth_whichever_image_is_fixed(photograph, swap):
 
 def test_a_wrong_truth_shows_as_the_peaks_distance(photograph, slo):
     fixed, moving = (side[[16, 18, 30, 32]] for side in slo.landmarks())
-    wrong = (moving - 255.5) @ turning(4).T + 255.5 + [30, -40]
+    wrong = (moving - 255.5) @ rotation_matrix(4).T + 255.5 + [30, -40]
     found = study_surface(photograph, slo.pixels, landmarks=(fixed, wrong), **SMALL | {"size": 64})
     figures = found.surfaces["fnmi"].overall
     assert figures.peak_distance_px == pytest.approx(50, abs=6)

@@ -5,14 +5,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from itk_retina.api import Result
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.images.source import Source
-from itk_retina.toolkits.values import as_parameters, transformed
+from itk_retina.interop.itk.values import as_parameters, transformed
+from itk_retina.io.source import Source
+from itk_retina.result import Result
 from itk_retina.transforms import BSpline, Map, Quadratic, ThinPlate
-from itk_retina.transforms.fit import affine_matrix, turning
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+from itk_retina.transforms.lattice import spread
 from itk_retina.verdict import Verdict
 
 
@@ -28,7 +28,9 @@ def other_modality(pixels):
 
 
 def grid(size, spacing, origin, turn):
-    direction = turning(turn) if len(size) == 2 else Rotation.from_rotvec(turn, degrees=True).as_matrix()
+    direction = (
+        rotation_matrix(turn) if len(size) == 2 else Rotation.from_rotvec(turn, degrees=True).as_matrix()
+    )
     return Geometry.of_grid(size, spacing, origin, tuple(direction.ravel().tolist()))
 
 
@@ -139,7 +141,7 @@ def made_up_result(name, model):
     fixed, moving = GRIDS[name]
     n, random = fixed.ndim, np.random.default_rng(2)
     linear = np.eye(n)
-    linear[:2, :2] = turning(9) * (1 if model == "rigid" else 1.1)
+    linear[:2, :2] = rotation_matrix(9) * (1 if model == "rigid" else 1.1)
     linear += random.uniform(-0.05, 0.05, (n, n)) * (model not in ("rigid", "similarity"))
     low, high = np.zeros(n), np.subtract(fixed.size, 1.0)
     bends = [Quadratic.over(low, high)] if model in ("quadratic", "tps", "bspline") else []

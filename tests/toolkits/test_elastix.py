@@ -12,9 +12,9 @@ from toolkits.scenes import grid, itk_pair, itk_transform, miss_px, result_miss_
 
 import itk_retina
 from itk_retina import InputError, cli
+from itk_retina.interop.elastix.parameter_maps import CHAINS, FAMILIES, NAMES, PADDING_BINS
 from itk_retina.methods.elastix import Elastix
-from itk_retina.toolkits.parameter_maps import CHAINS, FAMILIES, NAMES, PADDING_BINS
-from itk_retina.transforms.maps import spread
+from itk_retina.transforms.lattice import spread
 
 PLANE = grid((200, 180), (0.8, 1.1), (12.0, -30.0), 20)
 VOLUME = grid((48, 44, 40), (1.0, 1.2, 1.5), (5.0, -7.0, 20.0), (10, -15, 25))

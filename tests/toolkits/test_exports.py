@@ -10,8 +10,8 @@ import SimpleITK as sitk
 from toolkits.scenes import CASES, fixed_points, made_up_result
 
 from itk_retina import InputError, cli
-from itk_retina.files.points import read_points
-from itk_retina.toolkits.values import transformed
+from itk_retina.interop.itk.values import transformed
+from itk_retina.interop.points import read_points
 
 cases = pytest.mark.parametrize("case", CASES, ids="-".join)
 

@@ -8,12 +8,12 @@ from toolkits.scenes import CASES, GRIDS, fixed_points, itk_pair, itk_transform,
 
 import itk_retina
 from itk_retina import InputError, cli
-from itk_retina.files.points import read_points
 from itk_retina.images.image import Image
-from itk_retina.toolkits.cost import geometry_of
-from itk_retina.toolkits.foreign import as_map
-from itk_retina.toolkits.values import transformed
-from itk_retina.transforms.maps import spread
+from itk_retina.interop.foreign import as_map
+from itk_retina.interop.itk.cost import geometry_of
+from itk_retina.interop.itk.values import transformed
+from itk_retina.interop.points import read_points
+from itk_retina.transforms.lattice import spread
 
 PLANE = GRIDS["oblique"][0]
 PIXELS = spread(PLANE.size, 8)
@@ -39,7 +39,7 @@ def test_an_itk_transform_maps_as_in_itk(model, form, tmp_path):
         np.abs(found(PIXELS) - PLANE.to_pixels(transformed(transform, PLANE.to_physical(PIXELS)))).max()
         < 0.01
     )
-    assert bool(found.bends) == (model == "bspline")
+    assert bool(found.displacements) == (model == "bspline")
 
 
 @pytest.mark.parametrize("case", CASES, ids="-".join)

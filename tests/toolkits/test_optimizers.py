@@ -7,7 +7,7 @@ from toolkits.scenes import grid, itk_pair, itk_transform, result_miss_px
 
 import itk_retina
 from itk_retina import InputError, cli
-from itk_retina.toolkits.optimizers import OPTIMIZERS
+from itk_retina.interop.itk.optimizers import OPTIMIZERS
 
 PLANE = grid((128, 112), (0.8, 1.1), (12.0, -30.0), 20)
 VOLUME = grid((36, 32, 28), (1.0, 1.2, 1.5), (5.0, -7.0, 20.0), (10, -15, 25))

@@ -10,8 +10,8 @@ from toolkits.scenes import grid, itk_pair, itk_transform, middle, miss_px, regi
 
 from itk_retina import ImageToImageMetric, InputError, metrics
 from itk_retina.images.image import Image
-from itk_retina.toolkits.session import Session
-from itk_retina.toolkits.values import as_array, as_parameters
+from itk_retina.interop.itk.session import Session
+from itk_retina.interop.itk.values import as_array, as_parameters
 
 PLANE = grid((96, 88), (0.8, 1.1), (12.0, -30.0), 20)
 VOLUME = grid((36, 32, 28), (1.0, 1.2, 1.5), (5.0, -7.0, 20.0), (10, -15, 25))

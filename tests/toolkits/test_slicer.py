@@ -17,8 +17,8 @@ from toolkits.scenes import CASES, fixed_points, made_up_result
 import itk_retina
 from itk_retina import cli
 from itk_retina.cli import slicer_run
-from itk_retina.cli.slicer import MODULE
-from itk_retina.files.points import write_points
+from itk_retina.interop.points import write_points
+from itk_retina.interop.slicer.install import MODULE
 from itk_retina.methods import METHODS
 from itk_retina.transforms import MODELS
 

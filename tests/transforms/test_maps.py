@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.transforms import BSpline, Map, Quadratic, ThinPlate
-from itk_retina.transforms.fit import affine_matrix, fit_bend, fit_linear, turning
-from itk_retina.transforms.maps import lattice, spread
-from itk_retina.transforms.physical import to_sitk
+from itk_retina.transforms.fit import affine_matrix, fit_displacement, fit_linear, rotation_matrix
+from itk_retina.transforms.lattice import lattice, spread
+from itk_retina.transforms.physical import to_physical, to_sitk
 
 SIZE = (300, 240)
 LOW, HIGH = np.array([60.0, 40.0]), np.array([220.0, 190.0])
@@ -21,7 +21,9 @@ KINDS = ["affine", "quadratic", "tps", "bspline"]
 def random_map(kind, seed):
     random = np.random.default_rng(seed)
     linear = (
-        random.uniform(0.4, 2.5) * turning(random.uniform(-30, 30)) @ np.diag(random.uniform(0.9, 1.1, 2))
+        random.uniform(0.4, 2.5)
+        * rotation_matrix(random.uniform(-30, 30))
+        @ np.diag(random.uniform(0.9, 1.1, 2))
     )
     bends = {
         "affine": [],
@@ -54,16 +56,18 @@ def test_the_thin_plate_spline_is_scipys():
     moving = fixed + random.normal(0, 4, fixed.shape)
     points = random.uniform(-50, 250, (100, 2))
     expected = RBFInterpolator(fixed, moving, kernel="thin_plate_spline")(points)
-    np.testing.assert_allclose(fit_bend(ThinPlate.through(fixed), fixed, moving)(points), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        fit_displacement(ThinPlate.through(fixed), fixed, moving)(points), expected, atol=1e-4
+    )
 
 
 def test_a_quadratic_is_exact_in_its_box_and_bounded_outside():
     inside = np.random.default_rng(0).uniform(LOW, HIGH, (30, 2))
     x, y = inside.T
     curved = inside + np.column_stack([x * y / 4000, (x * x - y * y) / 5000])
-    fitted = fit_bend(Quadratic.over(LOW, HIGH), inside, curved)
+    fitted = fit_displacement(Quadratic.over(LOW, HIGH), inside, curved)
     np.testing.assert_allclose(fitted(inside), curved, atol=1e-8)
-    assert np.abs(fitted.bends[0](np.array([[1e6, -1e6]]))).max() < 20
+    assert np.abs(fitted.displacements[0](np.array([[1e6, -1e6]]))).max() < 20
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -83,9 +87,9 @@ def test_inverse_composition_grid_and_storage_agree_with_the_map(kind, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_simpleitk_maps_points_as_the_map_does(kind, tmp_path):
     mapping = random_map(kind, 1)
-    fixed = Geometry(SIZE, (0.011, 0.017), (3.0, -2.0), tuple(turning(25).ravel()))
+    fixed = Geometry(SIZE, (0.011, 0.017), (3.0, -2.0), tuple(rotation_matrix(25).ravel()))
     moving = Geometry((400, 400), (0.02, 0.013), (-1.0, 5.0), (0.0, 1.0, 1.0, 0.0))
-    sitk.WriteTransform(to_sitk(mapping, fixed, moving), str(tmp_path / "t.h5"))
+    sitk.WriteTransform(to_sitk(to_physical(mapping, fixed, moving)), str(tmp_path / "t.h5"))
     transform, points = sitk.ReadTransform(str(tmp_path / "t.h5")), spread(SIZE, 37)
     theirs = moving.to_pixels([transform.TransformPoint(point) for point in fixed.to_physical(points)])
     assert np.linalg.norm(theirs - mapping(points), axis=1).max() < 0.05

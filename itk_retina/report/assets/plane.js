@@ -34,8 +34,8 @@ function cellOf(axis, value) {
 }
 
 class PixelMap {
-  constructor({ matrix, xs, ys, bends }) {
-    Object.assign(this, { xs, ys, matrix: asMatrix(matrix), bends: unpackedPoints(bends) });
+  constructor({ matrix, xs, ys, displacements }) {
+    Object.assign(this, { xs, ys, matrix: asMatrix(matrix), displacements: unpackedPoints(displacements) });
     const determinant = this.matrix.a * this.matrix.d - this.matrix.b * this.matrix.c;
     Object.assign(this, { areaScale: Math.abs(determinant), mirrors: determinant < 0 });
   }
@@ -44,7 +44,7 @@ class PixelMap {
     const [[column, u], [row, v]] = [cellOf(this.xs, point[0]), cellOf(this.ys, point[1])];
     const along = (line) => {
       const first = line * this.xs.length + column;
-      return plus(times(this.bends[first], 1 - u), times(this.bends[first + 1], u));
+      return plus(times(this.displacements[first], 1 - u), times(this.displacements[first + 1], u));
     };
     return plus(applied(this.matrix, point), plus(times(along(row), 1 - v), times(along(row + 1), v)));
   }

@@ -12,13 +12,13 @@ function smoothOutline(clicks) {
   const slopes = points.map((point, index) =>
     times(minus(following(points, index), point), 1 / chords[index]),
   );
-  const bends = points.map(() => [0, 0]);
+  const curvatures = points.map(() => [0, 0]);
   // The system is diagonally dominant, so each sweep at least halves the error.
   for (let sweep = 0; sweep < 50; sweep++) {
     points.forEach((_, index) => {
       const [before, after] = [chords.at(index - 1), chords[index]];
-      const known = plus(times(bends.at(index - 1), before), times(following(bends, index), after));
-      bends[index] = times(
+      const known = plus(times(curvatures.at(index - 1), before), times(following(curvatures, index), after));
+      curvatures[index] = times(
         minus(times(minus(slopes[index], slopes.at(index - 1)), 6), known),
         0.5 / (before + after),
       );
@@ -28,7 +28,7 @@ function smoothOutline(clicks) {
   const curve = Array.from({ length: data.disc.curvePoints }, (_, step) => {
     const [index, b] = cellOf(knots, (step * perimeter) / data.disc.curvePoints);
     const a = 1 - b;
-    const bulge = plus(times(bends[index], a ** 3 - a), times(following(bends, index), b ** 3 - b));
+    const bulge = plus(times(curvatures[index], a ** 3 - a), times(following(curvatures, index), b ** 3 - b));
     return plus(
       plus(times(points[index], a), times(following(points, index), b)),
       times(bulge, chords[index] ** 2 / 6),

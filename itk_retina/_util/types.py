@@ -1,0 +1,16 @@
+"""Names for the kinds of value that the package passes around."""
+
+import os
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+# (N, 2) or (N, 3) as x, y[, z]; in pixels, (0, 0) is the centre of the top-left pixel.
+Points = NDArray[np.float64]
+PathLike = str | os.PathLike[str]
+
+SideName = Literal["fixed", "moving"]
+SIDES: tuple[SideName, ...] = ("fixed", "moving")

@@ -1,0 +1,141 @@
+"""`find_disc`: the optic disc's centre, outline and mask in a photograph, and whether to trust them."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.specs import checked_choice
+from itk_retina._util.types import Mask, Points
+from itk_retina.anatomy.disc.boundary import best_oval, best_path
+from itk_retina.anatomy.disc.candidates import RADII, find_candidates
+from itk_retina.anatomy.disc.evidence import FOUND, TRUSTED, Evidence, weigh
+from itk_retina.anatomy.disc.measure import area_and_centre, fill, smooth_outline
+from itk_retina.anatomy.disc.photograph import Photograph
+from itk_retina.errors import InputError
+from itk_retina.features.projection import projection_centre
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.io.images.read import as_image
+from itk_retina.verdict import Status
+
+METHODS = ("auto", "projection")
+# Below this a disc is a few pixels wide.
+MIN_SIDE_PX = 32
+# The disc is nearly always the first; the rest are other sizes of it, and lesions.
+CANDIDATES = 6
+# A margin is traced on a disc of this radius, seen out to this many radii.
+TRACE_RADIUS_PX = 48
+TRACE_REACH = 2.7
+# With less of the outline in the field, too much of it is inferred to be trusted.
+MIN_IN_VIEW = 0.85
+# Another outline casts doubt if it ranks this close to the best, and lies this many radii from it on average.
+RIVAL_RANK = 0.85
+RIVAL_DISTANCE = 0.15
+# The confidence of an outline that looks like a disc's but is doubted for one of those two reasons.
+DOUBTED = 0.4
+# The longer side of the thesis's photographs, as it registered them.
+PROJECTION_SIZE_PX = 564
+
+
+@dataclass(frozen=True, eq=False)
+class Disc:
+    """The optic disc in an image of this `shape`. `centre` and the (N, 2) `outline` are pixels as x, y.
+
+    With no disc in view the `status` is "failed", `centre` is None, and the outline and the mask are empty.
+    `confidence` runs from 0 to 1, and `figures` holds the signs behind it.
+    """
+
+    status: Status
+    confidence: float
+    reason: str
+    centre: tuple[float, float] | None
+    outline: Points = field(repr=False)
+    shape: tuple[int, ...] = field(repr=False)
+    figures: dict[str, float] = field(default_factory=dict, repr=False)
+
+    @property
+    def found(self) -> bool:
+        return self.status != "failed"
+
+    @cached_property
+    def mask(self) -> Mask:
+        return fill(self.outline, self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trace:
+    outline: Points
+    evidence: Evidence
+
+
+def find_disc(image: Any, *, method: str = "auto") -> Disc:
+    """Find and outline the optic disc in a colour or red-free photograph.
+
+    Args:
+        image: a path, a NumPy array (RGB or grey), or a SimpleITK or ITK image.
+        method: "auto", or "projection" for the thesis's baseline (section 7.1). The baseline's `centre` is
+            the point that it picks, disc or not, and the outline is traced from there.
+    """
+    method = checked_choice(method, "method", METHODS)
+    given = as_image(image)
+    if given.geometry.ndim != 2 or min(given.geometry.size) < MIN_SIDE_PX:
+        raise InputError(
+            f"{given.source or 'image'}: is {' x '.join(map(str, given.geometry.size))} pixels; a disc is "
+            f"sought in a 2D photograph of at least {MIN_SIDE_PX} a side"
+        )
+    photograph, picked = Photograph(given), None
+    if method == "projection":
+        picked = _projected(photograph)
+        starts = [(np.array(picked), radius) for radius in RADII[::2] * photograph.extent]
+    else:
+        starts = [(each.centre, each.radius) for each in find_candidates(photograph, CANDIDATES)]
+    traces = sorted((_traced(photograph, *start) for start in starts), key=lambda each: -each.evidence.rank)
+    status, confidence, reason = _judged(traces)
+    if status == "failed":
+        return Disc(status, confidence, reason, picked, np.empty((0, 2)), given.geometry.shape)
+    outline = smooth_outline(traces[0].outline)
+    x, y = picked or area_and_centre(outline)[1].tolist()
+    return Disc(status, confidence, reason, (x, y), outline, given.geometry.shape, asdict(traces[0].evidence))
+
+
+def _projected(photograph: Photograph) -> tuple[float, float]:
+    level = photograph.green.level(max(max(photograph.green.geometry.size) / PROJECTION_SIZE_PX, 1))
+    x, y = apply_matrix(level.to_full, np.array(projection_centre(level.pixels, level.mask))).tolist()
+    return x, y
+
+
+def _traced(photograph: Photograph, centre: Points, radius: float) -> _Trace:
+    patch = photograph.patch(radius, TRACE_RADIUS_PX, centre, TRACE_REACH)
+    # The second oval starts from the first, with vessels taken out at the scale that the first has shown.
+    for _ in range(2):
+        oval = apply_matrix(patch.to_full, best_oval(patch, patch.from_full(centre), TRACE_RADIUS_PX))
+        area, centre = area_and_centre(oval)
+        patch = photograph.patch(np.sqrt(area / np.pi), TRACE_RADIUS_PX, centre, TRACE_REACH)
+    path = best_path(patch, patch.from_full(oval))
+    return _Trace(apply_matrix(patch.to_full, path), weigh(patch, path))
+
+
+def _judged(traces: list[_Trace]) -> tuple[Status, float, str]:
+    if not traces:
+        return "failed", 0.0, "No optic disc is in view: nothing is round and bright."
+    best = traces[0]
+    confidence, lack = best.evidence.weakest
+    if confidence < FOUND:
+        return "failed", confidence, f"No optic disc is in view: at the likeliest place, {lack}."
+    if best.evidence.in_view < MIN_IN_VIEW:
+        lack = (
+            f"{1 - best.evidence.in_view:.0%} of its outline lies outside the image's field and is inferred"
+        )
+        confidence = min(confidence, DOUBTED)
+    elif confidence >= TRUSTED and any(_rivals(other, best) for other in traces[1:]):
+        confidence, lack = DOUBTED, "another outline fits almost as well"
+    if confidence < TRUSTED:
+        return "uncertain", confidence, f"This may be the optic disc, but {lack}; check the outline."
+    return "ok", confidence, "The disc has a clear margin, and the vessels converge on it."
+
+
+def _rivals(other: _Trace, best: _Trace) -> bool:
+    radius = np.sqrt(area_and_centre(best.outline)[0] / np.pi)
+    apart = np.hypot(*(other.outline - best.outline).T).mean() / radius
+    return other.evidence.rank > RIVAL_RANK * best.evidence.rank and bool(apart > RIVAL_DISTANCE)

@@ -1,0 +1,1 @@
+"""Methods and standard toolkits against a known truth: errors, scores and their page."""

@@ -1,0 +1,249 @@
+"""The standard toolkits as a skilled user sets them up: with masks and a centred start, but no search."""
+
+import importlib.util
+import math
+import tempfile
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.specs import checked_count, checked_flag
+from itk_retina._util.types import Array
+from itk_retina.errors import InputError
+from itk_retina.features.filters import masked_mean
+from itk_retina.images.geometry import Geometry
+from itk_retina.images.image import Image
+from itk_retina.images.pyramid import Level, Pyramid
+from itk_retina.images.resample import erode
+from itk_retina.interop.elastix.run import Channels, Diverged, run_elastix
+from itk_retina.interop.elastix.transformix import as_parameters
+from itk_retina.interop.foreign import as_map
+from itk_retina.io.images.request import no_native_messages
+from itk_retina.methods.base import Alignment, Method
+from itk_retina.metrics import Metric
+from itk_retina.stages.locate.placement import given_start, placed
+from itk_retina.stages.pair import Pair, off_levels
+from itk_retina.transforms import Map, Transform
+from itk_retina.transforms.fit import fit_linear
+from itk_retina.transforms.lattice import spread
+from itk_retina.verdict import Verdict
+
+# The mask stops this share of the image short of the aperture, whose edge would match any other.
+RIM = 0.01
+# The sigma of the lighting, as a share of the image: several times the width of the widest vessel.
+LIGHTING = 0.025
+# A pyramid's coarsest level keeps this many pixels a side, or MI has too few to count.
+COARSEST_PX = 48
+# A linear map is known long before an image is this finely tabulated.
+TABLE_POINTS = 100
+SEED = 1
+
+NO_VERDICT = Verdict("uncertain", math.nan, "This toolkit does not judge its own result.")
+
+
+@dataclass(frozen=True)
+class Baseline(Method):
+    """Images are shrunk to at most `size` pixels a side. `field` is false for anatomy other than a retina."""
+
+    size: int = 1024
+    field: bool = True
+
+    def __post_init__(self) -> None:
+        checked_count(self.size, f"{self.name}: size", 32)
+        checked_flag(self.field, f"{self.name}: field")
+
+    @property
+    def retinal(self) -> bool:  # type: ignore[override]
+        return self.field
+
+    def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
+        if metric is not None:
+            raise InputError(f"{self.name}: a baseline keeps its own metric; leave that out")
+        fixed, moving = self._level(pair.fixed), self._level(pair.moving)
+        return self.align(pair, fixed, moving, model)
+
+    @abstractmethod
+    def align(self, pair: Pair, fixed: Level, moving: Level, model: str | None) -> Alignment:
+        """As `run`, given the shrunk images."""
+
+    def _level(self, image: Pyramid) -> Level:
+        level = image.level(max(max(image.geometry.size) / self.size, 1))
+        if image.geometry.ndim > 2:
+            return level
+        return replace(level, mask=erode(level.mask, round(RIM * max(level.size))))
+
+
+@dataclass(frozen=True)
+class _Toolkit(Baseline):
+    """A local optimiser of Mattes MI. It starts from the identity, so the start goes into the geometry.
+
+    `flatten` takes the uneven lighting out of a retinal image, which would otherwise dominate MI.
+    """
+
+    dimensions = (2, 3)
+    models = ("rigid", "affine")
+    flatten: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_flag(self.flatten, f"{self.name}: flatten")
+
+    def align(self, pair: Pair, fixed: Level, moving: Level, model: str | None) -> Alignment:
+        model = model or "affine"
+        start = _start(pair, model)
+        if self.flatten and self.field and fixed.pixels.ndim == 2:
+            fixed, moving = _flattened(fixed), _flattened(moving)
+        own, other = pair.fixed.geometry, pair.moving.geometry
+        points = spread(own.size, 3)
+        back = fit_linear("similarity", other.to_physical(start(points)), own.to_physical(points))
+        sides = _in_frame(fixed, own.pixels_to_physical), _in_frame(moving, back @ other.pixels_to_physical)
+        try:
+            found = self.optimise(*sides, model)
+        except Diverged as error:
+            return Alignment(start, model, Verdict("failed", 0.0, f"{error}. The map is only the start."))
+        return Alignment(off_levels(found, fixed, moving), model, NO_VERDICT)
+
+    def steps(self, model: str) -> tuple[str, ...]:
+        return self.models[: self.models.index(model) + 1]
+
+    @abstractmethod
+    def optimise(self, fixed: Channels, moving: Channels, model: str) -> Map:
+        """The map between the two grids' pixels."""
+
+
+@dataclass(frozen=True)
+class StockElastix(_Toolkit):
+    """elastix's default rigid map, then its default affine one."""
+
+    name = "stock_elastix"
+
+    def optimise(self, fixed: Channels, moving: Channels, model: str) -> Map:
+        import itk
+
+        # By default elastix gives up when under a quarter of the fixed image overlaps.
+        patient = as_parameters({"RequiredRatioOfValidSamples": 0.05})
+        maps = [
+            dict(itk.ParameterObject.GetDefaultParameterMap(step).items()) | patient
+            for step in self.steps(model)
+        ]
+        return run_elastix(fixed, moving, maps)
+
+
+@dataclass(frozen=True)
+class SimpleItk(_Toolkit):
+    """Mattes MI on a pyramid, rigid and then affine, with the parameter scales that ITK estimates."""
+
+    name = "simpleitk"
+
+    def optimise(self, fixed: Channels, moving: Channels, model: str) -> Map:
+        import SimpleITK as sitk
+
+        n = fixed.geometry.ndim
+        rigid = sitk.Euler2DTransform() if n == 2 else sitk.Euler3DTransform()
+        rigid.SetCenter(fixed.geometry.to_physical(np.argwhere(fixed.mask).mean(axis=0)[::-1]).tolist())
+        found = self._descend(fixed, moving, rigid)
+        if model == "affine":
+            affine = sitk.AffineTransform(rigid.GetMatrix(), rigid.GetTranslation(), rigid.GetCenter())
+            found = self._descend(fixed, moving, affine)
+        return as_map(found, fixed.geometry, moving.geometry, self.name, TABLE_POINTS)
+
+    @staticmethod
+    def _descend(fixed: Channels, moving: Channels, transform: Any) -> Any:
+        import SimpleITK as sitk
+
+        factors = _shrink_factors(fixed)
+        pixel, n = min(fixed.geometry.spacing), fixed.geometry.ndim
+        method = sitk.ImageRegistrationMethod()
+        method.SetMetricAsMattesMutualInformation(numberOfHistogramBins=32)
+        method.SetMetricSamplingStrategy(method.RANDOM)
+        shares = [min(10_000 * factor**n / max(fixed.mask.sum(), 1), 1) for factor in factors]
+        method.SetMetricSamplingPercentagePerLevel(shares, SEED)
+        method.SetMetricFixedMask(Image(fixed.mask, fixed.geometry).to_sitk())
+        method.SetMetricMovingMask(Image(moving.mask, moving.geometry).to_sitk())
+        method.SetInterpolator(sitk.sitkLinear)
+        method.SetOptimizerAsRegularStepGradientDescent(
+            2 * pixel, 0.01 * pixel, 200, relaxationFactor=0.7, gradientMagnitudeTolerance=1e-8
+        )
+        method.SetOptimizerScalesFromPhysicalShift()
+        method.SetShrinkFactorsPerLevel(factors)
+        method.SetSmoothingSigmasPerLevel([factor / 2 for factor in factors])
+        method.SmoothingSigmasAreSpecifiedInPhysicalUnitsOff()
+        method.SetInitialTransform(transform, inPlace=True)
+        try:
+            with no_native_messages():
+                method.Execute(*(Image(side.pixels[0], side.geometry).to_sitk() for side in (fixed, moving)))
+        except RuntimeError as error:
+            raise Diverged("SimpleITK lost the overlap, or found no contrast in it") from error
+        return transform
+
+
+@dataclass(frozen=True)
+class Ants(_Toolkit):
+    """ANTsPy's "Rigid" on the two coarsest levels, and then its "Affine" on all."""
+
+    name = "ants"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.installed():
+            raise InputError("the baseline 'ants' needs an extra: pip install 'itk-retina[ants]'")
+
+    @staticmethod
+    def installed() -> bool:
+        return importlib.util.find_spec("ants") is not None
+
+    def optimise(self, fixed: Channels, moving: Channels, model: str) -> Map:
+        import ants
+
+        def image(pixels: Array, grid: Geometry) -> Any:
+            direction = np.reshape(grid.direction, (grid.ndim, -1))
+            return ants.from_numpy(pixels.T.astype(np.float32), grid.origin, grid.spacing, direction)
+
+        images = [image(side.pixels[0], side.geometry) for side in (fixed, moving)]
+        masks = [image(side.mask, side.geometry) for side in (fixed, moving)]
+        factors = _shrink_factors(fixed)
+        with tempfile.TemporaryDirectory() as folder, no_native_messages():
+            found = "Identity"
+            for step in self.steps(model):
+                levels = len(factors) if step == model else 2
+                try:
+                    (found,) = ants.registration(
+                        *images,
+                        type_of_transform=step.title(),
+                        initial_transform=found,
+                        outprefix=f"{folder}/{step}",
+                        mask=masks[0],
+                        moving_mask=masks[1],
+                        mask_all_stages=True,
+                        aff_shrink_factors=tuple(factors[:levels]),
+                        aff_smoothing_sigmas=tuple(factor // 2 for factor in factors[:levels]),
+                        aff_iterations=tuple(1200 if factor > 1 else 10 for factor in factors[:levels]),
+                        random_seed=SEED,
+                    )["fwdtransforms"]
+                except RuntimeError as error:
+                    raise Diverged("ANTs lost the overlap, or found no contrast in it") from error
+            return as_map(found, fixed.geometry, moving.geometry, self.name, TABLE_POINTS)
+
+
+def _start(pair: Pair, model: str) -> Transform:
+    """What the user gave or the files say; else the fields centred on each other, at equal size."""
+    calibrated = pair.fixed.geometry.calibrated and pair.moving.geometry.calibrated
+    known = calibrated or pair.landmarks or pair.fixed.geometry.size == pair.moving.geometry.size
+    return given_start(pair, model) or (placed(pair) if known else Map(pair.centred))
+
+
+def _shrink_factors(fixed: Channels) -> list[int]:
+    return [factor for factor in (16, 8, 4, 2) if min(fixed.geometry.size) >= COARSEST_PX * factor] + [1]
+
+
+def _flattened(level: Level) -> Level:
+    lighting = masked_mean(level.pixels, level.mask, LIGHTING * max(level.size))
+    return replace(level, pixels=(level.pixels - lighting) * level.mask)
+
+
+def _in_frame(level: Level, full_to_physical: Array) -> Channels:
+    return Channels(
+        level.pixels[None], level.mask, Geometry.of_frame(full_to_physical @ level.to_full, [*level.size])
+    )

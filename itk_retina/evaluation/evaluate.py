@@ -1,0 +1,170 @@
+"""`evaluate`: methods, metrics and baselines against the truth, on the user's own pairs."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from itk_retina._util.specs import checked_flag, checked_number, parse_spec
+from itk_retina._util.types import PathLike
+from itk_retina._util.worker import Failure
+from itk_retina._util.workers import run_jobs
+from itk_retina.batch.pairs import PairRow, as_pairs
+from itk_retina.errors import InputError
+from itk_retina.evaluation.baselines import Ants, Baseline, SimpleItk, StockElastix
+from itk_retina.evaluation.page import GENERATOR, write_page
+from itk_retina.evaluation.scores import (
+    SCORE_COLUMNS,
+    TRIAL_COLUMNS,
+    summary_text,
+    write_scores,
+    write_trials,
+)
+from itk_retina.evaluation.sift import Sift
+from itk_retina.evaluation.trials import Contender, Score, Trial
+from itk_retina.evaluation.truth import truth_column
+from itk_retina.io.folder import OutputFolder, headed
+from itk_retina.methods import METHODS, Method
+from itk_retina.methods.settings import Settings
+
+BASELINES: dict[str, type[Method]] = {each.name: each for each in (StockElastix, SimpleItk, Ants, Sift)}
+TRIALS, SCORES, PAGE = "errors.csv", "scores.csv", "evaluation.html"
+FOLDER = OutputFolder(
+    "evaluation",
+    recognisers={TRIALS: headed(*TRIAL_COLUMNS), SCORES: headed(*SCORE_COLUMNS), PAGE: headed(GENERATOR)},
+)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A trial for each pair and method, pair by pair. Print it for a summary."""
+
+    trials: Sequence[Trial]
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        """By method, in the order given."""
+        grouped: dict[str, list[Trial]] = {}
+        for trial in self.trials:
+            grouped.setdefault(trial.method, []).append(trial)
+        return {name: Score(name, trials) for name, trials in grouped.items()}
+
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write errors.csv, scores.csv and evaluation.html, in place of an earlier evaluation's only."""
+        folder, scores = Path(folder), [*self.scores.values()]
+        FOLDER.claim(folder)
+        write_trials(self.trials, folder / TRIALS)
+        write_scores(scores, folder / SCORES)
+        write_page(scores, folder / PAGE)
+        return [folder / name for name in FOLDER.recognisers]
+
+    def __repr__(self) -> str:
+        return summary_text([*self.scores.values()])
+
+
+def evaluate(
+    pairs: PathLike | Iterable[PairRow | Sequence[PathLike]],
+    output: PathLike | None = None,
+    *,
+    methods: str | Method | Sequence[str | Method] | Mapping[str, Mapping[str, Any]] = "auto",
+    metrics: Any = (),
+    baselines: bool = False,
+    tolerance_px: float | None = None,
+    different_eyes: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Register every pair by every method, and measure each result against the pair's truth.
+
+    Args:
+        pairs: a table as for `register_batch`, with the further columns landmarks or true_transform, and
+            tolerance_px and same_eye if you like. No method sees these.
+        output: a folder for errors.csv, scores.csv and evaluation.html.
+        methods: methods of `register`, and the baselines "stock_elastix", "simpleitk", "ants" and "sift".
+            Or a dictionary from names of your own to keywords of `register`.
+        metrics: each is tried with each method that is not a baseline.
+        baselines: whether to add all the baselines that are installed.
+        tolerance_px: the landmark error that counts as solved, for rows that give none; by default a
+            hundredth of the moving image's longer side.
+        different_eyes: whether all pairs are of two different eyes, so that every "ok" is false.
+        workers, scheduler, progress: as for `register_batch`.
+        settings: keywords of `register` for all methods, such as `scale` and `transform`.
+
+    Raises:
+        InputError: before any work, for a bad table, setting or output folder. A pair that cannot be read
+            gives trials with the status "error".
+    """
+    rows = as_pairs(pairs)
+    different_eyes = checked_flag(different_eyes, "different_eyes")
+    for row in rows:
+        if truth_column(row) and different_eyes:
+            raise row.row.error("has a truth, so it is not of different eyes; use the column same_eye")
+    if tolerance_px is not None:
+        tolerance_px = checked_number(tolerance_px, "tolerance_px", 1e-6)
+    contenders = _contenders(methods, metrics, checked_flag(baselines, "baselines"), settings)
+    if output is not None:
+        FOLDER.claim(Path(output), [pairs])
+    # Pair by pair, so that a change in the machine's load falls on all methods alike.
+    tasks = [(row, contender) for row in rows for contender in contenders]
+    values = run_jobs(
+        lambda task: task[1].attempt(task[0], tolerance_px, different_eyes),
+        tasks,
+        workers=workers,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    evaluation = Evaluation(
+        [
+            Trial.of_error(row, contender.name, value.reason) if isinstance(value, Failure) else value
+            for (row, contender), value in zip(tasks, values, strict=True)
+        ]
+    )
+    if output is not None:
+        evaluation.save(output)
+    return evaluation
+
+
+def _contenders(methods: Any, metrics: Any, baselines: bool, shared: Mapping[str, Any]) -> list[Contender]:
+    if slips := {"method", "metric"} & set(shared):
+        raise InputError(f"{min(slips)}: give it as {min(slips)}s=[...]")
+    named = (
+        methods.items() if isinstance(methods, Mapping) else [("", {"method": m}) for m in _listed(methods)]
+    )
+    entries = [(name, _resolved(name, shared, own)) for name, own in named]
+    if baselines:
+        taken = {type(keywords["method"]) for _, keywords in entries} | {None if Ants.installed() else Ants}
+        entries += [("", {**shared, "method": kind()}) for kind in BASELINES.values() if kind not in taken]
+    metrics, contenders = _listed(metrics), dict[str, Contender]()
+    ours = [keywords for _, keywords in entries if not isinstance(keywords["method"], Baseline)]
+    if metrics and not ours:
+        raise InputError("metrics: a baseline keeps its own metric; add a method such as intensity")
+    for name, keywords in entries:
+        varied = metrics if any(keywords is each for each in ours) else []
+        for own in [keywords | {"metric": metric} for metric in varied] or [keywords]:
+            checked = Settings.of(**own)
+            label = f"{name or checked.method}" + (f" with {checked.metric}" if varied else "")
+            if label in contenders:
+                raise InputError(f"{label} is listed twice; list each method and metric once")
+            contenders[label] = Contender(label, own)
+    if not contenders:
+        raise InputError("methods: give at least one")
+    return [*contenders.values()]
+
+
+def _resolved(name: str, shared: Mapping[str, Any], own: Any) -> dict[str, Any]:
+    """The keywords, with the method as an object, since `register` does not know a baseline by its name."""
+    if not isinstance(own, Mapping):
+        raise InputError(
+            f"methods: expected keywords of `register` for {name!r}, as in {{'method': 'thesis'}}"
+        )
+    method = own.get("method", "auto")
+    method = parse_spec(method, METHODS | BASELINES, "method") if isinstance(method, str) else method
+    return {**shared, **own, "method": method}
+
+
+def _listed(given: Any) -> list[Any]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | os.PathLike)
+    return list(given) if several else [] if given is None else [given]

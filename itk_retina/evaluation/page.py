@@ -1,0 +1,167 @@
+"""evaluation.html: the summary, success curves, box plots and every pair, in one offline page."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.atomic import replacing
+from itk_retina.evaluation.errors import AUC_THRESHOLDS_PX
+from itk_retina.evaluation.scores import HEADINGS, NOTE, shown, summary_row
+from itk_retina.evaluation.trials import Score, Trial
+from itk_retina.report.document import assemble
+
+# Stands in the page's head, and tells it from a file of the user's own.
+GENERATOR = "itk-retina evaluate"
+# Okabe and Ito's, which colour-blind readers tell apart. Further methods differ by their dashes.
+COLOURS = ("#56b4e9", "#e69f00", "#2fbf94", "#cc79a7", "#f0e442", "#e8703a", "#c4c9d1")
+DASHES = ("solid", "dashed", "dotted", "dashdot")
+# The ends of the logarithmic axes. What lies beyond, such as a trial that could not run, is drawn there.
+SMALLEST, LARGEST = 1e-3, 1e4
+MAX_LABEL = 34
+
+_BOXES = {
+    "landmark_error_px": "Landmark error (px)",
+    "corner_error_px": "Four-corner error (px)",
+    "translation_error_px": "Translation error (px)",
+    "rotation_error_deg": "Rotation error (degrees)",
+}
+_STYLE = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), "#c4c9d1"),
+    **dict.fromkeys(("axes.edgecolor", "grid.color"), "#363b43"),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "text.parse_math"), False),
+    "axes.axisbelow": True,
+    "svg.fonttype": "none",
+    "svg.hashsalt": GENERATOR,
+}
+
+
+def write_page(scores: Sequence[Score], path: Path) -> None:
+    own, trials = files(__package__), scores[0].trials
+    measured = scores[0].measured
+    height = 0.8 + 0.36 * len(scores)
+    curves, boxes = [], []
+    if measured:
+        curves = [
+            _figure("By threshold, as in FIRE's AUC", 3.4, partial(_curves, scores=scores, relative=False)),
+            _figure("By each pair's tolerance", 3.4, partial(_curves, scores=scores, relative=True)),
+        ]
+    samples = {
+        title: [score.values(error) for score in scores] for error, title in _BOXES.items() if measured
+    }
+    for title, values in (samples | {"Time (s)": [score.times for score in scores]}).items():
+        boxes.append(_figure(title, height, partial(_boxes, scores=scores, samples=values)))
+    title = f"{_counted(len(scores), 'method')} on {_counted(len(trials), 'pair')}"
+    text = assemble(
+        own / "page.html",
+        own / "page.css",
+        [],
+        generator=GENERATOR,
+        title=title if measured == len(trials) else f"{title}, {measured or 'none'} with a truth",
+        headings=_cells("th", HEADINGS),
+        summary="\n".join(
+            f"<tr><th>{_keyed(index, score)}</th>{_cells('td', summary_row(score)[1:])}</tr>"
+            for index, score in enumerate(scores)
+        ),
+        note=NOTE,
+        unmeasured="" if measured else "hidden",
+        legend="".join(f"<li>{_keyed(index, score)}</li>" for index, score in enumerate(scores)),
+        curves="\n".join(curves),
+        boxes="\n".join(boxes),
+        methods=_cells("th", (score.method for score in scores)),
+        pairs="\n".join(map(_pair_row, zip(*(score.trials for score in scores), strict=True))),
+    )
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _cells(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+
+def _look(index: int) -> tuple[str, str]:
+    return COLOURS[index % len(COLOURS)], DASHES[index // len(COLOURS) % len(DASHES)]
+
+
+def _keyed(index: int, score: Score) -> str:
+    colour, dash = _look(index)
+    line = "double" if dash == "dashdot" else dash
+    return f'<i style="border-top: 3px {line} {colour}"></i>{escape(score.method)}'
+
+
+def _pair_row(trials: Sequence[Trial]) -> str:
+    def cell(trial: Trial) -> str:
+        kind = "false" if trial.false_ok else {True: "solved", False: "missed", None: "plain"}[trial.solved]
+        error = shown(trial.errors.landmark_error_px) if trial.errors and trial.status != "error" else ""
+        word = "false ok" if trial.false_ok else "" if trial.status == "unjudged" and error else trial.status
+        return f'<td class="{kind}" title="{escape(trial.reason)}"><small>{word}</small> {error}</td>'
+
+    tolerance = shown(np.fmax.reduce([trial.tolerance_px for trial in trials]))
+    return f"<tr><th>{escape(trials[0].id)}</th><td>{tolerance}</td>{''.join(map(cell, trials))}</tr>"
+
+
+def _figure(title: str, height: float, draw: Callable[[Any], None]) -> str:
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    with matplotlib.style.context(_STYLE, after_reset=True):
+        figure, svg = Figure((5.8, height), layout="constrained"), io.BytesIO()
+        draw(figure.add_subplot())
+        figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return f'<figure><figcaption>{title}</figcaption><img src="{source}" alt="{escape(title)}"></figure>'
+
+
+def _curves(ax: Any, scores: Sequence[Score], relative: bool) -> None:
+    end = 3 if relative else AUC_THRESHOLDS_PX[-1]
+    for index, score in reversed([*enumerate(scores)]):
+        units = [trial.tolerance_px if relative else 1 for trial in score.trials if trial.errors]
+        steps = np.sort(np.fmin(np.divide(score.values(), units), 2 * end))
+        shares = np.linspace(0, 100, len(steps) + 1)
+        colour, dash = _look(index)
+        ax.step([0, *steps, 2 * end], [*shares, 100], where="post", color=colour, linestyle=dash, linewidth=2)
+    if relative:
+        ax.axvline(1, color=COLOURS[-1], linewidth=0.8, linestyle="dotted")
+    unit = "tolerances" if relative else "px"
+    ax.set(xlim=(0, end), ylim=(-2, 102), xlabel=f"landmark error ({unit})", ylabel="pairs within it (%)")
+    ax.grid()
+
+
+def _boxes(ax: Any, scores: Sequence[Score], samples: Sequence[Sequence[float]]) -> None:
+    ax.set(xscale="log", ylim=(len(scores) - 0.4, -0.6))
+    for index, sample in enumerate(samples):
+        values, colour = np.clip(sample or [np.nan], SMALLEST, LARGEST), _look(index)[0]
+        if not sample:
+            continue
+        low, first, median, third, high = np.percentile(values, [0, 25, 50, 75, 100])
+        ax.hlines(index, low, high, color=colour, linewidth=1)
+        ax.barh(index, third - first, 0.62, first, color=f"{colour}40", edgecolor=colour)
+        ax.vlines(median, index - 0.31, index + 0.31, color="white", linewidth=2, zorder=4)
+        scatter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+        ax.plot(values, index + scatter, ".", color=colour, markersize=4, alpha=0.8)
+    everything = np.clip([value for sample in samples for value in sample] or [1], SMALLEST, LARGEST)
+    ax.set_xlim(everything.min() / 2, everything.max() * 2)
+    ax.set_yticks(range(len(scores)), [_shortened(score.method) for score in scores])
+    ax.xaxis.set_major_formatter("{x:g}")
+    if everything.max() < 200 * everything.min():
+        ticks = np.outer(10.0 ** np.arange(-4, 5), (1, 2, 5)).ravel()
+        ax.set_xticks(ticks[(ticks >= ax.get_xlim()[0]) & (ticks <= ax.get_xlim()[1])])
+    ax.minorticks_off()
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x")
+
+
+def _shortened(name: str) -> str:
+    """Without control characters, which SVG forbids. The end stays, since options differ there."""
+    name = "".join(filter(str.isprintable, name))
+    return name if len(name) <= MAX_LABEL else f"{name[:9]}\N{HORIZONTAL ELLIPSIS}{name[10 - MAX_LABEL :]}"

@@ -1,0 +1,142 @@
+"""One contender on one pair, and what its trials add up to."""
+
+import math
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from itk_retina.api import register
+from itk_retina.batch.pairs import PairRow
+from itk_retina.evaluation.errors import FALSE_OK_TOLERANCES, LOST, Errors, auc, measure_errors
+from itk_retina.evaluation.truth import COLUMNS, read_truth, same_eye
+from itk_retina.transforms import Transform
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`status` is the method's own verdict, "unjudged" if it gives none, or "error" if it could not run.
+
+    `errors` is None for a pair with no truth. `map` takes fixed pixels to moving ones.
+    """
+
+    id: str
+    method: str
+    status: str
+    reason: str
+    errors: Errors | None
+    tolerance_px: float = math.nan
+    same_eye: bool = True
+    confidence: float = math.nan
+    seconds: float = math.nan
+    model: str = ""
+    map: Transform | None = field(default=None, repr=False)
+
+    @classmethod
+    def of_error(cls, pair: PairRow, method: str, reason: str) -> Self:
+        """It counts as unsolved, so that a method gains nothing by stopping."""
+        return cls(pair.id, method, "error", reason, LOST if any(map(pair.row.get, COLUMNS)) else None)
+
+    @property
+    def solved(self) -> bool | None:
+        """Whether the landmark error is within the tolerance."""
+        return self.errors.landmark_error_px <= self.tolerance_px if self.errors else None
+
+    @property
+    def false_ok(self) -> bool | None:
+        """Whether a wrong alignment was reported "ok"; None where the truth or the verdict is missing."""
+        if self.status == "unjudged" or (self.errors is None and self.same_eye):
+            return None
+        wrong = self.errors is None or self.errors.landmark_error_px > FALSE_OK_TOLERANCES * self.tolerance_px
+        return self.status == "ok" and wrong
+
+
+@dataclass(frozen=True)
+class Contender:
+    """Keywords of `register`, under the name that the tables give them."""
+
+    name: str
+    settings: Mapping[str, Any]
+
+    def attempt(self, pair: PairRow, tolerance_px: float | None, different_eyes: bool) -> Trial:
+        modules = None
+        # A run that imported a library is repeated, since that cost is paid once and not for each pair.
+        for _ in range(2):
+            if modules != (modules := len(sys.modules)):
+                began = time.perf_counter()
+                result = register(pair.fixed, pair.moving, **{**self.settings, **pair.known()})
+                seconds = time.perf_counter() - began
+        truth = read_truth(pair, result.fixed.geometry, result.moving.geometry, tolerance_px)
+        return Trial(
+            pair.id,
+            self.name,
+            "unjudged" if math.isnan(result.confidence) else result.status,
+            result.reason,
+            measure_errors(result.fixed_to_moving, truth) if truth else None,
+            truth.tolerance_px if truth else math.nan,
+            same_eye(pair) and not different_eyes,
+            result.confidence,
+            seconds,
+            result.model,
+            result.map,
+        )
+
+
+@dataclass(frozen=True)
+class Score:
+    """One method's trials. Figures of accuracy are over the pairs with a truth, and NaN if there are none."""
+
+    method: str
+    trials: Sequence[Trial] = field(repr=False)
+
+    def count(self, status: str) -> int:
+        return sum(trial.status == status for trial in self.trials)
+
+    def values(self, error: str = "landmark_error_px") -> list[float]:
+        """One of the fields of `Errors`, for each pair with a truth."""
+        return [getattr(trial.errors, error) for trial in self.trials if trial.errors]
+
+    def median(self, error: str = "landmark_error_px") -> float:
+        return _median(self.values(error))
+
+    def mean(self, error: str = "landmark_error_px") -> float:
+        return float(np.mean(self.values(error) or math.nan))
+
+    @property
+    def measured(self) -> int:
+        return len(self.values())
+
+    @property
+    def solved(self) -> int:
+        return sum(bool(trial.solved) for trial in self.trials)
+
+    @property
+    def ok(self) -> int | None:
+        """None for a method that gives no verdict."""
+        return None if self.count("unjudged") else self.count("ok")
+
+    @property
+    def false_ok(self) -> int | None:
+        """None if there is no verdict, or nothing to check it against."""
+        known = [trial.false_ok for trial in self.trials if trial.false_ok is not None]
+        return sum(known) if known and self.ok is not None else None
+
+    @property
+    def auc(self) -> float:
+        return auc(self.values()) if self.measured else math.nan
+
+    @property
+    def times(self) -> list[float]:
+        return [trial.seconds for trial in self.trials if trial.status != "error"]
+
+    @property
+    def seconds(self) -> float:
+        """The median time from two files to a result."""
+        return _median(self.times)
+
+
+def _median(values: Sequence[float]) -> float:
+    return float(np.median(values or math.nan))

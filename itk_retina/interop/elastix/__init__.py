@@ -1,0 +1,1 @@
+"""Running elastix, and its parameter, transform and point files."""

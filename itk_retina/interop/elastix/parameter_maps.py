@@ -1,0 +1,97 @@
+"""The bundled elastix parameter maps: by name, with bins from a rule, and as SlicerElastix presets."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.types import Array, PathLike
+from itk_retina.errors import InputError
+from itk_retina.images.pyramid import Pyramid
+from itk_retina.interop.elastix.transformix import (
+    Parameters,
+    as_object,
+    as_parameters,
+    maps_in,
+    read_parameters,
+)
+from itk_retina.io.images.read import as_image
+from itk_retina.metrics.bins import bin_count, checked_bins
+
+# A wheel holds the maps inside the package, and a checkout beside it.
+_PLACES = [parent / "parameter_maps" for parent in Path(__file__).parents[2:4]]
+FOLDER = next(filter(Path.is_dir, _PLACES), _PLACES[0])
+
+FAMILIES = {"retina": "retinal images", "portal": "portal images and radiographs"}
+# The maps that lead up to each transform model.
+CHAINS = {
+    "rigid": ("rigid",),
+    "similarity": ("similarity",),
+    "affine": ("similarity", "affine"),
+    "bspline": ("similarity", "affine", "bspline"),
+    "tps": ("similarity", "affine", "tps"),
+}
+NAMES = tuple(f"{family}_{model}" for family in FAMILIES for model in CHAINS)
+# elastix spends up to four bins on the padding of its Parzen window.
+PADDING_BINS = 4
+
+
+def parameter_map_path(name: PathLike) -> Path:
+    """The file of a bundled map, such as "portal_rigid"; "rigid" is the retinal one. A path stays itself."""
+    word = name.strip().lower().replace("-", "_") if isinstance(name, str) else None
+    for known in (word, f"retina_{word}"):
+        if known in NAMES:
+            return FOLDER / f"{known}.txt"
+    if not isinstance(name, str | os.PathLike) or not Path(name).is_file():
+        raise InputError(f"parameter map {str(name)!r}: is neither a file nor one of {', '.join(NAMES)}")
+    return Path(name)
+
+
+def parameter_object(*maps: PathLike) -> Any:
+    """An `itk.ParameterObject` of bundled maps by name, or of files, in the order that they run."""
+    if not maps:
+        raise InputError(f"name at least one parameter map: {', '.join(NAMES)}")
+    return as_object([read_parameters(path) for path in list(map(parameter_map_path, maps))])
+
+
+def set_histogram_bins(parameters: Any, fixed: Any, moving: Any, rule: str = "scott") -> None:
+    """Set each image's bins at each resolution, in every map of an `itk.ParameterObject`, by a rule.
+
+    The images are paths, arrays, or SimpleITK or ITK images. See `metrics.bin_count` for the rules.
+    """
+    checked_bins(rule, "the bin rule")
+    pyramids = (
+        Pyramid(as_image(fixed, "fixed"), retinal=False),
+        Pyramid(as_image(moving, "moving"), retinal=False),
+    )
+    levels = [pyramid.level(1) for pyramid in pyramids]
+    values = [level.pixels[level.mask] for level in levels]
+    for index, each in enumerate(maps_in(parameters)):
+        parameters.SetParameterMap(index, with_bins(each, values[0], values[1], (rule, rule)))
+
+
+def with_bins(
+    parameters: Parameters, fixed: Array, moving: Array, rules: tuple[int | str, int | str]
+) -> Parameters:
+    """The map with bins for these vectors of pixels.
+
+    A rule depends on the sample's size, and elastix fills its histogram from `NumberOfSpatialSamples` pixels.
+    """
+    resolutions = int(parameters.get("NumberOfResolutions", ("3",))[0])
+    whole = parameters.get("ImageSampler", ("",))[0] == "Full"
+    listed = (
+        [fixed.size]
+        if whole
+        else [int(count) for count in parameters.get("NumberOfSpatialSamples", ("5000",))]
+    )
+    counts = listed if len(listed) >= resolutions else listed[:1] * resolutions
+    bins = {}
+    for side, values, rule in zip(("Fixed", "Moving"), (fixed, moving), rules, strict=True):
+        drawn = [
+            np.random.default_rng(0).choice(values, min(count, fixed.size)) for count in counts[:resolutions]
+        ]
+        bins[f"NumberOf{side}HistogramBins"] = [
+            max(bin_count(each, rule), 2) + PADDING_BINS for each in drawn
+        ]
+    return parameters | as_parameters(bins)

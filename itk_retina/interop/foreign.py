@@ -1,0 +1,170 @@
+"""Transforms made elsewhere, by ITK, SimpleITK, Slicer, ANTs or elastix, as maps between two images' pixels.
+
+The tool that knows the transform tabulates it over the fixed image, so every kind that it knows works.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.types import Array
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry, apply_matrix, scaling_matrix
+from itk_retina.images.image import Image
+from itk_retina.interop.elastix import transformix
+from itk_retina.interop.slicer.space import frame_in_3d
+from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of
+from itk_retina.io.images.read import toolkit_of
+from itk_retina.io.images.request import no_native_messages
+from itk_retina.transforms import BSpline, Map
+from itk_retina.transforms.fit import fit_bspline, fit_linear
+from itk_retina.transforms.lattice import lattice, whole_box
+
+# A transform is tabulated at every fixed pixel, or at this many points of a larger image.
+TABLE_POINTS = 1_000_000
+# Fewer serve for a transform that is to be smoothed anyway.
+SMOOTH_TABLE_POINTS = 40_000
+# A transform that is this near to an affine one all over the fixed image is taken for it.
+LINEAR_PX = 2e-3
+# The table goes on for this many points past the image's edge, where the spline through it fades.
+MARGIN = 6
+# A 3D transform may tilt one slice against the other by this share of its width.
+MAX_TILT = 0.01
+
+
+@dataclass(frozen=True)
+class _Tabulator:
+    """`displacements` gives the physical displacement of each pixel of a grid of `ndim` dimensions."""
+
+    called: str
+    ndim: int
+    displacements: Callable[[Geometry], Array]
+
+
+def as_map(given: Any, fixed: Geometry, moving: Geometry, called: str, points: int = TABLE_POINTS) -> Map:
+    """The map of a transform from fixed to moving physical space, or of its file.
+
+    It may be ITK's or SimpleITK's, an elastix `ParameterObject`, or a displacement field's file. A 3D
+    transform serves 2D images that lie in 3D as Slicer places them. `called` names it in messages.
+    """
+    source = _tabulator(given, called)
+    n = fixed.ndim
+    if moving.ndim != n:
+        raise InputError(f"{source.called}: cannot map between a 2D image and a volume; give two of a kind")
+    if source.ndim not in (n, 3):
+        raise InputError(f"{source.called}: is a {source.ndim}D transform, but the images are {n}D")
+    size = np.array(fixed.size)
+    counts = np.clip(np.round(size * (points / size.prod()) ** (1 / n)), 2, size).astype(int)
+    steps = (size - 1) / (counts - 1)
+    before, after = (
+        frame_in_3d(side) if source.ndim > n else side.pixels_to_physical for side in (fixed, moving)
+    )
+    flat = [1] * (source.ndim - n)
+    grid = Geometry.of_frame(before @ scaling_matrix([*steps, *flat]), [*counts.tolist(), *flat])
+    positions = grid.to_physical(lattice([np.arange(count) for count in grid.size]))
+    positions += source.displacements(grid).reshape(positions.shape)
+    mapped = apply_matrix(np.linalg.inv(after), positions)
+    if not np.isfinite(mapped).all():
+        raise InputError(f"{source.called}: holds numbers that are not finite; make the transform again")
+    if flat and np.ptp(mapped[:, 2]) > MAX_TILT * np.ptp(positions, axis=0).max():
+        raise InputError(f"{source.called}: tilts the fixed image out of the moving image's plane")
+    return _through(mapped[:, :n], counts, steps, source.called)
+
+
+def as_smooth_map(given: Any, fixed: Geometry, moving: Geometry, called: str, tolerance_px: float) -> Map:
+    """As `as_map`, but with as few control points as stay within a tolerance, in moving pixels."""
+    tabulated = as_map(given, fixed, moving, called, SMOOTH_TABLE_POINTS)
+    return tabulated if tabulated.is_linear else fit_bspline(tabulated, whole_box(fixed.size), tolerance_px)
+
+
+def _through(mapped: Array, counts: Array, steps: Array, called: str) -> Map:
+    """The affine map, or else the cubic spline, that passes through a table."""
+    pixels = lattice([np.arange(count) * step for count, step in zip(counts, steps, strict=True)])
+    matrix = fit_linear("affine", pixels, mapped)
+    if np.linalg.cond(matrix[:-1, :-1]) > 1e6:
+        raise InputError(f"{called}: collapses the fixed image to a line or a point; check the transform")
+    rest = mapped - apply_matrix(matrix, pixels)
+    if np.abs(rest).max() < LINEAR_PX:
+        return Map(matrix)
+    from scipy.ndimage import spline_filter
+
+    fields = rest.T.reshape(-1, *counts[::-1])
+    grids = [spline_filter(np.pad(field, MARGIN, "reflect", reflect_type="odd")) for field in fields]
+    coefficients = np.reshape(grids, (len(grids), -1)).T
+    return Map(matrix, (BSpline(scaling_matrix(1 / steps, MARGIN), coefficients, counts + 2.0 * MARGIN),))
+
+
+def _tabulator(given: Any, called: str) -> _Tabulator:
+    if isinstance(given, str | os.PathLike):
+        called, given = str(given), _read(Path(given))
+    elif toolkit_of(given) == "itk" and hasattr(given, "GetParameterMap"):
+        given = transformix.maps_in(given)
+    if isinstance(given, list) and given and all(isinstance(step, dict) for step in given):
+        ndim = len(given[-1].get("Size", ()))
+        if not ndim:
+            raise InputError(
+                f"{called}: holds settings, not a result; give elastix's TransformParameters.N.txt"
+            )
+        return _Tabulator(called, ndim, partial(transformix.displacements, given, called=called))
+    if hasattr(given, "TransformPoint") and toolkit_of(given) == "SimpleITK":
+        return _Tabulator(called, given.GetDimension(), partial(_by_sitk, given))
+    if hasattr(given, "TransformPoint") and toolkit_of(given) == "itk":
+        return _Tabulator(called, given.GetInputSpaceDimension(), partial(_by_itk, given))
+    if isinstance(given, list) and len(given) == 1:  # as `itk.transformread` gives it
+        return _tabulator(given[0], called)
+    raise InputError(
+        f"{called}: expected an earlier result, an ITK, SimpleITK or elastix transform, or the path of one; "
+        f"got {type(given).__name__}"
+    )
+
+
+def _read(path: Path) -> Any:
+    import SimpleITK as sitk
+
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not an ordinary file; give the transform's file")
+        with path.open("rb") as file:
+            head = file.read(65536).replace(b"\0", b"")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    if path.suffix.lower() in (".txt", ".toml") and b"Transform" in head and b"#Insight" not in head:
+        return transformix.read_chain(path)
+    try:
+        with no_native_messages():
+            if suffix_of(path) in MEDICAL_SUFFIXES:
+                return sitk.DisplacementFieldTransform(sitk.ReadImage(str(path), sitk.sitkVectorFloat64))
+            return sitk.ReadTransform(str(path))
+    except RuntimeError as error:
+        raise InputError(
+            f"{path}: is damaged or not a transform; give ITK's .h5, .tfm or .mat, a displacement field, or "
+            "elastix's TransformParameters.N.txt"
+        ) from error
+
+
+def _by_sitk(transform: Any, grid: Geometry) -> Array:
+    import SimpleITK as sitk
+
+    return sitk.GetArrayFromImage(
+        sitk.TransformToDisplacementField(
+            transform, sitk.sitkVectorFloat64, grid.size, grid.origin, grid.spacing, grid.direction
+        )
+    )
+
+
+def _by_itk(transform: Any, grid: Geometry) -> Array:
+    import itk
+
+    field = itk.TransformToDisplacementFieldFilter[
+        itk.Image[itk.Vector[itk.F, grid.ndim], grid.ndim], itk.D
+    ].New()
+    field.SetTransform(transform)
+    field.SetReferenceImage(Image(np.zeros(grid.shape, np.uint8), grid).to_itk())
+    field.UseReferenceImageOn()
+    field.Update()
+    return itk.array_from_image(field.GetOutput())

@@ -1,0 +1,1 @@
+"""Python metrics inside ITK's v4 registration framework."""

@@ -1,0 +1,168 @@
+"""One run of an `itk.ImageRegistrationMethodv4`, with a Python cost passed to its optimizer by a carrier.
+
+It rests on ITK's order of events. Each level sends `MultiResolutionIterationEvent`, gives the metric that
+level's images, and starts the optimizer, whose `StartEvent` comes before its first evaluation. From then on
+the transform's `ModifiedEvent` comes before every other.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.types import Array
+from itk_retina.errors import InputError
+from itk_retina.interop.itk.cost import geometry_of
+from itk_retina.interop.itk.motion import is_spline, motion_class
+from itk_retina.interop.itk.proxy_metric import ProxyMetric
+from itk_retina.interop.itk.quirks import Quirks
+
+# A value and, if it is asked for, a derivative in ITK's sign, under the transform as it is now.
+CostFunction = Callable[[bool], tuple[float, Array | None]]
+
+# The carrier's value must be positive, so this many times a level's first value, or 1, is added. Much more
+# would blunt the optimizers' tolerances, which are relative.
+HEADROOM = 8.0
+
+
+class Session:
+    """`cost_for(metric, transform, with_derivative)` is called as each level starts.
+
+    `metric` is then an ITK metric that holds the level's smoothed images and its virtual grid.
+    """
+
+    def __init__(self, registration: Any, cost_for: Callable[[Any, Any, bool], CostFunction]) -> None:
+        import itk
+
+        self._registration, self._cost_for = registration, cost_for
+        self._quirks = Quirks.of(registration.GetModifiableOptimizer())
+        self._carrier = ProxyMetric(type(registration.GetFixedImage()))
+        self.usual_metric = itk.down_cast(registration.GetModifiableMetric())
+        self.offset = 0.0
+        self._observed: list[tuple[Any, int]] = []
+        self._cost: CostFunction | None = None
+        self._error: BaseException | None = None
+        self._transform: Any = None
+        self._stand_in: Any = None
+        self._preparing = False
+
+    def run(self) -> None:
+        import itk
+
+        registration, optimizer = self._registration, self._quirks.optimizer
+        self._observe(registration, itk.MultiResolutionIterationEvent(), self._level_comes)
+        self._observe(self._carrier.metric, itk.ModifiedEvent(), self._level_is_set_up)
+        self._observe(optimizer, itk.StartEvent(), self.start_level)
+        self._observe(optimizer, itk.IterationEvent(), self._iteration_ends)
+        printed = getattr(sys, "last_value", None)
+        registration.SetMetric(self._carrier.metric)
+        try:
+            registration.Update()
+        except RuntimeError:
+            # Of an exception that escaped an observer, such as an untimely Ctrl-C, ITK keeps only this trace.
+            if self._error is None and getattr(sys, "last_value", None) is not printed:
+                self._error = sys.last_value
+            if self._error is None:
+                raise
+        finally:
+            self._preparing = False
+            for subject, tag in self._observed:
+                subject.RemoveObserver(tag)
+            self._carrier.hand_back()
+            registration.SetMetric(self.usual_metric)
+        if self._error is not None:
+            raise self._error
+        self._level_ends()
+        # Otherwise a filter downstream would run the registration again, with its usual metric.
+        registration.GetTransformOutput().DataHasBeenGenerated()
+
+    def _observe(self, subject: Any, event: Any, action: Callable[[], None]) -> None:
+        self._observed.append((subject, subject.AddObserver(event, self._guarded(action))))
+
+    def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
+        """ITK would print an observer's exception and lose its type, so it is kept and the carrier throws."""
+
+        def observer() -> None:
+            try:
+                if self._error is None:
+                    action()
+            except BaseException as error:
+                self._error = error
+                self._carrier.refuse()
+
+        return observer
+
+    def _level_comes(self) -> None:
+        import itk
+
+        if self._transform is None:
+            # Unless the registration runs in place, this is a copy of the initial transform.
+            self._transform = itk.down_cast(self._registration.GetModifiableTransform())
+            motion_class(self._transform)
+            self._observe(self._transform, itk.ModifiedEvent(), self._transform_moves)
+        else:
+            self._level_ends()
+        self._carrier.hand_back()
+        self._preparing = True
+
+    def _level_ends(self) -> None:
+        if self._cost is None:
+            raise InputError(f"optimizer {self._quirks.name}: never started, so it has not seen the metric")
+        self._cost = None
+        self._quirks.after_level(self._transform)
+
+    def _level_is_set_up(self) -> None:
+        """Runs at each change of the carrier, since no event marks the end of the registration's set-up."""
+        import itk
+
+        metric, usual = self._carrier.metric, self.usual_metric
+        if not self._preparing or metric.GetVirtualImage() is None:
+            return
+        self._quirks.before_level(self._transform)
+        if not hasattr(usual, "SetVirtualDomainFromImage"):
+            return
+        # An estimator of scales asks the usual metric, and shakes its transform: that one gets a stand-in.
+        self._stand_in = self._transform.Clone()
+        chain = itk.CompositeTransform[itk.D, self._transform.GetInputSpaceDimension()].New()
+        for transform in (self._registration.GetMovingInitialTransform(), self._stand_in):
+            if transform is not None:
+                chain.AddTransform(transform)
+        chain.SetOnlyMostRecentTransformToOptimizeOn()
+        usual.SetMovingTransform(chain)
+        usual.SetVirtualDomainFromImage(metric.GetVirtualImage())
+
+    def start_level(self) -> None:
+        """Make the carrier report the cost, if a level has just been set up."""
+        if not self._preparing:  # LBFGS2 starts twice a level
+            return
+        self._preparing = False
+        with_derivative = self._quirks.wants != "never"
+        grid = geometry_of(self._carrier.metric.GetVirtualImage())
+        cost = self._cost_for(self._carrier.metric, self._transform, with_derivative)
+        if with_derivative and is_spline(self._transform):
+            self._carrier.take_over_spline(self._transform, self._guarded)
+        else:
+            extent = np.multiply(grid.size, grid.spacing).max()
+            self._carrier.take_over(self._transform, np.array(grid.origin), extent)
+        self._cost, self.offset = cost, HEADROOM * max(abs(cost(with_derivative)[0]), 1)
+        self._report(with_derivative)
+
+    def _transform_moves(self) -> None:
+        self._report(self._quirks.wants == "always")
+
+    def _iteration_ends(self) -> None:
+        if self._quirks.wants == "each iteration":
+            self._report(with_derivative=True)
+        if self._quirks.wants != "never" and self._stand_in is not None:
+            self._stand_in.SetParameters(self._transform.GetParameters())
+
+    def _report(self, with_derivative: bool) -> None:
+        if self._cost is None:
+            return
+        value, derivative = self._cost(with_derivative)
+        value, knee = value + self.offset, self.offset / HEADROOM
+        if value < knee:  # it bends smoothly towards zero, which leaves every optimum where it is
+            share = knee / (2 * knee - value)
+            value, derivative = knee * share, None if derivative is None else derivative * share**2
+        self._carrier.report(value, derivative if with_derivative else None)

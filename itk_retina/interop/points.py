@@ -1,0 +1,74 @@
+"""Points in any tool's file: a table, elastix's point files or Slicer's markups.
+
+In memory points are always pixels of an image. Files that hold physical positions need its `Geometry`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from itk_retina._util.atomic import write_text
+from itk_retina._util.types import PathLike, Points, SideName
+from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
+from itk_retina.interop.elastix import points as elastix
+from itk_retina.interop.slicer import markups
+from itk_retina.io.points import PointSet, check_points, tabled_points, write_point_table
+from itk_retina.io.tables import read_text
+
+POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".pts", ".json", ".fcsv")
+
+
+def read_points(
+    path: PathLike, geometry: Geometry | None = None, *, side: SideName | None = None
+) -> PointSet:
+    """Read points as pixels of the image with this `geometry`; without one, a pixel is a unit.
+
+    `side` says which half to take if the file holds pairs of landmarks.
+    """
+    path = Path(path)
+    text = read_text(path)
+    if path.suffix.lower() in (".json", ".fcsv"):
+        positions, labels, closed = markups.parse(text, path)
+        found = PointSet(markups.to_pixels(positions, geometry, path), labels, closed)
+    elif parsed := elastix.parse(text, path):
+        points, physical = parsed
+        found = PointSet(_from_physical(points, geometry, path) if physical else points)
+    else:
+        found = tabled_points(text, path, side)
+    check_points(found.points, geometry, path)
+    return found
+
+
+def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry | None = None) -> None:
+    """Write pixels of the image with this `geometry`, in the format that the suffix names.
+
+    ".csv" holds pixels; ".mrk.json", ".fcsv" and elastix's ".txt" or ".pts" hold physical positions.
+    """
+    path = Path(path)
+    given = points if isinstance(points, PointSet) else PointSet(np.asarray(points, dtype=np.float64))
+    pixels, suffix = given.points, path.suffix.lower()
+    check_points(pixels, geometry, path)
+    if suffix == ".csv":
+        write_point_table(path, given)
+        return
+    if suffix in (".json", ".fcsv"):
+        positions = markups.to_positions(pixels, geometry)
+        labels = given.labels or tuple(str(number + 1) for number in range(len(pixels)))
+        text = (
+            markups.as_json(positions, labels, given.closed)
+            if suffix == ".json"
+            else markups.as_fcsv(positions, labels)
+        )
+    elif suffix in (".txt", ".pts"):
+        text = elastix.as_text(geometry.to_physical(pixels) if geometry else pixels)
+    else:
+        raise InputError(f"{path}: cannot write points under this suffix; use .csv, .mrk.json, .fcsv or .txt")
+    write_text(text, path)
+
+
+def _from_physical(physical: Points, geometry: Geometry | None, path: Path) -> Points:
+    if geometry and geometry.ndim == 2 and physical.shape[-1] == 3:
+        return markups.to_pixels(physical, geometry, path)
+    check_points(physical, geometry, path)
+    return geometry.to_pixels(physical) if geometry else physical

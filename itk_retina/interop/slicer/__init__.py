@@ -1,0 +1,1 @@
+"""3D Slicer's space, markups, scenes, module and SlicerElastix presets."""

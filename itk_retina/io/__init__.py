@@ -1,0 +1,1 @@
+"""Files: images, points, tables, and the folders that results are saved in."""

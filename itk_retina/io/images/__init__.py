@@ -1,0 +1,1 @@
+"""Image formats, one a file, behind `read.read_image` and `write.write_image`."""

@@ -1,0 +1,182 @@
+"""Tables as spreadsheets save them, and CSV files that a spreadsheet can open safely."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from itk_retina._util.atomic import replacing
+from itk_retina._util.types import PathLike
+from itk_retina.errors import InputError
+
+# A million rows of paths; anything larger is another kind of file, given by mistake.
+MAX_TEXT_BYTES = 256 * 2**20
+# How many lines of titles and notes may stand above the header.
+MAX_TITLE_LINES = 50
+
+# Where a formula could begin: at a cell's start, or after what another locale takes for a separator.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
+_DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row. Columns are found whatever their case, spaces or punctuation: "Fixed X" is "fixed_x"."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+    decimal_marks: frozenset[str] = frozenset()
+
+    def get(self, column: str) -> str:
+        """The cell's text, which is empty if the table has no such column."""
+        return self.cells.get(_key(column), "")
+
+    def text(self, column: str) -> str:
+        """The text of a cell that must be filled."""
+        if not (text := self.get(column)):
+            raise self.error(f"'{column}' is empty; fill it in or remove the row")
+        return text
+
+    def number(self, column: str) -> float:
+        """A finite number, with a decimal point or comma. "1,234" needs other cells to show which it is."""
+        text = given = self.text(column).replace("\N{MINUS SIGN}", "-")
+        if grouped := _GROUPED.fullmatch(text):
+            mark = grouped["mark"]
+            if not _NUMBER.fullmatch(text):
+                text = text.replace(mark, "")
+            elif (self.decimal_marks or {"."}) != {mark}:
+                raise self.error(
+                    f"{column} is {given!r}, where '{mark}' may mark thousands or decimals; "
+                    "save the numbers with a decimal point and no thousands mark"
+                )
+        if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
+            raise self.error(f"{column} is {given[:40]!r}; expected a number")
+        return value
+
+    def file(self, column: str) -> Path:
+        """A path, taken from the table's own folder unless it is absolute. Backslashes part folders."""
+        text = self.text(column).strip('"').replace("\\", "/")
+        return self.path.parent / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on "~lock.png")
+
+    def error(self, what: str) -> InputError:
+        """An error to raise, which names the file and this row."""
+        return InputError(f"{self.path}, row {self.line}: {what}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The header as it was typed, and the rows that are not empty."""
+
+    header: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    def has(self, column: str) -> bool:
+        return _key(column) in map(_key, self.header)
+
+
+def read_text(path: PathLike) -> str:
+    """A UTF-8 text file, with or without a byte-order mark."""
+    try:
+        if Path(path).stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from error
+    if "\0" in text:
+        raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'")
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    return text
+
+
+def read_table(path: PathLike, required: Sequence[str]) -> Table:
+    """Read the table whose header has the `required` columns. Commas, semicolons or tabs part its cells."""
+    table = parse_table(read_text(path), Path(path), required)
+    if table is None:
+        raise InputError(f"{path}: found no header row with the columns {', '.join(required)}; add one")
+    return table
+
+
+def parse_table(text: str, path: Path, required: Sequence[str]) -> Table | None:
+    """As `read_table`, from the text of `path`; None if no line is such a header."""
+    lines = io.StringIO(text).readlines()
+    wanted = set(map(_key, required))
+    for start, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
+        # One column has no separator to find, so the commonest one in the line is tried first.
+        for delimiter in sorted(",;\t", key=line.count, reverse=True):
+            try:
+                header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            if wanted <= set(map(_key, header)):
+                return rows_under(header, lines[start + 1 :], path, delimiter, first_line=start + 2)
+    return None
+
+
+def rows_under(
+    header: Sequence[str], lines: Sequence[str], path: Path, delimiter: str, first_line: int
+) -> Table:
+    """Parse lines of `path` as rows with the given columns."""
+    keys = [_key(name) for name in header]
+    if len(named := list(filter(None, keys))) != len(set(named)):
+        twice = next(key for key in named if named.count(key) > 1)
+        raise InputError(f"{path}: two columns are called '{twice}'; rename or remove one")
+    reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
+    records, line = [], first_line
+    try:
+        for raw in reader:
+            if raw and reader.line_num > len(lines):  # it has swallowed the rest, and the line added above
+                raise csv.Error("a cell never ends")
+            cells = [_DEFUSED.sub(r"\1", cell.strip()) for cell in raw]
+            if any(cells[len(keys) :]):
+                raise InputError(
+                    f"{path}, row {line}: has more cells than the {len(keys)} columns; "
+                    f"put quotes around a cell that holds {delimiter!r}"
+                )
+            if any(cells) and [_key(cell) for cell in cells] != keys:  # joined files repeat the header
+                records.append((line, dict(zip(keys, cells, strict=False))))
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: is not CSV ({error}); look for an open quote") from error
+    marks = _decimal_marks(cell for _, cells in records for cell in cells.values())
+    rows = (Row(path, line, cells, marks) for line, cells in records)
+    return Table(tuple(name.strip() for name in header), tuple(rows))
+
+
+def _decimal_marks(cells: Iterable[str]) -> frozenset[str]:
+    """The marks of those numbers in which they cannot stand for thousands."""
+    plain = (cell for cell in cells if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell))
+    return frozenset(mark for cell in plain for mark in ".," if mark in cell)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a CSV file, whole or not at all. None and NaN become empty cells.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off.
+    """
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([*map(_cell, row)] for row in (columns, *rows))
+    # Excel takes a file for UTF-8 only if it has the mark, and many scripts trip over one.
+    encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
+    with replacing(path) as temporary:
+        temporary.write_text(text.getvalue(), encoding=encoding, errors="replace", newline="")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return _FORMULA.sub(r"\1'", str(value).replace("\r", "\n"))
+    return None if value != value else value

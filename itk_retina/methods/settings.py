@@ -1,0 +1,88 @@
+"""The checked settings of a registration."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from itk_retina.errors import InputError
+from itk_retina.methods import Method, as_method
+from itk_retina.metrics import Metric, as_metric
+from itk_retina.transforms import MODELS
+
+SCALE_LIMITS = (1e-3, 1e3)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `register` that do not belong to one pair of images."""
+
+    method: Method
+    metric: Metric | None = None
+    transform: str | None = None
+    scale: float | None = None
+    rotation: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        method: str | Method = "auto",
+        metric: Any = None,
+        transform: str | None = None,
+        scale: float | None = None,
+        rotation: float | str | None = None,
+        **options: Any,
+    ) -> Self:
+        """Check the arguments as users give them; `options` are the method's own."""
+        chosen = as_method(method, options)
+        if transform is not None:
+            transform = str(transform).strip().lower()
+            if transform not in MODELS:
+                raise InputError(f"unknown transform {transform!r}: choose from {', '.join(MODELS)}")
+            if transform not in chosen.models:
+                choice = f"choose from {', '.join(chosen.models)}"
+                raise InputError(f"method {chosen.name!r} has no transform {transform!r}: {choice}")
+        if scale is not None:
+            scale = _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel")
+        if rotation is not None:
+            degrees = 180 if str(rotation).strip().lower() == "full" else rotation
+            rotation = _number(degrees, (0, 360), "rotation", 'degrees each way, or "full"')
+        return cls(chosen, None if metric is None else as_metric(metric), transform, scale, rotation)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain values, which `of` and `register` take back by keyword."""
+        return {
+            "method": str(self.method),
+            "metric": None if self.metric is None else str(self.metric),
+            "transform": self.transform,
+            "scale": self.scale,
+            "rotation": self.rotation,
+        }
+
+
+KEYS = tuple(each.name for each in fields(Settings))
+
+
+def _number(given: Any, limits: tuple[float, float], called: str, unit: str) -> float:
+    try:
+        number = float(given)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not limits[0] <= number <= limits[1]:
+        raise InputError(f"{called}: expected {limits[0]:g} to {limits[1]:g} ({unit}), got {given!r}")
+    return number
+
+
+def inverted_settings(recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """A result's settings for its images exchanged. A start and landmarks run one way, so they go."""
+    other = {"fixed_mask": "moving_mask", "moving_mask": "fixed_mask"}
+    kept = {
+        other.get(key, key): value for key, value in recorded.items() if key not in ("landmarks", "start")
+    }
+    return kept | ({"scale": 1 / kept["scale"]} if kept.get("scale") else {})
+
+
+def chained_settings(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that two results share, with None for the others, and the scale across both."""
+    shared = {key: first.get(key) if first.get(key) == second.get(key) else None for key in KEYS}
+    return shared | {"scale": (first.get("scale") or 0) * (second.get("scale") or 0) or None}

@@ -1,0 +1,173 @@
+"""FNMI, RMI, FMI and NIMI (thesis 5.1.4 to 5.1.6 and 5.4): four settings of one engine.
+
+Each takes a pixel's neighbourhood in an image and its features for a draw from a Gaussian, whose entropy is
+1/2 log det C and a constant.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.specs import checked_count
+from itk_retina._util.types import Array, Mask
+from itk_retina.errors import InputError
+from itk_retina.features.gauge import Feature
+from itk_retina.features.stack import PRESETS, FeatureStack, feature_names
+from itk_retina.metrics.base import BoundMeasure, BoundMetric, Measure, Scored
+from itk_retina.metrics.covariance.joint import JointGaussian
+from itk_retina.metrics.covariance.neighbourhoods import Neighbourhoods, lattice_step, whole_windows
+
+MAX_RADIUS = 15
+# Variables of one image: the covariance's analysis takes seconds beyond this.
+MAX_VARIABLES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Variates:
+    """Pairs of images along the first axis, best correlated first: of variance 1 in `mask`, 0 outside."""
+
+    correlations: Array
+    fixed: Array
+    moving: Array
+    mask: Mask
+
+
+@dataclass(frozen=True)
+class CovarianceMeasure(Measure):
+    """Of a volume, about `samples` neighbourhoods or fewer are taken, on a regular lattice."""
+
+    has_gradient = True
+    samples: int = field(default=200_000, kw_only=True)
+
+    def __post_init__(self) -> None:
+        options = vars(self)
+        self._settle(samples=checked_count(self.samples, f"{self.name}: samples", 1000))
+        if "features" in options:
+            self._settle(features=feature_names(options["features"]))
+        if "radius" in options:
+            self._settle(radius=checked_count(options["radius"], f"{self.name}: radius", 0, MAX_RADIUS))
+
+    @abstractmethod
+    def layout(self) -> tuple[Sequence[str], int]:
+        """The features that join the intensity, and the radius of the window over them."""
+
+    def valid_windows(self, mask: Mask) -> Mask:
+        """Which windows count, by their first corners."""
+        return whole_windows(mask, self.layout()[1])
+
+    def stack(self, image: Array, mask: Mask | None, *, for_gradient: bool = False) -> FeatureStack:
+        names, radius = self.layout()
+        variables = (len(names) + 1) * (2 * radius + 1) ** image.ndim
+        if variables > MAX_VARIABLES:
+            raise InputError(
+                f"metric '{self}' has {variables} variables a pixel in {image.ndim}D and the limit is "
+                f"{MAX_VARIABLES}: use a smaller radius or fewer features"
+            )
+        return FeatureStack(image, [Feature.parse(name) for name in names], mask, for_gradient=for_gradient)
+
+    def neighbourhoods(self, channels: Sequence[Array], mask: Mask | None) -> Neighbourhoods:
+        valid = self.valid_windows(np.ones(channels[0].shape, bool) if mask is None else mask)
+        return Neighbourhoods(channels, valid, self.layout()[1], lattice_step(valid, self.samples))
+
+    def bind(self, fixed: Array) -> BoundMetric:
+        return _BoundCovariance(self, fixed)
+
+    def score(self, fixed: Array, moving: Array, mask: Mask | None, gradient: bool) -> Scored:
+        return self.score_against(self.stack(fixed, mask).channels, moving, mask, gradient)
+
+    def score_against(self, fixed: list[Array], moving: Array, mask: Mask | None, gradient: bool) -> Scored:
+        """As `score`, from the fixed image's channels."""
+        stack = self.stack(moving, mask, for_gradient=gradient)
+        joint = JointGaussian(self.neighbourhoods(fixed + stack.channels, mask))
+        if not joint.is_determined:
+            return self.unrelated, np.zeros(moving.shape)
+        if not gradient:
+            return joint.information, None
+        return joint.canonical.information, stack.pull_back(joint.gradient())
+
+    def variates(self, fixed: Array, moving: Array, mask: Mask | None = None, count: int = 3) -> Variates:
+        """The mixes of each image's variables that agree best, as images: at most `count` pairs.
+
+        A mix of a pixel's neighbours can shift an image, so take a radius of 0 for channels to register by.
+        """
+        count = checked_count(count, "count", 1)
+        bound = BoundMeasure(self, fixed)
+        moving, mask = bound.checked(moving, mask)
+        too_small = InputError(f"the overlap is too small for metric '{self}': give a larger image or mask")
+        if mask is not None and not mask.any():
+            raise too_small
+        stacks = [self.stack(image, mask).channels for image in (bound.fixed, moving)]
+        joint = JointGaussian(self.neighbourhoods(stacks[0] + stacks[1], mask))
+        if not joint.is_determined:
+            raise too_small
+        correlations, radius = joint.canonical.correlations[:count], joint.windows.radius
+        border: Any = [(0, 0)] + [(radius, radius)] * moving.ndim
+        first, second = (np.pad(images, border) for images in joint.variates(np.ones(len(correlations))))
+        return Variates(correlations, first, second, np.pad(joint.windows.valid, radius))
+
+
+class _BoundCovariance(BoundMeasure):
+    """Keeps the fixed image's features for as long as the mask stays the same."""
+
+    metric: CovarianceMeasure
+    _kept: tuple[Any, list[Array]] | None = None
+
+    def _score(self, moving: Array, mask: Mask | None, gradient: bool) -> Scored:
+        key = None if mask is None else np.packbits(mask).tobytes()
+        kept = self._kept
+        if kept is None or kept[0] != key:
+            kept = self._kept = key, self.metric.stack(self.fixed, mask).channels
+        return self.metric.score_against(kept[1], moving, mask, gradient)
+
+
+@dataclass(frozen=True)
+class FNMI(CovarianceMeasure):
+    """Feature neighbourhood MI: the intensity and gauge derivatives, over a window around each pixel."""
+
+    name = "fnmi"
+    features: Sequence[str] = PRESETS["thesis"]
+    radius: int = 1
+
+    def layout(self) -> tuple[Sequence[str], int]:
+        return self.features, self.radius
+
+
+@dataclass(frozen=True)
+class RMI(CovarianceMeasure):
+    """Regional MI: the intensities in a window around each pixel."""
+
+    name = "rmi"
+    radius: int = 1
+
+    def layout(self) -> tuple[Sequence[str], int]:
+        return (), self.radius
+
+
+@dataclass(frozen=True)
+class FMI(CovarianceMeasure):
+    """Feature MI: the intensity and gauge derivatives at each pixel, without its neighbours."""
+
+    name = "fmi"
+    features: Sequence[str] = PRESETS["thesis"]
+
+    def layout(self) -> tuple[Sequence[str], int]:
+        return self.features, 0
+
+
+@dataclass(frozen=True)
+class NIMI(CovarianceMeasure):
+    """Neighbourhood incorporated MI: each pixel's intensity and the mean of a window around it."""
+
+    name = "nimi"
+    radius: int = 1
+
+    def layout(self) -> tuple[Sequence[str], int]:
+        return [f"mean:{self.radius}"] if self.radius else [], 0
+
+    def valid_windows(self, mask: Mask) -> Mask:
+        if min(mask.shape) <= 2 * self.radius:
+            return np.zeros_like(mask)
+        return np.pad(whole_windows(mask, self.radius), self.radius)

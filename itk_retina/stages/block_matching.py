@@ -1,0 +1,116 @@
+"""Block matching in 2D and 3D: each window of one image, correlated with the other at every nearby shift."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from itk_retina._util.types import Array, Mask, Points
+from itk_retina.transforms.lattice import lattice
+
+# A match this near to no shift is where the map puts it.
+NEAR_PX = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """For each window: its centre on the grid, and the sum of the images' products at each of `shifts`.
+
+    `correlations` are the normalised sums at no shift. `chance` is the root mean square of a window's sums
+    over all cyclic shifts and phases, which is their size between unrelated images.
+    """
+
+    windows: "Windows"
+    centres: Points
+    sums: Array
+    correlations: Array
+    chance: Array
+
+    @property
+    def scores(self) -> Array:
+        """The sums over `chance`: about 1 by chance in any window, be it of one vessel or a dense texture."""
+        return self.sums / self.chance[:, None]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Squares or cubes `width` pixels wide and `step` apart, each shifted by up to `reach` each way."""
+
+    ndim: int
+    width: int
+    reach: int
+    step: int
+
+    @cached_property
+    def shifts(self) -> Points:
+        """No shift is the middle one."""
+        return lattice([np.arange(-self.reach, self.reach + 1.0)] * self.ndim)
+
+    @cached_property
+    def distances(self) -> Array:
+        return np.linalg.norm(self.shifts, axis=1)
+
+    def at_rest(self, scores: Array) -> Array:
+        """Each window's score at no shift."""
+        return scores[:, len(self.shifts) // 2]
+
+    def peaks(self, scores: Array) -> tuple[Array, Array]:
+        """Each window's best score within `NEAR_PX`, and its best at any shift."""
+        return scores[:, self.distances < NEAR_PX].max(axis=1), scores.max(axis=1)
+
+    def cover(self, mask: Mask) -> Array:
+        """The fraction of each window that lies in the mask, as a small image."""
+        inside = self._tiles(mask[..., None], 0).sum(axis=tuple(range(-self.ndim - 1, 0)))
+        return inside / np.minimum(mask.shape, self.width).prod()
+
+    def match(self, fixed: Array, moving: Array, chosen: Mask) -> Matches:
+        """Correlate the `chosen` windows of aligned float32 images, with an even number of channels last."""
+        n, span = self.ndim, self.width + 2 * self.reach
+        around = np.ascontiguousarray(self._tiles(moving, self.reach)[chosen])
+        own = np.zeros_like(around)
+        own[:, *(slice(self.width),) * n] = self._tiles(fixed, 0)[chosen]
+        cyclic = _cross_correlations(around, own)
+        sums = cyclic[..., 0][:, *(slice(2 * self.reach + 1),) * n].reshape(len(own), len(self.shifts))
+        energies = _energies(own) * _energies(around[:, *(slice(self.reach, -self.reach),) * n])
+        corners = np.argwhere(chosen) * self.step - self._spare(fixed) // 2
+        return Matches(
+            self,
+            corners[:, ::-1] + (self.width - 1) / 2,
+            sums,
+            np.clip(self.at_rest(sums) / (np.sqrt(energies) + 1e-9), -1, 1),
+            np.sqrt(_energies(cyclic) / (2 * span**n)) + 1e-9,
+        )
+
+    def _spare(self, image: Array) -> Array:
+        """How many pixels each axis lacks for whole windows."""
+        shape = np.array(image.shape[: self.ndim])
+        return -(shape - self.width) % self.step + np.maximum(self.width - shape, 0) // self.step * self.step
+
+    def _tiles(self, image: Array, margin: int) -> Array:
+        """Every window with a margin: the windows' axes, those within a window, and then the channels."""
+        n, spare = self.ndim, self._spare(image)
+        padded = np.zeros((*(image.shape[:n] + spare + 2 * margin), image.shape[n]), image.dtype)
+        padded[*map(slice, spare // 2 + margin, spare // 2 + margin + image.shape[:n])] = image
+        views = sliding_window_view(padded, (self.width + 2 * margin,) * n, tuple(range(n)))
+        return np.moveaxis(views[(slice(None, None, self.step),) * n], n, -1)
+
+
+def _cross_correlations(around: Array, own: Array) -> Array:
+    """Cyclic, and summed over pairs of channels taken as complex ones. The last axis is real, imaginary."""
+    if around.shape[1:] == (*around.shape[1:3], 2):  # OpenCV is several times quicker on such small planes
+        sums = np.empty_like(own)
+        for first, second, out in zip(around, own, sums, strict=True):
+            cv2.idft(cv2.mulSpectrums(cv2.dft(first), cv2.dft(second), 0, conjB=True), out, cv2.DFT_SCALE)
+        return sums
+    from scipy.fft import fftn, ifftn
+
+    axes = range(1, around.ndim - 1)
+    first, second = (fftn(each.view(np.complex64), axes=axes) for each in (around, own))
+    return ifftn((first * second.conj()).sum(axis=-1, keepdims=True), axes=axes).view(np.float32)
+
+
+def _energies(windows: Array) -> Array:
+    axes = list(range(windows.ndim))
+    return np.einsum(windows, axes, windows, axes, [0])

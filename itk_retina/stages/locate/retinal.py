@@ -1,0 +1,158 @@
+"""Where one retinal image lies on the other: the global search, and the choice between its candidates.
+
+The quick search settles most pairs. Slower and wider ones run only while there is doubt.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from itk_retina._util.types import Array
+from itk_retina.stages.judge.agreement import Agreement, examine
+from itk_retina.stages.judge.retinal import PLAUSIBLE, confidence, convinces
+from itk_retina.stages.locate.search import Effort, Range, search
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
+from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
+from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
+from itk_retina.stages.vessels import total_information
+from itk_retina.transforms import Map, Transform
+
+# Between different eyes, the quick search's scores stay under about 10.
+QUICK = Effort(size=48, step_px=5.0, oversampling=3.5, count=4, enough=13.0)
+THOROUGH = Effort(size=76, step_px=4.5, oversampling=3.0, count=8)
+THROUGH_NOISE = Effort(size=100, step_px=4.0, oversampling=1.3, count=4, signed=True)
+# A captured candidate with this score is examined without waiting for the others.
+PROMISING = 18.0
+MAX_ROUNDS = 5
+# Below this confidence the search goes on, since a better alignment may lie close by.
+BEYOND_DOUBT = 0.85
+# How far off, as a factor, a scale may be that the user gives, or that a start or landmarks imply.
+GIVEN_SCALE, IMPLIED_SCALE = 1.06, 1.3
+# Shapes that differ by less than this are found by the same search.
+SAME_SHAPE = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A quadratic map, and how well the images agree under it."""
+
+    map: Transform
+    agreement: Agreement = field(default_factory=Agreement)
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        return convinces(self.agreement), self.agreement.evidence
+
+
+def locate(pair: Pair) -> Transform:
+    """The affine map that is closest to the best alignment."""
+    found = match(pair).map
+    overlap = Overlap.of(pair, found)
+    return overlap.nearest_affine if overlap else found
+
+
+def match(pair: Pair) -> Match:
+    """The first alignment beyond doubt, else the best, or the user's start if none beats chance."""
+    best = None
+    for starts in _rounds(pair):
+        for found in _tried(pair, starts):
+            if confidence(found.agreement) > BEYOND_DOUBT:
+                return found
+            best = found if best is None or found.merit > best.merit else best
+    if best is None or (pair.start and best.agreement.evidence < PLAUSIBLE):
+        return Match(pair.start or Map(pair.centred))
+    return best
+
+
+def mirror_that_matches(pair: Pair) -> str | None:
+    """Name a mirroring of one image under which the two convince, if there is one."""
+    for name, signs in (("left to right", (-1.0, 1.0)), ("top to bottom", (1.0, -1.0))):
+        within = replace(_range(pair, np.diag(signs)), rotation=min(pair.rotation, DEFAULT_ROTATION))
+        starts = [Map(candidate.matrix) for candidate in search(pair, within, replace(QUICK, count=1))]
+        if any(convinces(found.agreement) for found in _tried(pair, starts)):
+            return name
+    return None
+
+
+def _rounds(pair: Pair) -> Iterator[Sequence[Transform]]:
+    if pair.start:
+        yield [pair.start]
+    ranges = _ranges(pair)
+    for effort in (QUICK, THOROUGH, THROUGH_NOISE):
+        for within in ranges:
+            yield [Map(candidate.matrix) for candidate in search(pair, within, effort)]
+
+
+def _ranges(pair: Pair) -> list[Range]:
+    if pair.start and (overlap := Overlap.of(pair, pair.start)):
+        scale = pair.scale or pair.start.scale
+        centre = pair.landmarks[0].mean(axis=0) if pair.landmarks else (overlap.low + overlap.high) / 2
+        anchor = centre, pair.start(centre[None])[0]
+        scales = scale / IMPLIED_SCALE, scale * IMPLIED_SCALE
+        return [Range(_shape(overlap.jacobian), scales, min(pair.rotation, DEFAULT_ROTATION), anchor)]
+    # As the spacing and direction have it, as the pixels lie, and as if both images showed a square.
+    sizes = np.array([pair.fixed.geometry.size, pair.moving.geometry.size])
+    shapes = [_shape(pair.in_place[:2, :2]), np.eye(2)]
+    oblong = sizes.max(axis=1) / sizes.min(axis=1) >= 2
+    if oblong.any():
+        shapes.append(_shape(np.diag(sizes[1] ** oblong[1] / sizes[0] ** oblong[0])))
+    distinct = [
+        shape
+        for index, shape in enumerate(shapes)
+        if not any(np.allclose(shape, other, atol=SAME_SHAPE) for other in shapes[:index])
+    ]
+    return [_range(pair, shape) for shape in distinct]
+
+
+def _range(pair: Pair, shape: Array) -> Range:
+    scales = (pair.scale / GIVEN_SCALE, pair.scale * GIVEN_SCALE) if pair.scale else None
+    anchor = (pair.landmarks[0].mean(axis=0), pair.landmarks[1].mean(axis=0)) if pair.landmarks else None
+    return Range(shape, scales, pair.rotation, anchor)
+
+
+def _shape(linear: Array) -> Array:
+    return linear / np.sqrt(abs(np.linalg.det(linear)))
+
+
+def _tried(pair: Pair, starts: Sequence[Transform]) -> Iterator[Match]:
+    """Settle the starts that look best: by their windows, and by their feature mutual information."""
+    waiting = []
+    for start in starts:
+        if overlap := Overlap.of(pair, start):
+            drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
+            if overlap := Overlap.of(pair, drawn):
+                if score > PROMISING:
+                    yield _settled(overlap)
+                else:
+                    waiting.append((score, overlap))
+    ranked = [overlap for _, overlap in sorted(waiting, key=lambda scored: -scored[0])]
+    if ranked:
+        yield _settled(ranked[0])
+    if ranked[1:]:
+        yield _settled(max(ranked[1:], key=lambda overlap: total_information(overlap.view(CAPTURE_SIZE))))
+
+
+def _settled(overlap: Overlap) -> Match:
+    """Refine and examine, and draw in again for as long as parts disagree and the evidence grows."""
+    best, pair = Match(overlap.map, Agreement(evidence=-np.inf)), overlap.pair
+    for _ in range(MAX_ROUNDS):
+        refined = Overlap.of(pair, refine(overlap, REFINE_SIZE, "quadratic"))
+        if refined is None:
+            break
+        found = Match(refined.map, examine(refined))
+        gained = found.agreement.evidence > best.agreement.evidence + 0.3
+        best = max(best, found, key=lambda match: match.merit)
+        spotless = (
+            convinces(found.agreement) and found.agreement.dissent < 0.05 and found.agreement.coverage > 0.7
+        )
+        if spotless or not gained or found.agreement.evidence < PLAUSIBLE / 2:
+            break
+        drawn = (
+            Overlap.of(pair, capture(refined, CAPTURE_SIZE, "quadratic")[0])
+            if found.agreement.dissent > 0.05
+            else None
+        )
+        overlap = drawn or refined
+    return best

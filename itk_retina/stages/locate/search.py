@@ -1,0 +1,274 @@
+"""The global search: a vessel feature, correlated by FFT at every position, scale and rotation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import cv2
+import numpy as np
+
+from itk_retina._util.threads import side_by_side
+from itk_retina._util.types import Array, Points
+from itk_retina.features.vessels import band, detail, orientation
+from itk_retina.images.geometry import apply_matrix, scaling_matrix
+from itk_retina.images.pyramid import Level, Pyramid
+from itk_retina.images.resample import resize, resizing_matrix
+from itk_retina.stages.pair import Pair
+from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+
+# One field may be this many times as wide as the other: five, and some room for unlike shapes.
+MAX_RATIO = 5.6
+MIN_EXTENT_PX = 8
+# The least overlap as a share of the smaller feature: a fifth, less the margins that filters lose.
+MIN_OVERLAP = 0.15
+# The narrower field gets fewer pixels as it narrows, by this power: it holds fewer vessels.
+NARROWING = 0.45
+MAX_NARROW_SIZE = 68
+# A thin or scattered mask counts as at least this share of its length wide, which bounds the grids.
+MIN_WIDTH_SHARE = 0.2
+# A landmark may be off by this share of the narrower field's width.
+ANCHOR_TOLERANCE = 0.15
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How closely to search: on `size` pixels across fields of equal width, for `count` candidates.
+
+    Steps of scale and rotation move a point one field-width away by `step_px`. The feature is taken
+    `oversampling` times finer than the grid, on which thin vessels vanish. It is the orientation or, if
+    `signed`, a band-pass of either sign: that needs like contrast throughout, but stands more noise. A score
+    of `enough` between fields of like width ends the search.
+    """
+
+    size: int
+    step_px: float
+    oversampling: float
+    count: int
+    signed: bool = False
+    enough: float = np.inf
+
+    def narrow_size(self, log_ratio: float) -> float:
+        narrowing = np.exp(-NARROWING * min(abs(log_ratio), np.log(MAX_RATIO)))
+        return min(float(self.size * narrowing), MAX_NARROW_SIZE)
+
+    def step(self, log_ratio: float) -> float:
+        """In radians, and in the logarithm of scale."""
+        return self.step_px / self.narrow_size(log_ratio)
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """The maps to search: `linear`, times a factor within `scales`, and rotated up to `rotation` degrees.
+
+    `linear` is 2 x 2 with a determinant of 1 or -1. An `anchor` is a fixed and a moving pixel that match.
+    """
+
+    linear: Array
+    scales: tuple[float, float] | None
+    rotation: float
+    anchor: tuple[Points, Points] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A matrix from fixed to moving pixels. Its `score` is a correlation in units of its size by chance."""
+
+    matrix: Array
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Feature:
+    """The feature, as two channels if it is the orientation, and the share of each pixel that counts."""
+
+    vectors: Array
+    inside: Array
+    to_full: Array
+
+
+class _Features:
+    """An image's feature on any coarse grid, after an optional change of shape."""
+
+    def __init__(self, pyramid: Pyramid, shape: Array, effort: Effort) -> None:
+        self.pyramid, self.shape, self.effort = pyramid, shape, effort
+        self.extent = max(pyramid.extent, MIN_WIDTH_SHARE * np.ptp(pyramid.bounds, axis=0).max())
+        self._fine: dict[int, _Feature] = {}
+
+    def at(self, shrink: float) -> _Feature:
+        key = round(2 * np.log2(max(shrink / self.effort.oversampling, min(shrink, 1))))
+        if key not in self._fine:
+            level = self._level(2 ** (key / 2))
+            vectors = (band if self.effort.signed else orientation)(
+                detail(level.pixels, level.mask), level.mask
+            )
+            self._fine[key] = _Feature(vectors, level.mask.astype(np.float32), level.to_full)
+        fine = self._fine[key]
+        original = fine.inside.shape[::-1]
+        size = [max(round(length * 2 ** (key / 2) / shrink), 2) for length in original]
+        vectors = resize(fine.vectors, size)
+        vectors = vectors if self.effort.signed else cv2.GaussianBlur(vectors, (3, 3), 0.6)
+        inside = cv2.resize(fine.inside, size, interpolation=cv2.INTER_LINEAR)
+        return _Feature(vectors, inside, fine.to_full @ resizing_matrix(size, original))
+
+    def _level(self, shrink: float) -> Level:
+        level = self.pyramid.level(shrink * np.linalg.norm(self.shape, axis=1), self.pyramid.bounds)
+        to_shaped = np.linalg.solve(shrink * self.shape, level.to_full[:2, :2])
+        if np.allclose(to_shaped, np.eye(2), atol=0.03):
+            return level
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * np.subtract(level.size, 1) @ to_shaped.T
+        matrix = affine_matrix(to_shaped, np.zeros(2), -corners.min(axis=0))
+        size = np.ceil(np.ptp(corners, axis=0) + 1).astype(int).tolist()
+        pixels = cv2.warpAffine(level.pixels, matrix[:2], size, borderMode=cv2.BORDER_REPLICATE)
+        mask = cv2.warpAffine(level.mask.view(np.uint8), matrix[:2], size, flags=cv2.INTER_NEAREST)
+        return Level(pixels, mask.view(np.bool_), level.to_full @ np.linalg.inv(matrix))
+
+
+def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
+    """The best distinct alignments, best first."""
+    if min(pair.fixed.extent, pair.moving.extent) < MIN_EXTENT_PX:
+        return []
+    fixed, moving = _Features(pair.fixed, np.eye(2), effort), _Features(pair.moving, within.linear, effort)
+    even = moving.extent / fixed.extent  # the scale at which both fields are equally wide
+    low, high = (
+        np.log(np.divide(within.scales, even)) if within.scales else np.log([1 / MAX_RATIO, MAX_RATIO])
+    )
+    if min(abs(low), abs(high)) > np.log(4 * MAX_RATIO) and low * high > 0:
+        return []
+    # Logarithms of how much wider the fixed field is than the moving one.
+    ratios = [(low + high) / 2]
+    while (ratio := ratios[-1] + effort.step(ratios[-1])) < high + 0.03:
+        ratios.append(ratio)
+    while (ratio := ratios[0] - effort.step(ratios[0])) > low - 0.03:
+        ratios.insert(0, ratio)
+    # Ratios in one group share the narrower image's spectra. Most pairs have fields of like width.
+    groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
+    groups.sort(key=lambda group: abs(group.mean()))
+
+    def searched(group: Array) -> list[Candidate]:
+        narrow_size = effort.narrow_size(group.mean())
+        if group.mean() > 0:
+            return _search_group(moving, fixed, np.exp(group), narrow_size, within, fixed_is_narrow=False)
+        return _search_group(fixed, moving, np.exp(-group), narrow_size, within, fixed_is_narrow=True)
+
+    found: list[Candidate] = []
+    for some in (groups[:2], groups[2:]):
+        found += [candidate for candidates in side_by_side(searched, some) for candidate in candidates]
+        if any(candidate.score > effort.enough for candidate in found):
+            break
+    return _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, effort.count)
+
+
+def _search_group(
+    narrow: _Features,
+    wide: _Features,
+    ratios: Array,
+    narrow_size: float,
+    within: Range,
+    *,
+    fixed_is_narrow: bool,
+) -> list[Candidate]:
+    template = narrow.at(narrow.extent / narrow_size)
+    scenes = [wide.at(wide.extent / (narrow_size * ratio)) for ratio in ratios]
+    rotations = _rotations(within.rotation, np.degrees(narrow.effort.step_px / narrow_size))
+    # Within this angle, one map of overlap and energy serves all rotations.
+    sectors = [list(sector) for _, sector in groupby(rotations, key=lambda angle: round(angle / 45))]
+    reach = np.array(template.inside.shape) if len(sectors) == 1 else np.full(2, max(template.inside.shape))
+    largest = np.max([scene.inside.shape for scene in scenes], axis=0)
+    shape = [_fast_size(length) for length in np.maximum(largest + 0.8 * reach, reach + 0.8 * largest)]
+    spectra = [(_spectrum(scene.vectors, shape), _weights(scene, shape)) for scene in scenes]
+    anchor = within.anchor and within.anchor[:: 1 if fixed_is_narrow else -1]
+    found = []
+    for sector in sectors:
+        rotated = [_rotated(template, angle, reach) for angle in sector]
+        rotated_spectra = [_spectrum(feature.vectors, shape) for feature in rotated]
+        middle = rotated[len(rotated) // 2]
+        weights = _weights(middle, shape)
+        for scene, (spectrum, scene_weights) in zip(scenes, spectra, strict=True):
+            overlap, variance = (_correlate(*both) for both in zip(scene_weights, weights, strict=True))
+            enough = overlap > MIN_OVERLAP * min(template.inside.sum(), scene.inside.sum())
+            gain = enough / np.sqrt(np.maximum(variance, 1e-9))
+            centre = (np.array(scene.inside.shape) - reach)[::-1] / 2
+            for feature, other in zip(rotated, rotated_spectra, strict=True):
+                scores = _correlate(spectrum, other)
+                scores = (np.abs(scores) if narrow.effort.signed else scores[..., 0]) * gain
+                if anchor:
+                    scores *= _near(anchor, feature, scene, shape, ANCHOR_TOLERANCE * narrow_size)
+                _, score, _, peak = cv2.minMaxLoc(scores)
+                if score > 0:
+                    shift = peak - shape[::-1] * np.round((peak - centre) / shape[::-1])
+                    matrix = scene.to_full @ scaling_matrix((1, 1), shift) @ np.linalg.inv(feature.to_full)
+                    found.append(Candidate(matrix if fixed_is_narrow else np.linalg.inv(matrix), score))
+    return found
+
+
+def _rotations(rotation: float, step: float) -> Array:
+    """Angles whose cells of at most about `step` degrees cover the range."""
+    each_way = max(int(np.ceil(min(rotation, 180) / step - 0.5)), 0)
+    return np.arange(-each_way, each_way + 1) * min(rotation, 180) / (each_way + 0.5)
+
+
+def _fast_size(length: float) -> int:
+    return min(base * 2 ** max(int(np.ceil(np.log2(length / base))), 0) for base in (4, 5, 6))
+
+
+def _rotated(feature: _Feature, degrees: float, shape: Array) -> _Feature:
+    size = shape[::-1].tolist()
+    matrix = affine_matrix(
+        rotation_matrix(degrees), np.subtract(feature.inside.shape[::-1], 1) / 2, np.subtract(size, 1) / 2
+    )
+    vectors = cv2.warpAffine(feature.vectors, matrix[:2], size)
+    vectors = cv2.transform(vectors, rotation_matrix(2 * degrees)) if vectors.ndim == 3 else vectors
+    return _Feature(
+        vectors, cv2.warpAffine(feature.inside, matrix[:2], size), feature.to_full @ np.linalg.inv(matrix)
+    )
+
+
+def _weights(feature: _Feature, shape: Sequence[int]) -> tuple[Array, Array]:
+    """The spectra of the mask and the local energy. Correlated, they give overlap and variance by chance."""
+    energy = cv2.blur(sum(cv2.split(feature.vectors**2)), (7, 7))
+    energy = (energy + energy.sum() / max(feature.inside.sum(), 1)) * feature.inside / 2
+    return _spectrum(feature.inside, shape), _spectrum(energy, shape)
+
+
+def _spectrum(image: Array, shape: Sequence[int]) -> Array:
+    below, right = shape[0] - image.shape[0], shape[1] - image.shape[1]
+    return cv2.dft(cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT))
+
+
+def _correlate(scene: Array, template: Array) -> Array:
+    return cv2.idft(cv2.mulSpectrums(scene, template, 0, conjB=True), flags=cv2.DFT_SCALE)
+
+
+def _near(
+    anchor: tuple[Points, ...], template: _Feature, scene: _Feature, shape: Sequence[int], tolerance: float
+) -> Array:
+    """Which of the cyclic shifts bring the anchor's two points together."""
+    own, other = (
+        apply_matrix(np.linalg.inv(f.to_full), p) for f, p in zip((template, scene), anchor, strict=True)
+    )
+    x, y = (
+        np.abs((np.arange(n) - at + n / 2) % n - n / 2)
+        for n, at in zip(shape[::-1], other - own, strict=True)
+    )
+    return np.hypot(x, y[:, None]) <= tolerance
+
+
+def _distinct(ranked: list[Candidate], pair: Pair, count: int) -> list[Candidate]:
+    """Drop candidates that place the narrower field within a twelfth of its width of a better one's place."""
+    kept: list[Candidate] = []
+    for candidate in ranked:
+        scale = np.sqrt(abs(np.linalg.det(candidate.matrix)))
+        width = min(pair.fixed.extent * scale, pair.moving.extent)
+        if width == pair.moving.extent:
+            centre = apply_matrix(np.linalg.inv(candidate.matrix), np.mean(pair.moving.bounds, axis=0))
+        else:
+            centre = np.mean(pair.fixed.bounds, axis=0)
+        probes = centre + np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]) * width / scale / 2
+        misses = (
+            apply_matrix(candidate.matrix, probes) - apply_matrix(other.matrix, probes) for other in kept
+        )
+        if all(np.linalg.norm(miss, axis=1).mean() > width / 12 for miss in misses):
+            kept.append(candidate)
+            if len(kept) == count:
+                break
+    return kept

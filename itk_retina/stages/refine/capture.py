@@ -1,0 +1,52 @@
+"""Graduated optimisation on block matches of the orientation, which brings a map within reach of `refine`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.refine.gauss_newton import GaussNewton, LocalLikelihoods, positive_part, spans_plane
+from itk_retina.stages.vessels import WINDOWS, matched, orientations
+from itk_retina.transforms import Transform
+
+# Pixels across a whole field at which the search's error is within a window's reach.
+CAPTURE_SIZE = 180
+DENSE_WINDOWS = replace(WINDOWS, step=WINDOWS.width * 2 // 3)
+# The typical score of a window that truly matches, which makes a score a log-likelihood ratio.
+MATCH_SCORE = 2.0
+# The odds that a window shows nothing in common, such as a lesion that only one modality sees.
+OUTLIER_ODDS = 1.0
+# How far from the present map a window's match is sought, in pixels, step by step.
+SPREADS = (4.0, 3.0, 2.0, 1.5, 1.0, 1.0)
+
+
+def capture(overlap: Overlap, size: float, model: str) -> tuple[Transform, float]:
+    """Draw a map that is within a few pixels of a grid of this `size` onto the vessels.
+
+    The number is the windows' summed score there over the root of their count, by which maps can be ranked.
+    """
+    reach = DENSE_WINDOWS.reach
+    view = overlap.view(size, reach)
+    matches = matched(orientations(view), view.both, DENSE_WINDOWS)
+    if not spans_plane(matches.centres):
+        return overlap.map, 0.0
+    fit, scores = GaussNewton(overlap, model, view.fixed.to_full, matches.centres), matches.scores
+    for spread in SPREADS:
+        fit.step(_likelihoods(scores, fit.shifts, spread))
+    at = np.clip(np.round(fit.shifts).astype(int) + reach, 0, 2 * reach) @ [1, 2 * reach + 1]
+    return fit.map, float(scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)))
+
+
+def _likelihoods(scores: Array, shifts: Points, spread: float) -> LocalLikelihoods:
+    """Of each window about its present shift, smoothed by a Gaussian of this `spread`."""
+    offsets = DENSE_WINDOWS.shifts - shifts[:, None]
+    prior = np.exp(np.einsum("nsi,nsi->ns", offsets, offsets) / (-2 * spread**2)) / (2 * np.pi * spread**2)
+    # Beyond the reach, the likelihood ratio is taken to be 1, so only its excess over that counts.
+    excess = prior * (np.exp(MATCH_SCORE * (np.minimum(scores, 3 * MATCH_SCORE) - MATCH_SCORE / 2)) - 1)
+    weights = excess / (excess.sum(axis=1, keepdims=True) + 1 + OUTLIER_ODDS)
+    mean = np.einsum("ns,nsi->ni", weights, offsets)
+    moment = (offsets.transpose(0, 2, 1) * weights[:, None]) @ offsets - mean[:, :, None] * mean[:, None]
+    total = weights.sum(axis=1)[:, None, None] * np.eye(2)
+    hessian = positive_part(total * spread**2 - moment) + 0.2 * spread**2 * np.abs(total)
+    return LocalLikelihoods(mean / spread**2, hessian / spread**4)

@@ -1,0 +1,63 @@
+"""What the retinal stages compare on a view: orientations, canonical variates, and windows of either."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from itk_retina._util.types import Array, Mask
+from itk_retina.features.vessels import bands, detail, orientation
+from itk_retina.images.pyramid import Level
+from itk_retina.metrics.covariance.gaussian import information_weights
+from itk_retina.metrics.covariance.joint import JointGaussian
+from itk_retina.metrics.covariance.neighbourhoods import Neighbourhoods
+from itk_retina.stages.block_matching import Matches, Windows
+from itk_retina.stages.overlap import View
+
+# A window and its reach to both sides make 32 pixels, the size of a fast FFT.
+WINDOWS = Windows(ndim=2, width=20, reach=6, step=20)
+MIN_COVER = 0.35
+# No variate or cell counts as better correlated than this, so that none drowns the rest.
+MAX_CORRELATION = 0.9
+# The features are smooth, so every other row and column serves, and this many pixels are one sample.
+SAMPLE_STEP, PIXELS_PER_SAMPLE = 2, 12
+
+
+def orientations(view: View) -> list[Array]:
+    return [orientation(detail(level.pixels, level.mask), level.mask) for level in (view.fixed, view.moving)]
+
+
+def vessel_features(level: Level) -> list[Array]:
+    return bands(detail(level.pixels, level.mask), level.mask)
+
+
+def joint_gaussian(view: View, channels: Callable[[Level], list[Array]] = vessel_features) -> JointGaussian:
+    """FNMI's engine at a radius of 0, on some channels of both images."""
+    both = channels(view.fixed) + channels(view.moving)
+    return JointGaussian(Neighbourhoods(both, view.core, 0, SAMPLE_STEP, single=True))
+
+
+def variate_weights(joint: JointGaussian, count: int) -> Array:
+    """How much each of the first pairs of canonical variates counts."""
+    return information_weights(np.minimum(joint.canonical.correlations[:count], MAX_CORRELATION))
+
+
+def weighted_variates(view: View, count: int) -> list[Array] | None:
+    """The first canonical variates of both images as channels, last, scaled by the root of their weights.
+
+    None if the images have nothing to correlate.
+    """
+    joint = joint_gaussian(view)
+    weights = variate_weights(joint, count)
+    if len(weights) < count or not weights.any():
+        return None
+    return [np.moveaxis(images, 0, -1) for images in joint.variates(np.sqrt(weights), everywhere=True)]
+
+
+def total_information(view: View) -> float:
+    """The feature mutual information of a view, in nats, times its number of independent samples."""
+    return joint_gaussian(view).information * np.count_nonzero(view.core) / PIXELS_PER_SAMPLE
+
+
+def matched(images: Sequence[Array], inside: Mask, windows: Windows = WINDOWS) -> Matches:
+    """Block matching of a fixed and a moving image of two channels, where the fixed one is `inside`."""
+    return windows.match(images[0] * inside[..., None], images[1], windows.cover(inside) >= MIN_COVER)

@@ -1,0 +1,112 @@
+"""An entropy decision tree from figures to grades (thesis 4.5.1), as plain numbers that need no library."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from itk_retina._util.specs import checked_count, checked_number
+from itk_retina._util.types import Array
+from itk_retina.errors import InputError
+from itk_retina.report.grades import GRADES
+
+FOLDS = 10
+# Stands for the error of a map that was lost: scikit-learn takes no infinity.
+LARGEST = 1e30
+
+# {"grade": 4}, or {"input": name, "threshold": number, "at_most": node, "above": node}.
+Node = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """`confusion[a - 1, b - 1]` counts the results that the user graded b and a tree without them a."""
+
+    inputs: tuple[str, ...]
+    root: Node
+    confusion: Array
+
+    @classmethod
+    def trained(
+        cls, inputs: Sequence[str], figures: Sequence[Mapping[str, float]], grades: Sequence[int]
+    ) -> Self:
+        values = np.clip([[each[name] for name in inputs] for each in figures], -LARGEST, LARGEST)
+        given = np.array(grades)
+        # Dealing out the results in the order of their grades gives every fold its share of even a rare one.
+        order = np.lexsort((np.random.default_rng(0).random(len(given)), given))
+        confusion = np.zeros((len(GRADES), len(GRADES)), int)
+        for fold in range(FOLDS):
+            held = order[fold::FOLDS]
+            root = _grown(inputs, np.delete(values, held, axis=0), np.delete(given, held))
+            for index in held:
+                confusion[_walk(root, figures[index]) - 1, given[index] - 1] += 1
+        return cls(tuple(inputs), _grown(inputs, values, given), confusion)
+
+    def grade(self, figures: Mapping[str, float]) -> int:
+        return _walk(self.root, figures)
+
+    @property
+    def accuracy(self) -> float:
+        """As in the thesis, the mean over the user's grades of the share that the tree gives too."""
+        return self._within(0)
+
+    @property
+    def within_one(self) -> float:
+        """The same, if the tree may be one grade off."""
+        return self._within(1)
+
+    def _within(self, off: int) -> float:
+        totals = self.confusion.sum(axis=0)
+        near = np.triu(np.tril(self.confusion, off), -off).sum(axis=0)
+        return float(np.mean(near[totals > 0] / totals[totals > 0]))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"inputs": self.inputs, "confusion": self.confusion.tolist(), "root": self.root}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        inputs = tuple(map(str, stored["inputs"]))
+        confusion = np.array(
+            [[checked_count(n, "a count", 0, 2**40) for n in row] for row in stored["confusion"]]
+        )
+        if confusion.shape != (len(GRADES),) * 2 or not confusion.any() or not inputs:
+            raise ValueError("a tree has no inputs or no confusion matrix")
+        return cls(inputs, _checked(stored["root"], inputs), confusion)
+
+
+def _walk(node: Node, figures: Mapping[str, float]) -> int:
+    while "grade" not in node:
+        node = node["at_most" if figures[node["input"]] <= node["threshold"] else "above"]
+    return node["grade"]
+
+
+def _grown(inputs: Sequence[str], values: Array, grades: Array) -> Node:
+    try:
+        from sklearn.tree import DecisionTreeClassifier
+    except ImportError as error:
+        raise InputError("training a grader needs an extra: pip install 'itk-retina[grading]'") from error
+
+    # In place of C4.5's pruning: leaves grow with the data, so that one slip of a grader's makes no rule.
+    leaf = max(2, round(math.sqrt(len(grades)) / 2))
+    model = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=leaf, random_state=0)
+    tree = model.fit(values, grades).tree_
+
+    def node(index: int) -> Node:
+        if tree.children_left[index] < 0:
+            return {"grade": int(model.classes_[tree.value[index].argmax()])}
+        low, high = node(tree.children_left[index]), node(tree.children_right[index])
+        test = {"input": inputs[tree.feature[index]], "threshold": float(tree.threshold[index])}
+        return low if low == high else test | {"at_most": low, "above": high}
+
+    return node(0)
+
+
+def _checked(node: Node, inputs: Sequence[str]) -> Node:
+    if "grade" in node:
+        return {"grade": checked_count(node["grade"], "a grade", min(GRADES), max(GRADES))}
+    if node["input"] not in inputs:
+        raise ValueError("a tree tests a figure that is not among its inputs")
+    test = {"input": node["input"], "threshold": checked_number(node["threshold"], "a threshold", -math.inf)}
+    return test | {side: _checked(node[side], inputs) for side in ("at_most", "above")}

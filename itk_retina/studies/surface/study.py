@@ -1,0 +1,275 @@
+"""Studying a measure (thesis 3.4.1 and 5.6.1): its surface on one pair, or its figures on a table of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_retina._util.specs import checked_count, checked_flag, checked_number, with_options
+from itk_retina._util.text import aligned_text
+from itk_retina._util.threads import small_arrays
+from itk_retina._util.types import PathLike
+from itk_retina._util.worker import Failure
+from itk_retina._util.workers import run_jobs
+from itk_retina.api import as_landmarks, as_pixel_map, prepared, register
+from itk_retina.batch.pairs import PairRow, as_pairs
+from itk_retina.errors import InputError
+from itk_retina.evaluation.truth import Truth, placement, truth_column
+from itk_retina.io.folder import OutputFolder, headed
+from itk_retina.io.tables import write_table
+from itk_retina.metrics import Metric, as_metric
+from itk_retina.studies.surface.figures import Figures, Surface
+from itk_retina.studies.surface.grid import Grid
+from itk_retina.studies.surface.plot import GENERATOR, SEARCHES, plot_convergence, plot_surfaces, save_figure
+
+TABLE, PICTURE, CONVERGENCE = "surfaces.csv", "surface.png", "convergence.png"
+# Places on one surface: its arrays then take about a gigabyte.
+MAX_PLACES = 2 * 10**7
+
+_COLUMNS = ("id", "metric", "search", "truth", *(field.name for field in fields(Figures)))
+_HEADINGS = (
+    *("metric", "peak off px", "peak off deg", "distinctiveness"),
+    *("local maxima", "capture px", "risk", "converge"),
+)
+_FORMATS = (".1f", ".1f", ".3f", ".0f", ".1f", ".0%", ".0%")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The defaults are the thesis's coarse level.
+
+    Attributes:
+        size: the template's width, in the pixels that it moves by.
+        rotations, step_deg: how many rotations there are, with the true one in the middle, and how far apart.
+        reach: how many of its own widths the template may move each way, if the other image is that large.
+        field: whether the images are retinal, so that only their imaged fields count.
+    """
+
+    size: int = 72
+    rotations: int = 13
+    step_deg: float = 0.5
+    reach: float = 2.0
+    field: bool = True
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            size=checked_count(self.size, "size", 24, 512),
+            rotations=checked_count(self.rotations, "rotations", 1, 361),
+            step_deg=checked_number(self.step_deg, "step_deg", 0.001, 120),
+            reach=checked_number(self.reach, "reach", 0.05, 10),
+            field=checked_flag(self.field, "field"),
+        )
+        if self.rotations % 2 == 0:
+            raise InputError("rotations: give an odd number, so that the true rotation is among them")
+        if self.rotations * (2 * self.reach * self.size) ** 2 > MAX_PLACES:
+            raise InputError(f"a surface may have {MAX_PLACES:,} places; lower size, rotations or reach")
+
+    @property
+    def degrees(self) -> Any:
+        return self.step_deg * (np.arange(self.rotations) - self.rotations // 2)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One metric's figures on one pair. `truth` is "landmarks", "true_transform" or "registered"."""
+
+    id: str
+    metric: str
+    truth: str
+    translation: Figures
+    overall: Figures
+
+
+@dataclass(frozen=True)
+class SurfaceStudy:
+    """The surfaces of one pair, by metric. Print it for their figures."""
+
+    surfaces: dict[str, Surface]
+    truth: str
+
+    def findings(self, name: str = "") -> list[Finding]:
+        return [Finding(name, s.metric, self.truth, s.translation, s.overall) for s in self.surfaces.values()]
+
+    def plot(self) -> Any:
+        """A Matplotlib figure, with a row for each metric."""
+        return plot_surfaces([*self.surfaces.values()])
+
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write surface.png and surfaces.csv, in place of an earlier study's only."""
+        folder = claim(folder, [PICTURE])
+        save_figure(self.plot(), folder / PICTURE)
+        _write_findings(self.findings(), folder / TABLE)
+        return [folder / PICTURE, folder / TABLE]
+
+    def __repr__(self) -> str:
+        return _summary(self.findings())
+
+
+@dataclass(frozen=True)
+class CohortStudy:
+    """The findings on many pairs, and why any pair has none, by its id. Print it for the means."""
+
+    findings: Sequence[Finding]
+    errors: dict[str, str]
+
+    def plot(self) -> Any:
+        """A Matplotlib figure with box plots of the share of starts that converge."""
+        return plot_convergence(
+            {
+                search: {
+                    metric: [each.convergence for each in figures]
+                    for metric, figures in _by_metric(self.findings, search).items()
+                }
+                for search in SEARCHES
+            }
+        )
+
+    def __repr__(self) -> str:
+        return _summary(self.findings)
+
+
+@small_arrays()
+def study_surface(
+    fixed: Any,
+    moving: Any,
+    metrics: Any = "fnmi",
+    *,
+    landmarks: Any = None,
+    true_transform: Any = None,
+    fixed_mask: Any = None,
+    moving_mask: Any = None,
+    **sampling: Any,
+) -> SurfaceStudy:
+    """Slide and turn a part of one image over the other, and see how well each metric leads to the truth.
+
+    Args:
+        fixed, moving, fixed_mask, moving_mask: as for `register`, in 2D.
+        metrics: a metric, or a list of them.
+        landmarks, true_transform: the truth, as `register` takes `landmarks` and `start`. Without either, the
+            default method's alignment stands for it, if its verdict is "ok".
+        sampling: `size`, `rotations`, `step_deg`, `reach` and `field`; see `Sampling`.
+    """
+    how, chosen = with_options(Sampling(), sampling, "a surface"), _metrics(metrics)
+    if landmarks is not None and true_transform is not None:
+        raise InputError("give landmarks or a true_transform, not both")
+    sides = (
+        prepared(fixed, fixed_mask, "fixed", retinal=how.field),
+        prepared(moving, moving_mask, "moving", retinal=how.field),
+    )
+    images, geometries = [side.image for side in sides], [side.geometry for side in sides]
+    if any(geometry.ndim != 2 for geometry in geometries):
+        raise InputError("a surface needs two 2D images; give a slice of each volume")
+    if landmarks is not None:
+        truth, points = "landmarks", as_landmarks(landmarks, *images)
+        if min(len(np.unique(side, axis=0)) for side in points) < 2:
+            raise InputError("landmarks: at least 2 different ones are needed to tell a rotation; add some")
+    else:
+        truth = "registered" if true_transform is None else "true_transform"
+        if true_transform is None:
+            method = "auto" if how.field else "intensity"
+            true_transform = register(*images, method=method, fixed_mask=fixed_mask, moving_mask=moving_mask)
+            if true_transform.status != "ok":
+                raise InputError("the pair has no truth, and its registration is not trusted; give landmarks")
+        known = Truth.of_map(
+            as_pixel_map(true_transform, images[0], images[1], truth), geometries[0], geometries[1], truth
+        )
+        points = known.fixed, known.moving
+    grid = Grid.of(*sides, placement(*points), how.size, how.degrees, how.reach)
+    x_px, y_px = (
+        grid.step_px * (np.arange(count) - true)
+        for count, true in zip(grid.allowed.shape[::-1], grid.truth, strict=True)
+    )
+    surfaces = [
+        Surface.of(name, grid.values(metric), x_px, y_px, how.degrees) for name, metric in chosen.items()
+    ]
+    return SurfaceStudy(dict(zip(chosen, surfaces, strict=True)), truth)
+
+
+def study_surfaces(
+    pairs: PathLike | Iterable[PairRow | Sequence[PathLike]],
+    output: PathLike | None = None,
+    *,
+    metrics: Any = "fnmi",
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+    **sampling: Any,
+) -> CohortStudy:
+    """`study_surface` for each pair of a table as for `evaluate`. A pair that fails costs only itself.
+
+    `output` is a folder for surfaces.csv, convergence.png and each pair's surface_<id>.png.
+    """
+    with_options(Sampling(), sampling, "a surface")
+    chosen, rows = [*_metrics(metrics).values()], as_pairs(pairs)
+    pictures = {row.id: f"surface_{row.id}.png" for row in rows}
+    columns = {row.id: truth_column(row) for row in rows}
+    folder = None if output is None else claim(output, [CONVERGENCE, *pictures.values()]).absolute()
+
+    def job(pair: PairRow) -> list[Finding]:
+        names = [
+            name for name in ("fixed_mask", "moving_mask", columns[pair.id]) if name and pair.row.get(name)
+        ]
+        known = {name: pair.row.file(name) for name in names}
+        study = study_surface(pair.fixed, pair.moving, chosen, **known, **sampling)
+        if folder:
+            save_figure(study.plot(), folder / pictures[pair.id])
+        return study.findings(pair.id)
+
+    values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
+    cohort = CohortStudy(
+        [finding for value in values if not isinstance(value, Failure) for finding in value],
+        {row.id: value.reason for row, value in zip(rows, values, strict=True) if isinstance(value, Failure)},
+    )
+    if not cohort.findings:
+        raise InputError(f"no pair has a surface; {rows[0].id}: {cohort.errors[rows[0].id]}")
+    if folder:
+        _write_findings(cohort.findings, folder / TABLE)
+        save_figure(cohort.plot(), folder / CONVERGENCE)
+    return cohort
+
+
+def claim(folder: PathLike, pictures: Sequence[str]) -> Path:
+    """The folder, once it is known that the table and these pictures would replace no file of the user's."""
+    known = {TABLE: headed(*_COLUMNS), **dict.fromkeys(pictures, headed(GENERATOR))}
+    OutputFolder("study", recognisers=known).claim(Path(folder))
+    return Path(folder)
+
+
+def _metrics(given: Any) -> dict[str, Metric]:
+    chosen = [as_metric(each) for each in (given if isinstance(given, list | tuple) else [given])]
+    named = {str(metric): metric for metric in chosen}
+    if not chosen or len(named) < len(chosen):
+        raise InputError("metrics: give at least one, and each only once")
+    return named
+
+
+def _by_metric(findings: Sequence[Finding], search: str) -> dict[str, list[Figures]]:
+    grouped: dict[str, list[Figures]] = {}
+    for finding in findings:
+        grouped.setdefault(finding.metric, []).append(getattr(finding, search))
+    return grouped
+
+
+def _write_findings(findings: Sequence[Finding], path: Path) -> None:
+    rows = (
+        [each.id, each.metric, title, each.truth, *(round(x, 4) for x in astuple(getattr(each, search)))]
+        for each in findings
+        for search, title in SEARCHES.items()
+    )
+    write_table(path, _COLUMNS, rows)
+
+
+def _summary(findings: Sequence[Finding]) -> str:
+    count, parts = len({finding.id for finding in findings}), []
+    for search, title in SEARCHES.items():
+        rows = [
+            [metric, *map(format, np.mean([astuple(each) for each in figures], axis=0), _FORMATS)]
+            for metric, figures in _by_metric(findings, search).items()
+        ]
+        heading = f"Over {title}" + (f", as the mean of {count} pairs:" if count > 1 else ":")
+        parts.append(f"{heading}\n{aligned_text([_HEADINGS, *rows])}")
+    if any(finding.truth == "registered" for finding in findings):
+        parts.append("Where no truth was given, the registration's own result stands for it.")
+    return "\n\n".join(parts)

@@ -1,0 +1,43 @@
+"""A smooth displacement that is linear in its coefficients, as a `Map` adds to its matrix."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+from itk_retina.transforms.stored import Stored
+
+# Points evaluated at once, which bounds memory and keeps the basis in the cache.
+CHUNK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Displacement(Stored, ABC):
+    """``basis(points) @ coefficients``. `frame` maps pixels to the displacement's own coordinates."""
+
+    frame: Array
+    coefficients: Array
+
+    @abstractmethod
+    def basis(self, points: Points) -> Array:
+        """A row for each point and a column for each coefficient."""
+
+    @abstractmethod
+    def penalty(self) -> Array:
+        """The matrix P for which ``c @ P @ c`` is the bending energy, in its own coordinates."""
+
+    def __call__(self, points: Points) -> Points:
+        chunks = np.split(points, range(CHUNK, len(points), CHUNK))
+        return np.concatenate([self._displace(chunk) for chunk in chunks])
+
+    def _displace(self, points: Points) -> Points:
+        return self.basis(points) @ self.coefficients
+
+    def with_coefficients(self, coefficients: Array) -> Self:
+        return replace(self, coefficients=coefficients)
+
+    def is_consistent(self) -> bool:
+        n = len(self.frame) - 1
+        return self.frame.shape == (n + 1, n + 1) and self(np.zeros((1, n))).shape == (1, n)

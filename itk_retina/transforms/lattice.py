@@ -1,0 +1,47 @@
+"""Regular lattices of points, and separable linear maps between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+
+
+def lattice(axes: Sequence[Array]) -> Points:
+    """All points with these x, y[, z] coordinates, x running fastest as it does through an image."""
+    return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1).reshape(-1, len(axes))
+
+
+def spread(size: Sequence[int], count: int) -> Points:
+    """A lattice of `count` points a side, from corner to corner of a grid."""
+    return lattice([np.linspace(0, length - 1, count) for length in size])
+
+
+def hats(length: int, count: int) -> Array:
+    """The matrix that interpolates `length` values linearly from `count` with the same first and last."""
+    distances = np.abs(np.linspace(0, count - 1, length)[:, None] - np.arange(count))
+    return np.maximum(1 - distances, 0).astype(np.float32)
+
+
+def along_axes(field: Array, matrices: Sequence[Array]) -> Array:
+    """Multiply the last axes of `field` by one matrix each, given in the order x, y[, z]."""
+    field = field @ matrices[0].T
+    for axis, matrix in enumerate(matrices[1:], start=1):
+        outer, inner = field.shape[: -axis - 1], field.shape[-axis:]
+        field = (matrix @ field.reshape(*outer, matrix.shape[1], -1)).reshape(*outer, len(matrix), *inner)
+    return field
+
+
+def over_box(low: Points, high: Points, counts: int | Array) -> Points:
+    """A lattice of `counts` points a side, or along each axis, between two opposite corners."""
+    return lattice(list(map(np.linspace, low, high, np.broadcast_to(counts, len(low)))))
+
+
+def whole_box(size: Sequence[int]) -> Points:
+    """The two opposite corners of a grid, on its pixels' outer edges."""
+    return np.array([np.zeros(len(size)), size]) - 0.5
+
+
+def bounds(points: Points) -> Points:
+    """The two opposite corners of the box around some points."""
+    return np.array([points.min(axis=0), points.max(axis=0)])

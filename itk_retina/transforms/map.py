@@ -1,0 +1,62 @@
+"""An affine map plus smooth displacements: the kind of transform that the stages fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.transforms.base import Transform
+from itk_retina.transforms.displacement import Displacement
+
+Model = Literal["rigid", "similarity", "affine", "quadratic", "tps", "bspline"]
+# From the stiffest to the most flexible.
+MODELS: tuple[str, ...] = get_args(Model)
+LINEAR_MODELS = MODELS[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Transform):
+    """The homogeneous `matrix`, plus each of the `displacements` at the same source point."""
+
+    kind = "map"
+    matrix: Array
+    displacements: tuple[Displacement, ...] = field(default=(), metadata={"key": "bends"})
+
+    @classmethod
+    def identity(cls, ndim: int = 2) -> Self:
+        return cls(np.eye(ndim + 1))
+
+    def __call__(self, points: Points) -> Points:
+        mapped = apply_matrix(self.matrix, points)
+        for displacement in self.displacements:
+            mapped += displacement(points)
+        return mapped
+
+    @property
+    def affine(self) -> Array:
+        return self.matrix
+
+    @property
+    def nonlinear_parameters(self) -> int:
+        return sum(displacement.coefficients.size for displacement in self.displacements)
+
+    @property
+    def model(self) -> str:
+        return self.displacements[-1].kind if self.displacements else "affine"
+
+    @property
+    def inverse(self) -> Transform:
+        return Map(np.linalg.inv(self.matrix)) if self.is_linear else super().inverse
+
+    def between(self, before: Array, after: Array) -> "Map":
+        displacements = tuple(
+            replace(each, frame=each.frame @ before, coefficients=each.coefficients @ after[:-1, :-1].T)
+            for each in self.displacements
+        )
+        return Map(after @ self.matrix @ before, displacements)
+
+    def is_consistent(self) -> bool:
+        shapes = {self.matrix.shape, *(each.frame.shape for each in self.displacements)}
+        return shapes in ({(3, 3)}, {(4, 4)}) and bool(np.isfinite(np.linalg.inv(self.matrix)).all())

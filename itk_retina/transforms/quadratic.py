@@ -1,0 +1,37 @@
+"""The quadratic displacement, for the curve of the eye."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+from itk_retina.images.geometry import apply_matrix, scaling_matrix
+from itk_retina.transforms.displacement import Displacement
+
+# A quadratic levels off within this share of its box's half-width beyond the box.
+LEVELLING = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic(Displacement):
+    """Second-order terms, which model the curve of the eye inside a box and level off outside it."""
+
+    kind = "quadratic"
+
+    @classmethod
+    def over(cls, low: Points, high: Points) -> Self:
+        """No displacement yet, over the box between two corners."""
+        n, half = len(low), (high - low) / 2
+        return cls(scaling_matrix(1 / half, -(low + half) / half), np.zeros((n * (n + 1) // 2, n)))
+
+    def basis(self, points: Points) -> Array:
+        u = apply_matrix(self.frame, points)
+        inside = np.clip(u, -1, 1)
+        u = inside + LEVELLING * np.tanh((u - inside) / LEVELLING)
+        first, second = np.triu_indices(u.shape[1])
+        return u[:, first] * u[:, second]
+
+    def penalty(self) -> Array:
+        first, second = np.triu_indices(len(self.frame) - 1)
+        return np.diag(np.where(first == second, 4.0, 2.0) * 2 ** (len(self.frame) - 1))
