@@ -1,109 +1,137 @@
 """`register` and `load`, and the result that they give."""
 
+import logging
 import os
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import Mask, PathLike, Points
 from itk_retina.errors import InputError
-from itk_retina.images.image import Image
+from itk_retina.images.image import Image, ImageLike
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.interop.foreign import as_smooth_map
+from itk_retina.interop.foreign import TransformLike, as_smooth_map
 from itk_retina.io import result_folder
 from itk_retina.io.images.read import as_image
 from itk_retina.io.points import read_landmarks
 from itk_retina.io.source import Source
-from itk_retina.methods import METHODS, Method
-from itk_retina.methods.settings import Settings
-from itk_retina.methods.settings_file import over_file
+from itk_retina.methods import METHODS, Method, MethodName
+from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, Settings
+from itk_retina.methods.settings_file import over_settings
+from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result, load
 from itk_retina.stages.locate.landmarks import through_landmarks
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import START_TOLERANCE_PX
 from itk_retina.transforms import Transform
+from itk_retina.transforms.map import Model
+
+log = logging.getLogger(__name__)
 
 MIN_SIDE_PX = 16
 
 
 @small_arrays()
 def register(
-    fixed: Any,
-    moving: Any,
+    fixed: ImageLike,
+    moving: ImageLike,
     *,
-    method: str | Method | None = None,
-    metric: Any = None,
-    transform: str | None = None,
+    method: MethodName | str | Method | None = None,
+    metric: MetricLike | None = None,
+    transform: Model | None = None,
     scale: float | None = None,
-    rotation: float | str | None = None,
-    settings: PathLike | None = None,
-    fixed_mask: Any = None,
-    moving_mask: Any = None,
-    landmarks: Any = None,
-    start: Any = None,
-    **options: Any,
+    rotation: float | Literal["full"] | None = None,
+    settings: PathLike | Mapping[str, Any] | None = None,
+    fixed_mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
+    landmarks: PathLike | ArrayLike | None = None,
+    start: Result | TransformLike | None = None,
+    **options: object,
 ) -> Result:
     """Align two images of one eye, and say whether to trust the alignment.
 
     Args:
         fixed, moving: paths, NumPy arrays, or SimpleITK or ITK images.
-        method: "auto" (the default), "thesis", "intensity", "portal" or "elastix". Further keywords are its
-            options.
+        method: "auto" by default. Further keywords are its options, as is text such as "thesis:starts=5".
         metric: a metric, its name as in "mi:bins=scott", or a function of two arrays and a mask.
-        transform: "rigid", "similarity", "affine", "quadratic", "tps" or "bspline". By default the method
-            goes as far as the images support.
+        transform: the model to fit. By default the method goes as far as the images support.
         scale: moving pixels per fixed pixel, if known.
         rotation: degrees to search each way, or "full"; by default 15.
-        settings: a JSON file with any of the five above, for those that are not given here.
-        fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the imaged field.
+        settings: an earlier result's `settings` or a JSON file, for the keywords that are not given here.
+        fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the field of view.
         landmarks: a few matching pixels to start from: a file, a pair of arrays (fixed, moving), or rows of
             fixed_x, fixed_y, moving_x, moving_y.
         start: an earlier result or its folder, or an ITK, SimpleITK or elastix transform or its file.
 
     Raises:
         InputError: for bad input only. Images that do not match give a result whose status says so.
+
+    Examples:
+        >>> import itk_retina
+        >>> result = itk_retina.register("fundus.jpg", "slo.png", transform="quadratic")
+        >>> result.status, result.model
+        ('ok', 'quadratic')
+        >>> itk_retina.register("slo.png", "fundus.jpg", settings=result.settings).model
+        'quadratic'
     """
     began = time.perf_counter()
-    asked = {"method": method, "metric": metric, "transform": transform, "scale": scale, "rotation": rotation}
-    how = Settings.of(**over_file(settings, asked | options))
-    if landmarks is not None and start is not None:
-        raise InputError("give landmarks or a start, not both")
-    sides = [(fixed, fixed_mask, "fixed"), (moving, moving_mask, "moving")]
-    first, second = side_by_side(lambda side: prepared(*side, retinal=how.method.retinal), sides)
-    chosen = _method_for(how.method, first.image, second.image)
-    points = None if landmarks is None else as_landmarks(landmarks, first.image, second.image)
-    begin = None if start is None else as_pixel_map(start, first.image, second.image, "start")
-    pair = Pair(first, second, how.scale, how.rotation, begin, points)
-    found = chosen.run(through_landmarks(pair), how.metric, how.transform)
-    given = {"fixed_mask": fixed_mask, "moving_mask": moving_mask, "landmarks": landmarks, "start": start}
+    values = method, metric, transform, scale, rotation, fixed_mask, moving_mask, landmarks, start
+    asked = over_settings(settings, dict(zip(KEYS + PAIR_KEYS, values, strict=True)) | options)
+    known = {key: asked.pop(key) for key in PAIR_KEYS if key in asked}
+    how = Settings.of(**asked)
+    pair = _pair(fixed, moving, known, how)
+    chosen = _method_for(how.method, pair.fixed.image, pair.moving.image)
+    pair = _with_start(pair, known.get("landmarks"), known.get("start"))
+    found = chosen.run(pair, how.metric, how.transform)
     recorded = how.to_dict() | {
-        name: os.fspath(value) if isinstance(value, str | os.PathLike) else "given in memory"
-        for name, value in given.items()
-        if value is not None
+        key: os.fspath(value) if isinstance(value, str | os.PathLike) else IN_MEMORY
+        for key, value in known.items()
     }
-    sources = [Source.of(each.image, retinal=each.retinal) for each in (first, second)]
-    return Result(
-        sources[0], sources[1], found.map, found.model, found.verdict, recorded, time.perf_counter() - began
+    first, second = (Source.of(each.image, retinal=each.retinal) for each in (pair.fixed, pair.moving))
+    result = Result(
+        first, second, found.map, found.model, found.verdict, recorded, time.perf_counter() - began
     )
+    log.info("%s: %s map, %s, in %.2f s", chosen.name, result.model, result.status, result.seconds)
+    return result
 
 
-def prepared(given: Any, mask: Any, side: str, *, retinal: bool) -> Pyramid:
+def _pair(fixed: ImageLike, moving: ImageLike, known: Mapping[str, Any], how: Settings) -> Pair:
+    if "landmarks" in known and "start" in known:
+        raise InputError("give landmarks or a start, not both")
+    sides = [(fixed, known.get("fixed_mask"), "fixed"), (moving, known.get("moving_mask"), "moving")]
+    first, second = side_by_side(lambda side: prepared(*side, retinal=how.method.retinal), sides)
+    return Pair(first, second, how.scale, how.rotation)
+
+
+def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:
+    images = pair.fixed.image, pair.moving.image
+    if landmarks is not None:
+        return through_landmarks(replace(pair, landmarks=as_landmarks(landmarks, *images)))
+    return pair if start is None else replace(pair, start=as_pixel_map(start, *images, "start"))
+
+
+def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bool) -> Pyramid:
     image = as_image(given, side)
     if min(image.geometry.size[:2]) < MIN_SIDE_PX:
         raise InputError(
             f"{image.source or side}: is {_size(image)} pixels; at least {MIN_SIDE_PX} a side are needed"
         )
-    return Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
+    pyramid = Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
+    log.info("%s image: %s pixels, of which %.0f%% count", side, _size(image), 100 * pyramid.mask.mean())
+    return pyramid
 
 
 def _size(image: Image) -> str:
     return " x ".join(map(str, image.geometry.size))
 
 
-def _as_mask(given: Any, image: Image, side: str) -> Mask:
+def _as_mask(given: ImageLike, image: Image, side: str) -> Mask:
     found = as_image(given, f"{side}_mask")
     called = found.source or f"{side}_mask"
     if found.geometry.size != image.geometry.size:

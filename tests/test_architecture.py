@@ -9,7 +9,17 @@ PACKAGE = Path(itk_retina.__file__).parent
 # A layer imports only from itself and from those before it.
 LAYERS = [
     *("errors", "_util", "verdict", "images", "transforms", "io", "simulate", "features", "metrics"),
-    *("stages", "interop", "methods", "report", "warping", "result", "anatomy", "api"),
+    *(
+        "stages",
+        "interop",
+        "methods",
+        "anatomy.disc.measure",
+        "report",
+        "warping",
+        "result",
+        "anatomy",
+        "api",
+    ),
     *("batch", "evaluation", "studies", "cli", "__main__"),
 ]
 MODULES = [
@@ -29,18 +39,26 @@ def imported_names(node):
             yield from imported_names(child)
 
 
-def imported_layers(path):
-    names = imported_names(ast.parse(path.read_text(encoding="utf-8")))
-    return {name.split(".")[1] for name in names if name.startswith("itk_retina.")}
+def layer_of(name):
+    inside = (layer for layer in LAYERS if f"{name}.".startswith(f"itk_retina.{layer}."))
+    return max(inside, key=len, default=None)
+
+
+def own_layer(path):
+    return layer_of(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_one_way(layer):
-    allowed = {*LAYERS[: LAYERS.index(layer) + 1], "__version__"}
-    own = [path for path in MODULES if Path(path.relative_to(PACKAGE).parts[0]).stem == layer]
+    later = LAYERS[LAYERS.index(layer) + 1 :]
+    own = {path: ast.parse(path.read_text(encoding="utf-8")) for path in MODULES if own_layer(path) == layer}
     assert own
-    assert not {(path.name, name) for path in own for name in imported_layers(path) if name not in allowed}
+    assert not {
+        (path.name, name) for path in own for name in imported_names(own[path]) if layer_of(name) in later
+    }
 
 
 def test_every_module_is_in_a_layer():
-    assert {Path(path.relative_to(PACKAGE).parts[0]).stem for path in MODULES} <= {*LAYERS, "data"}
+    assert not [
+        path for path in MODULES if not own_layer(path) and "data" not in path.relative_to(PACKAGE).parts
+    ]

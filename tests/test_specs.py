@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itk_retina._util import specs
+from itk_retina._util.options import checked_count
 from itk_retina.errors import InputError
 
 
@@ -64,4 +65,4 @@ def test_formatted_text_reads_back(one, items):
 @pytest.mark.parametrize("value", [-1, 11, 1.5, "2", None, True, float("nan"), 10**400, (1, 2)])
 def test_a_bad_count_is_refused(value):
     with pytest.raises(InputError, match="radius is"):
-        specs.checked_count(value, "radius", 0, 10)
+        checked_count(value, "radius", 0, 10)

@@ -53,3 +53,8 @@ def write_text(text: str, path: PathLike) -> None:
     """As UTF-8, whole or not at all."""
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+def reserve(path: Path, size: int) -> None:
+    """Raise an `OSError` now unless `size` bytes and a header fit: a C library may crash or print instead."""
+    path.write_bytes(bytes(size + 2**16))

@@ -1,18 +1,16 @@
 """Metrics and methods as text: ``name:option=value,option=value``, with ``+`` between a list's items."""
 
 import dataclasses
-import math
 import numbers
 import re
-import sys
 from collections.abc import Collection, Mapping
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+from itk_retina._util.options import suggestion
 from itk_retina.errors import InputError
 
 T = TypeVar("T")
-Word = TypeVar("Word", bound=str)
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -23,7 +21,7 @@ def parse_spec(text: str, known: Mapping[str, type[T]], kind: str) -> T:
     name = name.strip().lower()
     name = name if name in known else name.replace("-", "_")
     if name not in known:
-        raise InputError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
+        raise InputError(f"unknown {kind} {name!r}: {suggestion(name, known)}")
     if not has_paired_brackets(rest):
         raise InputError(f"{kind} {text!r}: its square brackets do not pair up")
     # A comma starts an option only before "word=".
@@ -41,15 +39,16 @@ def parse_spec(text: str, known: Mapping[str, type[T]], kind: str) -> T:
     return with_options(target, options, f"{kind} {name!r}")
 
 
-def with_options(target: type[T] | T, options: Mapping[str, Any], called: str) -> T:
-    """Build a dataclass, or change a copy of one, refusing options that it does not have."""
+def with_options(
+    target: type[T] | T, options: Mapping[str, Any], called: str, also: Collection[str] = ()
+) -> T:
+    """Build a dataclass, or change a copy of one. An unknown option may be a slip for one of `also`."""
     dataclass: Any = target
     fields = {field.name: field for field in dataclasses.fields(dataclass) if field.init}
     values = {}
     for key, value in options.items():
         if key not in fields:
-            choice = f"choose from {', '.join(fields)}" if fields else "it has none"
-            raise InputError(f"{called} has no option {key!r}: {choice}")
+            raise InputError(f"{called} has no option {key!r}: {suggestion(key, fields, also)}")
         lone_item = isinstance(fields[key].default, tuple) and isinstance(value, str | int | float)
         values[key] = (value,) if lone_item else value
     try:
@@ -77,38 +76,6 @@ def default_options(settings: Any) -> dict[str, str]:
         for field in fields
         if field.init
     }
-
-
-def checked_number(value: Any, called: str, low: float, high: float = math.inf) -> float:
-    """An option that must be a finite number from `low` to `high`."""
-    number: Any = value
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (real and low <= number <= high and abs(number) <= sys.float_info.max):
-        limits = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
-        raise InputError(f"{called} is {value!r}: expected a number{limits if low > -math.inf else ''}")
-    return float(number)
-
-
-def checked_count(value: Any, called: str, low: int, high: float = math.inf) -> int:
-    """An option that must be a whole number from `low` to `high`."""
-    if not checked_number(value, called, low, high).is_integer():
-        raise InputError(f"{called} is {value!r}: expected a whole number")
-    return int(value)
-
-
-def checked_choice(value: Any, called: str, choices: Collection[Word]) -> Word:
-    """An option that must be one of some words. Case does not count, and "-" stands for "_"."""
-    word = value.strip().lower().replace("-", "_") if isinstance(value, str) else ""
-    if word not in choices:
-        raise InputError(f"{called} is {value!r}: choose from {', '.join(choices)}")
-    return cast(Word, word)
-
-
-def checked_flag(value: Any, called: str) -> bool:
-    """An option that must be true or false, so that the word "no" is not taken for true."""
-    if value not in (True, False):
-        raise InputError(f"{called} is {value!r}: expected true or false")
-    return bool(value)
 
 
 def has_paired_brackets(text: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 import cloudpickle
 
+from itk_retina._util.log import showing_log
 from itk_retina.errors import InputError
 
 
@@ -37,14 +38,15 @@ def _failure(error: Exception) -> Failure:
     return Failure(text if isinstance(error, InputError) else f"stopped by {type(error).__name__}: {text}")
 
 
-def serve() -> None:
+def serve(verbose: bool) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a job prints must not mix with the answers
     orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders,), daemon=True).start()
     while True:
         try:
-            answer = cloudpickle.dumps(attempt(*pickle.loads(orders.get())))
+            with showing_log(verbose, f"worker {os.getpid()}: "):
+                answer = cloudpickle.dumps(attempt(*pickle.loads(orders.get())))
         except Exception as error:
             answer = cloudpickle.dumps(_failure(error))
         pickle.dump(answer, answers)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import logging
 import os
 import pickle
 import queue
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from tqdm import tqdm
 
+from itk_retina._util.log import LOGGER
 from itk_retina._util.worker import Failure, attempt
 from itk_retina.errors import InputError
 
@@ -76,7 +78,8 @@ def _cores() -> int:
 class _Worker:
     """A fresh interpreter, replaced if it dies.
 
-    A process pool would not do: one death breaks all its tasks, and it runs the user's script again.
+    Python's process pool would not do: one death breaks all its tasks, and it runs the user's script again.
+    Nor would loky's, whose workers outlive a killed parent and go on writing results.
     """
 
     def __init__(self) -> None:
@@ -85,8 +88,9 @@ class _Worker:
 
     @staticmethod
     def _start() -> Any:
+        code = f"from itk_retina._util.worker import serve; serve({LOGGER.isEnabledFor(logging.INFO)})"
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", "from itk_retina._util.worker import serve; serve()"],
+            [sys.executable, "-P", "-c", code],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},

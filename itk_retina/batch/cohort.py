@@ -14,7 +14,7 @@ from itk_retina.errors import InputError
 from itk_retina.io.folder import OutputFolder, headed
 from itk_retina.io.tables import write_table
 from itk_retina.methods.settings import Settings
-from itk_retina.methods.settings_file import over_file
+from itk_retina.methods.settings_file import over_settings
 
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
 FOLDER = OutputFolder("batch", recognisers={SUMMARY: headed(*_COLUMNS), INDEX: headed(GENERATOR)})
@@ -61,7 +61,7 @@ def register_batch(
     if output is None:
         raise InputError("output: give the folder for the results")
     # The file is read once and here: a cluster may not see it, and it may change during the run.
-    settings = over_file(settings.pop("settings", None), settings)
+    settings = over_settings(settings.pop("settings", None), settings)
     Settings.of(**settings)
     folder = Path(output).absolute()
     FOLDER.claim(folder, [pairs])

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from html import escape
-from importlib.resources import files
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from itk_retina._util.atomic import replacing
+from itk_retina._util.atomic import write_text
 from itk_retina.batch.job import Outcome
 from itk_retina.batch.preview import PREVIEW
-from itk_retina.report.document import ASSETS, assemble
-from itk_retina.report.grades import grade_buttons
+from itk_retina.report.document import render
+from itk_retina.report.grades import GRADES
 
 # Stands in the page's head, and tells it from an index.html of the user's own.
 GENERATOR = "itk-retina batch"
@@ -26,32 +25,18 @@ def tally(outcomes: Sequence[Outcome]) -> str:
 
 
 def write_index(outcomes: Sequence[Outcome], path: Path, *, reports: bool) -> None:
-    own = files(__package__)
-    ordered = sorted(outcomes, key=lambda each: (_ORDER.index(each.status), each.confidence or 0, each.id))
-    text = assemble(
-        own / "index.html",
-        own / "index.css",
-        [ASSETS / "grades.js", own / "index.js"],
+    text = render(
+        "batch/index.html",
+        "batch/index.css",
+        ["report/assets/grades.js", "batch/index.js"],
         generator=GENERATOR,
         tally=tally(outcomes),
-        cards="\n".join(_card(outcome, reports) for outcome in ordered),
-        grades=grade_buttons(),
+        outcomes=sorted(
+            outcomes, key=lambda each: (_ORDER.index(each.status), each.confidence or 0, each.id)
+        ),
+        quoted=partial(quote, safe="", errors="replace"),
+        preview=PREVIEW,
+        reports=reports,
+        grades=GRADES,
     )
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace", newline="")
-
-
-def _card(outcome: Outcome, reports: bool) -> str:
-    name, folder = escape(outcome.id), quote(outcome.id, safe="", errors="replace")
-    view, verdict = "", str(outcome.status)
-    if outcome.folder is not None:
-        panel = f'<img src="{folder}/{PREVIEW}" alt="" loading="lazy">'
-        view = f'<button class="view" aria-label="Review {name}">{panel}{panel}</button>'
-        verdict += f", confidence {outcome.confidence:.2f}"
-    title = f'<a href="{folder}/report.html">{name}</a>' if view and reports else name
-    return (
-        f'<article class="{outcome.status}" data-id="{name}" '
-        f'data-folder="{folder}/" data-stamp="{escape(outcome.stamp)}">'
-        f'{view}<h2>{title}</h2><p class="verdict">{verdict}</p><p class="grade"></p>'
-        f'<p class="reason">{escape(outcome.reason)}</p></article>'
-    )
+    write_text(text, path)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from itk_retina import __version__
+from itk_retina._util.log import showing_log
 from itk_retina.errors import InputError
 
 TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
@@ -35,6 +36,12 @@ def escape_unprintable() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def add_verbose(parser: argparse.ArgumentParser) -> None:
+    """The option may stand before or after a command's name."""
+    about = "show what the stages try and find"
+    parser.add_argument("-v", "--verbose", action="store_true", default=argparse.SUPPRESS, help=about)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     escape_unprintable()
     argv = sys.argv[1:] if argv is None else [str(word) for word in argv]
@@ -44,19 +51,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="Exit status: 0 for a trusted result, 3 for an uncertain or failed one, 2 for bad input.",
     )
     parser.add_argument("--version", action="version", version=f"itk-retina {__version__}")
+    add_verbose(parser)
+    chosen = next((word for word in argv if not word.startswith("-")), None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(
             name, help=purpose, formatter_class=argparse.RawDescriptionHelpFormatter
         )
-        if argv[:1] == [name]:
+        if name == chosen:
             module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             command.description = module.__doc__
             command.set_defaults(run=module.run)
             module.configure(command)
+            add_verbose(command)
     arguments = parser.parse_args(argv)
     try:
-        status = arguments.run(arguments)
+        with showing_log("verbose" in arguments):
+            status = arguments.run(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -11,7 +11,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli import DOUBTFUL, TRUSTED, add_verbose
 from itk_retina.studies.grading.grader import load_grader, train_grader
 
 
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     apply = actions.add_parser("apply", help="grade results")
     apply.add_argument("grader", metavar="GRADER.json", help="what `grade train` wrote")
     for action, output in ((train, "grader.json"), (apply, "graded.csv")):
+        add_verbose(action)
         add = action.add_argument
         add("results", metavar="RESULTS", help="the folder of `batch` or `evaluate`, or its errors.csv")
         add("-o", "--output", metavar="FILE", type=Path, default=output, help=f"(default: {output})")

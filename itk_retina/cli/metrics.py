@@ -11,7 +11,8 @@ import inspect
 import shutil
 import textwrap
 
-from itk_retina._util.specs import checked_choice, default_options
+from itk_retina._util.options import checked_choice
+from itk_retina._util.specs import default_options
 from itk_retina.cli import TRUSTED
 from itk_retina.features import PRESETS
 from itk_retina.metrics import METRICS

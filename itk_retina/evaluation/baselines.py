@@ -5,11 +5,11 @@ import math
 import tempfile
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from itk_retina._util.specs import checked_count, checked_flag
+from itk_retina._util.options import Checked, within
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.features.filters import masked_mean
@@ -20,7 +20,6 @@ from itk_retina.images.resample import erode
 from itk_retina.interop.elastix.run import Channels, Diverged, run_elastix
 from itk_retina.interop.elastix.transformix import as_parameters
 from itk_retina.interop.foreign import as_map
-from itk_retina.io.images.request import no_native_messages
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics import Metric
 from itk_retina.stages.locate.placement import given_start, placed
@@ -44,15 +43,11 @@ NO_VERDICT = Verdict("uncertain", math.nan, "This toolkit does not judge its own
 
 
 @dataclass(frozen=True)
-class Baseline(Method):
+class Baseline(Checked, Method):
     """Images are shrunk to at most `size` pixels a side. `field` is false for anatomy other than a retina."""
 
-    size: int = 1024
+    size: Annotated[int, within(32)] = 1024
     field: bool = True
-
-    def __post_init__(self) -> None:
-        checked_count(self.size, f"{self.name}: size", 32)
-        checked_flag(self.field, f"{self.name}: field")
 
     @property
     def retinal(self) -> bool:  # type: ignore[override]
@@ -85,10 +80,6 @@ class _Toolkit(Baseline):
     dimensions = (2, 3)
     models = ("rigid", "affine")
     flatten: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checked_flag(self.flatten, f"{self.name}: flatten")
 
     def align(self, pair: Pair, fixed: Level, moving: Level, model: str | None) -> Alignment:
         model = model or "affine"
@@ -172,8 +163,7 @@ class SimpleItk(_Toolkit):
         method.SmoothingSigmasAreSpecifiedInPhysicalUnitsOff()
         method.SetInitialTransform(transform, inPlace=True)
         try:
-            with no_native_messages():
-                method.Execute(*(Image(side.pixels[0], side.geometry).to_sitk() for side in (fixed, moving)))
+            method.Execute(*(Image(side.pixels[0], side.geometry).to_sitk() for side in (fixed, moving)))
         except RuntimeError as error:
             raise Diverged("SimpleITK lost the overlap, or found no contrast in it") from error
         return transform
@@ -204,7 +194,7 @@ class Ants(_Toolkit):
         images = [image(side.pixels[0], side.geometry) for side in (fixed, moving)]
         masks = [image(side.mask, side.geometry) for side in (fixed, moving)]
         factors = _shrink_factors(fixed)
-        with tempfile.TemporaryDirectory() as folder, no_native_messages():
+        with tempfile.TemporaryDirectory() as folder:
             found = "Identity"
             for step in self.steps(model):
                 levels = len(factors) if step == model else 2

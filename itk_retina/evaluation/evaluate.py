@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from itk_retina._util.specs import checked_flag, checked_number, parse_spec
+from itk_retina._util.options import checked_flag, checked_number
+from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import run_jobs
@@ -110,7 +111,7 @@ def evaluate(
     # Pair by pair, so that a change in the machine's load falls on all methods alike.
     tasks = [(row, contender) for row in rows for contender in contenders]
     values = run_jobs(
-        lambda task: task[1].attempt(task[0], tolerance_px, different_eyes),
+        lambda task: task[1].timed(task[0], tolerance_px, different_eyes),
         tasks,
         workers=workers,
         scheduler=scheduler,

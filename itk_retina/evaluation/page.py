@@ -2,20 +2,18 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from html import escape
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from itk_retina._util.atomic import replacing
+from itk_retina._util.atomic import write_text
 from itk_retina.evaluation.errors import AUC_THRESHOLDS_PX
 from itk_retina.evaluation.scores import HEADINGS, NOTE, shown, summary_row
 from itk_retina.evaluation.trials import Score, Trial
-from itk_retina.report.document import assemble
+from itk_retina.report.document import render
 
 # Stands in the page's head, and tells it from a file of the user's own.
 GENERATOR = "itk-retina evaluate"
@@ -26,6 +24,7 @@ DASHES = ("solid", "dashed", "dotted", "dashdot")
 SMALLEST, LARGEST = 1e-3, 1e4
 MAX_LABEL = 34
 
+_CURVES = {False: "By threshold, as in FIRE's AUC", True: "By each pair's tolerance"}
 _BOXES = {
     "landmark_error_px": "Landmark error (px)",
     "corner_error_px": "Four-corner error (px)",
@@ -43,74 +42,58 @@ _STYLE = {
 
 
 def write_page(scores: Sequence[Score], path: Path) -> None:
-    own, trials = files(__package__), scores[0].trials
-    measured = scores[0].measured
-    height = 0.8 + 0.36 * len(scores)
-    curves, boxes = [], []
-    if measured:
-        curves = [
-            _figure("By threshold, as in FIRE's AUC", 3.4, partial(_curves, scores=scores, relative=False)),
-            _figure("By each pair's tolerance", 3.4, partial(_curves, scores=scores, relative=True)),
-        ]
+    trials, measured = scores[0].trials, scores[0].measured
     samples = {
         title: [score.values(error) for score in scores] for error, title in _BOXES.items() if measured
     }
-    for title, values in (samples | {"Time (s)": [score.times for score in scores]}).items():
-        boxes.append(_figure(title, height, partial(_boxes, scores=scores, samples=values)))
+    samples["Time (s)"] = [score.times for score in scores]
+    height = 0.8 + 0.36 * len(scores)
     title = f"{_counted(len(scores), 'method')} on {_counted(len(trials), 'pair')}"
-    text = assemble(
-        own / "page.html",
-        own / "page.css",
-        [],
+    text = render(
+        "evaluation/page.html",
+        "evaluation/page.css",
         generator=GENERATOR,
         title=title if measured == len(trials) else f"{title}, {measured or 'none'} with a truth",
-        headings=_cells("th", HEADINGS),
-        summary="\n".join(
-            f"<tr><th>{_keyed(index, score)}</th>{_cells('td', summary_row(score)[1:])}</tr>"
-            for index, score in enumerate(scores)
-        ),
+        scores=scores,
+        look=_look,
+        headings=HEADINGS,
+        summary_row=summary_row,
         note=NOTE,
-        unmeasured="" if measured else "hidden",
-        legend="".join(f"<li>{_keyed(index, score)}</li>" for index, score in enumerate(scores)),
-        curves="\n".join(curves),
-        boxes="\n".join(boxes),
-        methods=_cells("th", (score.method for score in scores)),
-        pairs="\n".join(map(_pair_row, zip(*(score.trials for score in scores), strict=True))),
+        curves={
+            title: _drawn(3.4, partial(_curves, scores=scores, relative=relative))
+            for relative, title in _CURVES.items()
+            if measured
+        },
+        boxes={
+            title: _drawn(height, partial(_boxes, scores=scores, samples=each))
+            for title, each in samples.items()
+        },
+        pairs=map(_pair_row, zip(*(score.trials for score in scores), strict=True)),
     )
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace", newline="")
+    write_text(text, path)
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _cells(tag: str, texts: Iterable[str]) -> str:
-    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
-
-
 def _look(index: int) -> tuple[str, str]:
     return COLOURS[index % len(COLOURS)], DASHES[index // len(COLOURS) % len(DASHES)]
 
 
-def _keyed(index: int, score: Score) -> str:
-    colour, dash = _look(index)
-    line = "double" if dash == "dashdot" else dash
-    return f'<i style="border-top: 3px {line} {colour}"></i>{escape(score.method)}'
-
-
-def _pair_row(trials: Sequence[Trial]) -> str:
-    def cell(trial: Trial) -> str:
+def _pair_row(trials: Sequence[Trial]) -> tuple[str, str, list[tuple[str, ...]]]:
+    def cell(trial: Trial) -> tuple[str, ...]:
         kind = "false" if trial.false_ok else {True: "solved", False: "missed", None: "plain"}[trial.solved]
         error = shown(trial.errors.landmark_error_px) if trial.errors and trial.status != "error" else ""
         word = "false ok" if trial.false_ok else "" if trial.status == "unjudged" and error else trial.status
-        return f'<td class="{kind}" title="{escape(trial.reason)}"><small>{word}</small> {error}</td>'
+        return kind, trial.reason, word, error
 
     tolerance = shown(np.fmax.reduce([trial.tolerance_px for trial in trials]))
-    return f"<tr><th>{escape(trials[0].id)}</th><td>{tolerance}</td>{''.join(map(cell, trials))}</tr>"
+    return trials[0].id, tolerance, [*map(cell, trials)]
 
 
-def _figure(title: str, height: float, draw: Callable[[Any], None]) -> str:
+def _drawn(height: float, draw: Callable[[Any], None]) -> str:
+    """A figure as a data URL."""
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -118,8 +101,7 @@ def _figure(title: str, height: float, draw: Callable[[Any], None]) -> str:
         figure, svg = Figure((5.8, height), layout="constrained"), io.BytesIO()
         draw(figure.add_subplot())
         figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-    return f'<figure><figcaption>{title}</figcaption><img src="{source}" alt="{escape(title)}"></figure>'
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
 def _curves(ax: Any, scores: Sequence[Score], relative: bool) -> None:

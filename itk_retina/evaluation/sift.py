@@ -1,12 +1,12 @@
 """The feature-based baseline: SIFT in both polarities, and RANSAC."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
 
-from itk_retina._util.specs import checked_count
+from itk_retina._util.options import within
 from itk_retina._util.types import Array, Points
 from itk_retina.evaluation.baselines import Baseline
 from itk_retina.images.pyramid import Level
@@ -34,14 +34,10 @@ class Sift(Baseline):
 
     name = "sift"
     models = tuple(NEEDED)
-    features: int = 4000
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checked_count(self.features, "sift: features", 10, 100_000)
+    features: Annotated[int, within(10, 100_000)] = 4000
 
     def align(self, pair: Pair, fixed: Level, moving: Level, model: str | None) -> Alignment:
-        sift = cv2.SIFT_create(int(self.features), contrastThreshold=CONTRAST)
+        sift = cv2.SIFT_create(self.features, contrastThreshold=CONTRAST)
 
         def described(pixels: Array, level: Level) -> tuple[Any, Any]:
             return sift.detectAndCompute(pixels, level.mask.astype(np.uint8))

@@ -1,7 +1,6 @@
 """One contender on one pair, and what its trials add up to."""
 
 import math
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,8 @@ from itk_retina.batch.pairs import PairRow
 from itk_retina.evaluation.errors import FALSE_OK_TOLERANCES, LOST, Errors, auc, measure_errors
 from itk_retina.evaluation.truth import COLUMNS, read_truth, same_eye
 from itk_retina.transforms import Transform
+
+_warmed_up: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,18 @@ class Contender:
     name: str
     settings: Mapping[str, Any]
 
+    def timed(self, pair: PairRow, tolerance_px: float | None, different_eyes: bool) -> Trial:
+        """As `attempt`, after a warm-up run once a process, so that loading a library is not counted."""
+        if self.name not in _warmed_up:
+            self.attempt(pair, tolerance_px, different_eyes)
+            _warmed_up.add(self.name)
+        return self.attempt(pair, tolerance_px, different_eyes)
+
     def attempt(self, pair: PairRow, tolerance_px: float | None, different_eyes: bool) -> Trial:
-        modules = None
-        # A run that imported a library is repeated, since that cost is paid once and not for each pair.
-        for _ in range(2):
-            if modules != (modules := len(sys.modules)):
-                began = time.perf_counter()
-                result = register(pair.fixed, pair.moving, **{**self.settings, **pair.known()})
-                seconds = time.perf_counter() - began
+        keywords = {**self.settings, **pair.known()}
+        began = time.perf_counter()
+        result = register(pair.fixed, pair.moving, **keywords)
+        seconds = time.perf_counter() - began
         truth = read_truth(pair, result.fixed.geometry, result.moving.geometry, tolerance_px)
         return Trial(
             pair.id,

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from itk_retina._util.specs import checked_number
+from itk_retina._util.options import checked_number
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 

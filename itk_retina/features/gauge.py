@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from itk_retina._util.specs import checked_count, checked_number
+from itk_retina._util.options import checked_count, checked_number
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.features.filters import Kernel, gaussian_kernel, separable

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice
+from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES
 from itk_retina.errors import InputError
 from itk_retina.interop.elastix.export import for_elastix

@@ -3,24 +3,26 @@
 The tool that knows the transform tabulates it over the fixed image, so every kind that it knows works.
 """
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from itk_retina._util.types import Array
+from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.interop.elastix import transformix
+from itk_retina.interop.elastix.transformix import ParameterObject
 from itk_retina.interop.slicer.space import frame_in_3d
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of
 from itk_retina.io.images.read import toolkit_of
-from itk_retina.io.images.request import no_native_messages
+from itk_retina.io.tables import read_text
 from itk_retina.transforms import BSpline, Map
 from itk_retina.transforms.fit import fit_bspline, fit_linear
 from itk_retina.transforms.lattice import lattice, whole_box
@@ -35,6 +37,17 @@ LINEAR_PX = 2e-3
 MARGIN = 6
 # A 3D transform may tilt one slice against the other by this share of its width.
 MAX_TILT = 0.01
+_SUPERBLOCK_BYTES = 64
+
+
+class ToolkitTransform(Protocol):
+    """A SimpleITK or an ITK transform."""
+
+    def TransformPoint(self, point: Any, /) -> Any: ...
+
+
+# Another tool's transform from fixed to moving physical space, or the path of one or of a result.
+TransformLike = PathLike | ToolkitTransform | ParameterObject
 
 
 @dataclass(frozen=True)
@@ -126,25 +139,36 @@ def _tabulator(given: Any, called: str) -> _Tabulator:
 def _read(path: Path) -> Any:
     import SimpleITK as sitk
 
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's raises on a long name)
+        raise InputError(f"{path}: is not an ordinary file; give the transform's file")
+    if path.suffix.lower() in (".txt", ".toml"):
+        text = read_text(path, errors="replace")
+        if "Transform" in text and "#Insight" not in text:
+            return transformix.read_chain(path)
     try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: is not an ordinary file; give the transform's file")
         with path.open("rb") as file:
-            head = file.read(65536).replace(b"\0", b"")
+            head = file.read(_SUPERBLOCK_BYTES)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
-    if path.suffix.lower() in (".txt", ".toml") and b"Transform" in head and b"#Insight" not in head:
-        return transformix.read_chain(path)
     try:
-        with no_native_messages():
-            if suffix_of(path) in MEDICAL_SUFFIXES:
-                return sitk.DisplacementFieldTransform(sitk.ReadImage(str(path), sitk.sitkVectorFloat64))
-            return sitk.ReadTransform(str(path))
+        if suffix_of(path) in MEDICAL_SUFFIXES:
+            return sitk.DisplacementFieldTransform(sitk.ReadImage(str(path), sitk.sitkVectorFloat64))
+        if head.startswith(b"\x89HDF") and _stated_hdf5_length(head) > path.stat().st_size:
+            raise RuntimeError("cut off")
+        return sitk.ReadTransform(str(path))
     except RuntimeError as error:
         raise InputError(
             f"{path}: is damaged or not a transform; give ITK's .h5, .tfm or .mat, a displacement field, or "
             "elastix's TransformParameters.N.txt"
         ) from error
+
+
+def _stated_hdf5_length(head: bytes) -> float:
+    """From the superblock. Given a shorter file, the HDF5 library would print its whole call stack."""
+    if len(head) < _SUPERBLOCK_BYTES:
+        return math.inf
+    at = {0: 40, 1: 44}.get(head[8], 28)  # by its version
+    return int.from_bytes(head[at : at + 8], "little")
 
 
 def _by_sitk(transform: Any, grid: Geometry) -> Array:

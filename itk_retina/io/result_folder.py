@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from itk_retina._util.atomic import reserve
 from itk_retina._util.types import SIDES
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
@@ -136,8 +137,7 @@ def write_transform(transform: "sitk.Transform", path: Path) -> None:
     """Write a SimpleITK transform, and raise an `OSError` if that fails."""
     import SimpleITK as sitk
 
-    # HDF5 crashes if the disk fills under it, so the room for a large spline is claimed first.
-    path.write_bytes(bytes(8 * transform.GetNumberOfParameters() + 2**16))
+    reserve(path, 8 * transform.GetNumberOfParameters())
     try:
         sitk.WriteTransform(transform, str(path))
     except RuntimeError as error:

@@ -82,18 +82,20 @@ class Table:
         return _key(column) in map(_key, self.header)
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, errors: str = "strict") -> str:
     """A UTF-8 text file, with or without a byte-order mark."""
     try:
         if Path(path).stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: is larger than the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
-        text = Path(path).read_text(encoding="utf-8-sig")
+        text = Path(path).read_text(encoding="utf-8-sig", errors=errors)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from error
+        raise InputError(
+            f"{path}: is not UTF-8 text; save it so (in a spreadsheet, as 'CSV UTF-8')"
+        ) from error
     if "\0" in text:
-        raise InputError(f"{path}: is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'")
+        raise InputError(f"{path}: is not UTF-8 text; save it so (in a spreadsheet, as 'CSV UTF-8')")
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text

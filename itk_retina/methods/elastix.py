@@ -3,18 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice
+from itk_retina._util.options import Checked
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.features.vessels import MARGIN_PX, detail
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import erode
-from itk_retina.interop.elastix.parameter_maps import CHAINS, FAMILIES, parameter_map_path, with_bins
+from itk_retina.interop.elastix.parameter_maps import CHAINS, parameter_map_path, with_bins
 from itk_retina.interop.elastix.run import Channels, Diverged, over_channels, run_elastix
 from itk_retina.interop.elastix.transformix import Parameters, as_parameters, maps_in, read_parameters
 from itk_retina.methods.base import Alignment, Method
@@ -33,7 +33,6 @@ from itk_retina.transforms.lattice import over_box
 from itk_retina.transforms.physical import last_spline
 from itk_retina.verdict import Verdict
 
-CHANNELS = ("variates", "features", "intensity")
 # Pixels across the overlap for a linear map and for a spline, and the margin that the images may move into.
 LINEAR_SIZE, SPLINE_SIZE, MARGIN = 300, 420, 12
 # The start is already near. Longer steps leap out of a vessel's narrow basin, and more smoothing leaves
@@ -73,7 +72,7 @@ class _Held(dict[str, tuple[str, ...]]):
 
 
 @dataclass(frozen=True)
-class Elastix(Method):
+class Elastix(Checked, Method):
     """`family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
 
     `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
@@ -85,10 +84,11 @@ class Elastix(Method):
     dimensions = (2, 3)
     models = tuple(CHAINS)
     maps: Sequence[Any] = ()
-    family: str | None = None
-    channels: str | None = None
+    family: Literal["retina", "portal", "general"] | None = None
+    channels: Literal["variates", "features", "intensity"] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         given: Any = self.maps
         if hasattr(given, "GetParameterMap"):
             given = maps_in(given)
@@ -103,8 +103,6 @@ class Elastix(Method):
                 raise InputError("elastix: one of the maps names no Transform")
         vars(self).update(
             maps=tuple(os.fspath(each) if isinstance(each, os.PathLike) else each for each in maps),
-            family=self.family and checked_choice(self.family, "elastix: family", (*FAMILIES, "general")),
-            channels=self.channels and checked_choice(self.channels, "elastix: channels", CHANNELS),
         )
 
     @property

@@ -1,10 +1,11 @@
 """A general pyramid for any anatomy, in 2D and 3D, in physical space."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from itk_retina._util.specs import checked_choice, checked_count, checked_flag
+from itk_retina._util.options import Checked, within
 from itk_retina.errors import InputError
-from itk_retina.interop.itk.optimizers import OPTIMIZERS, optimise_with_itk
+from itk_retina.interop.itk.optimizers import Optimizer, optimise_with_itk
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.histogram import MI
@@ -35,7 +36,7 @@ CLEAR_GAIN = 1.25
 
 
 @dataclass(frozen=True)
-class Intensity(Method):
+class Intensity(Checked, Method):
     """`levels` counts the pyramid's levels, and `samples` the pixels that a pointwise metric sees on each.
 
     `cells` is a spline's cells across the overlap. `search` looks for a start; without it the images start
@@ -46,23 +47,15 @@ class Intensity(Method):
     name = "intensity"
     retinal = False
     dimensions = (2, 3)
-    levels: int | None = None
-    samples: int = SAMPLES
-    cells: int = SPLINE_CELLS
+    levels: Annotated[int, within(1, 8)] | None = None
+    samples: Annotated[int, within(1000, 10**7)] = SAMPLES
+    cells: Annotated[int, within(1, MAX_CELLS[2])] = SPLINE_CELLS
     search: bool = True
     cautious: bool = True
-    optimizer: str | None = None
+    optimizer: Optimizer | None = None
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            levels=None if self.levels is None else checked_count(self.levels, "intensity: levels", 1, 8),
-            samples=checked_count(self.samples, "intensity: samples", 1000, 10**7),
-            cells=checked_count(self.cells, "intensity: cells", 1, MAX_CELLS[2]),
-            search=checked_flag(self.search, "intensity: search"),
-            cautious=checked_flag(self.cautious, "intensity: cautious"),
-        )
-        if self.optimizer is not None:
-            vars(self).update(optimizer=checked_choice(self.optimizer, "optimizer", OPTIMIZERS))
+        super().__post_init__()
         if self.optimizer is not None and (self.samples, self.cells) != (SAMPLES, SPLINE_CELLS):
             raise InputError(
                 "intensity: samples and cells have no effect on an ITK optimizer; leave them out"

@@ -1,8 +1,9 @@
 """The portal paper's method: stochastic gradient ascent on Viola and Wells's Parzen estimate of MI."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
-from itk_retina._util.specs import checked_count, checked_flag, checked_number
+from itk_retina._util.options import Checked, within
 from itk_retina.errors import InputError
 from itk_retina.methods.base import Alignment, Method
 from itk_retina.metrics.base import Metric
@@ -26,7 +27,7 @@ OTHER_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Portal(Method):
+class Portal(Checked, Method):
     """The last level takes `iterations` steps, the first `rate` pixels long, on samples drawn by `seed`.
 
     `field` leaves out the edge of the treatment field and all beyond it. `flatten` removes each
@@ -37,20 +38,11 @@ class Portal(Method):
     retinal = False
     dimensions = (2, 3)
     models = LINEAR_MODELS
-    iterations: int = 400
-    rate: float = 0.3
-    seed: int = 0
+    iterations: Annotated[int, within(1, 100_000)] = 400
+    rate: Annotated[float, within(1e-3, 10)] = 0.3
+    seed: Annotated[int, within(0)] = 0
     field: bool = True
     flatten: bool = True
-
-    def __post_init__(self) -> None:
-        vars(self).update(
-            iterations=checked_count(self.iterations, "portal: iterations", 1, 100_000),
-            rate=checked_number(self.rate, "portal: rate", 1e-3, 10),
-            seed=checked_count(self.seed, "portal: seed", 0),
-            field=checked_flag(self.field, "portal: field"),
-            flatten=checked_flag(self.flatten, "portal: flatten"),
-        )
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
         model, chosen = model or "similarity", metric or Parzen(SAMPLES, SIGMA)

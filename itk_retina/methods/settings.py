@@ -1,13 +1,15 @@
 """The checked settings of a registration."""
 
-import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from itk_retina._util.options import checked_number, suggestion
 from itk_retina.errors import InputError
 from itk_retina.methods import Method, as_method
 from itk_retina.metrics import Metric, as_metric
+from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.transforms import MODELS
 
 SCALE_LIMITS = (1e-3, 1e3)
@@ -15,7 +17,12 @@ SCALE_LIMITS = (1e-3, 1e3)
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of `register` that do not belong to one pair of images."""
+    """The checked arguments of `register` that do not belong to one pair of images.
+
+    Attributes:
+        method, metric, transform, scale: as for `register`; None leaves the choice to the method.
+        rotation: the degrees to search each way.
+    """
 
     method: Method
     metric: Metric | None = None
@@ -27,27 +34,29 @@ class Settings:
     def of(
         cls,
         method: str | Method = "auto",
-        metric: Any = None,
+        metric: MetricLike | None = None,
         transform: str | None = None,
-        scale: float | None = None,
+        scale: float | str | None = None,
         rotation: float | str | None = None,
         **options: Any,
     ) -> Self:
         """Check the arguments as users give them; `options` are the method's own."""
-        chosen = as_method(method, options)
+        chosen = as_method(method, options, (*KEYS, *PAIR_KEYS, "settings"))
         if transform is not None:
             transform = str(transform).strip().lower()
             if transform not in MODELS:
-                raise InputError(f"unknown transform {transform!r}: choose from {', '.join(MODELS)}")
+                raise InputError(f"unknown transform {transform!r}: {suggestion(transform, MODELS)}")
             if transform not in chosen.models:
                 choice = f"choose from {', '.join(chosen.models)}"
                 raise InputError(f"method {chosen.name!r} has no transform {transform!r}: {choice}")
-        if scale is not None:
-            scale = _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel")
-        if rotation is not None:
-            degrees = 180 if str(rotation).strip().lower() == "full" else rotation
-            rotation = _number(degrees, (0, 360), "rotation", 'degrees each way, or "full"')
-        return cls(chosen, None if metric is None else as_metric(metric), transform, scale, rotation)
+        degrees = 180 if str(rotation).strip().lower() == "full" else rotation
+        return cls(
+            chosen,
+            None if metric is None else as_metric(metric),
+            transform,
+            _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel"),
+            _number(degrees, (0, 360), "rotation", 'degrees each way, or "full"'),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values, which `of` and `register` take back by keyword."""
@@ -61,16 +70,9 @@ class Settings:
 
 
 KEYS = tuple(each.name for each in fields(Settings))
-
-
-def _number(given: Any, limits: tuple[float, float], called: str, unit: str) -> float:
-    try:
-        number = float(given)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not limits[0] <= number <= limits[1]:
-        raise InputError(f"{called}: expected {limits[0]:g} to {limits[1]:g} ({unit}), got {given!r}")
-    return number
+# The arguments of `register` that do belong to one pair. A result records each as its path, or as this text.
+PAIR_KEYS = ("fixed_mask", "moving_mask", "landmarks", "start")
+IN_MEMORY = "given in memory"
 
 
 def inverted_settings(recorded: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,3 +88,10 @@ def chained_settings(first: Mapping[str, Any], second: Mapping[str, Any]) -> dic
     """The settings that two results share, with None for the others, and the scale across both."""
     shared = {key: first.get(key) if first.get(key) == second.get(key) else None for key in KEYS}
     return shared | {"scale": (first.get("scale") or 0) * (second.get("scale") or 0) or None}
+
+
+def _number(given: Any, limits: tuple[float, float], called: str, unit: str) -> float | None:
+    """It may be text, as from the command line."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return None if given is None else checked_number(float(given), called, *limits)
+    raise InputError(f"{called}: expected {limits[0]:g} to {limits[1]:g} ({unit}), got {given!r}")

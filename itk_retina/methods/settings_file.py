@@ -5,33 +5,40 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
+from itk_retina._util.options import suggestion
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.plain_json import read_json, write_json
-from itk_retina.methods.settings import KEYS, Settings
+from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, Settings
 from itk_retina.metrics import Function
 
 FORMAT = "itk-retina settings"
 
-_NUMBERS = ("scale", "rotation")
 # Parsing this metric imports the module that it names, so it is looked for in the text, at any depth.
 _CODE = re.compile(rf"{Function.name}\s*:")
+_STARTS = {"landmarks", "start"}
+
+
+class _Stored(msgspec.Struct):
+    method: str = "auto"
+    metric: str | None = None
+    transform: str | None = None
+    scale: float | str | None = None
+    rotation: float | str | None = None
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
     """The checked keywords of `register` that a file holds."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"settings: expected a file's path, got a {type(path).__name__}; give it as keywords"
-        )
+        raise InputError(f"settings: expected a file's path, got a {type(path).__name__}")
     stored = read_json(path)
     if stored.pop("format", FORMAT) != FORMAT:
         raise InputError(f"{path}: is not a settings file; give one with the keys {', '.join(KEYS)}")
     for key, value in stored.items():
         if key not in KEYS:
-            raise InputError(f"{path}: has the unknown key {key[:40]!r}: choose from {', '.join(KEYS)}")
-        if not (value is None or isinstance(value, str) or (key in _NUMBERS and type(value) in (int, float))):
-            raise InputError(f"{path}: {key} must be {'a number' if key in _NUMBERS else 'text in quotes'}")
+            raise InputError(f"{path}: has the unknown key {key[:40]!r}: {suggestion(key, KEYS)}")
         if _CODE.search(str(value).lower()):
             raise InputError(
                 f"{path}: names a function, and a settings file may not run code; "
@@ -39,8 +46,8 @@ def read_settings(path: PathLike) -> dict[str, Any]:
             )
     given = {key: value for key, value in stored.items() if value is not None}
     try:
-        Settings.of(**given)
-    except (InputError, OverflowError, RecursionError) as error:
+        Settings.of(**msgspec.structs.asdict(msgspec.convert(given, _Stored)))
+    except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     return given
 
@@ -49,7 +56,18 @@ def write_settings(path: PathLike, settings: Settings) -> None:
     write_json(path, {"format": FORMAT, **settings.to_dict()})
 
 
-def over_file(path: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that were given, and for the rest those of the file, if there is one."""
-    explicit = {key: value for key, value in given.items() if value is not None or key not in KEYS}
-    return explicit if path is None else read_settings(path) | explicit
+def over_settings(settings: PathLike | Mapping[str, Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that were given, and for the rest those of a file or of a result's `settings`."""
+    explicit = {
+        key: value for key, value in given.items() if value is not None or key not in KEYS + PAIR_KEYS
+    }
+    if not isinstance(settings, Mapping):
+        return explicit if settings is None else read_settings(settings) | explicit
+    replaced = {*explicit, *(_STARTS if explicit.keys() & _STARTS else ())}
+    kept = {str(key): value for key, value in settings.items() if value is not None and key not in replaced}
+    for key in PAIR_KEYS:
+        if isinstance(kept.get(key), str) and kept[key] == IN_MEMORY:
+            raise InputError(
+                f"settings: {key} was {IN_MEMORY}, and is not kept; give it again or remove that key"
+            )
+    return kept | explicit

@@ -1,10 +1,12 @@
 """The thesis's method: a rigid pyramid (3.5.1), then local windows and a thin-plate spline (6.2)."""
 
+import logging
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice, checked_count, checked_flag, checked_number
+from itk_retina._util.options import Checked, within
 from itk_retina._util.types import Points
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
@@ -23,6 +25,8 @@ from itk_retina.transforms import Map, ThinPlate
 from itk_retina.transforms.fit import affine_matrix, fit_displacement
 from itk_retina.transforms.lattice import lattice, over_box
 
+log = logging.getLogger(__name__)
+
 # The thesis's settings: 3 degrees each way on the first level, 1 on the second, and none on the last.
 ROTATION_STEP = 0.5
 ROTATIONS = (13, 5, 1)
@@ -35,7 +39,7 @@ LATER_MARGIN_PX = 12
 
 
 @dataclass(frozen=True)
-class Thesis(Method):
+class Thesis(Checked, Method):
     """`initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
 
     `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
@@ -45,29 +49,20 @@ class Thesis(Method):
 
     name = "thesis"
     models = ("rigid", "tps")
-    initial: str = "centre"
-    starts: int = 1
-    search: str = "simplex"
+    initial: Literal["centre", "disc", "search"] = "centre"
+    starts: Annotated[int, within(1, 100)] = 1
+    search: Literal["simplex", "annealing"] = "simplex"
     pyramid: bool = True
     illumination: bool = False
-    rotations: int = ROTATIONS[0]
-    windows: int = 4
-    stiffness: float = 0.02
-    seed: int = 0
+    rotations: Annotated[int, within(1, 721)] = ROTATIONS[0]
+    windows: Annotated[int, within(2, 8)] = 4
+    stiffness: Annotated[float, within(0, 1e6)] = 0.02
+    seed: Annotated[int, within(0)] = 0
 
     def __post_init__(self) -> None:
-        initial = "centre" if self.initial == "center" else self.initial
-        vars(self).update(
-            initial=checked_choice(initial, "thesis: initial", ("centre", "disc", "search")),
-            starts=checked_count(self.starts, "thesis: starts", 1, 100),
-            search=checked_choice(self.search, "thesis: search", ("simplex", "annealing")),
-            pyramid=checked_flag(self.pyramid, "thesis: pyramid"),
-            illumination=checked_flag(self.illumination, "thesis: illumination"),
-            rotations=checked_count(self.rotations, "thesis: rotations", 1, 721),
-            windows=checked_count(self.windows, "thesis: windows", 2, 8),
-            stiffness=checked_number(self.stiffness, "thesis: stiffness", 0, 1e6),
-            seed=checked_count(self.seed, "thesis: seed", 0),
-        )
+        if str(self.initial) == "center":
+            vars(self).update(initial="centre")
+        super().__post_init__()
         if self.seed and self.search != "annealing":
             raise InputError("thesis: seed has no effect unless search is annealing")
 
@@ -134,6 +129,7 @@ class Thesis(Method):
                 for start in starts
             ]
             angle, surface, peak = max(peaks, key=lambda found: found[1](*found[2]))
+            log.info("level 1/%d: peak %.3g at %s px, %g degrees", factor, surface(*peak), peak, angle)
             current = slide.moved(angle, between_pixels(surface, peak))
         return current
 

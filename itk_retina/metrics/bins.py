@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from itk_retina._util.specs import checked_choice, checked_count
+from itk_retina._util.options import checked_choice, checked_count
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 

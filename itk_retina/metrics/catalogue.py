@@ -1,13 +1,13 @@
 """Every metric by name, and the weighted sum of any of them (thesis 8.2)."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from itk_retina._util.specs import checked_number, parse_spec
+from itk_retina._util.options import checked_number
+from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.metrics.base import BoundMetric, Metric
@@ -19,8 +19,11 @@ from itk_retina.metrics.parzen import Parzen
 from itk_retina.metrics.prior import PriorMI
 from itk_retina.metrics.structural import GIMI, GMI, SecondOrderMI
 
+# A metric or its class, its text as in "mi:bins=scott", or a function of two arrays and perhaps a mask.
+MetricLike = Metric | type[Metric] | str | Callable[..., float]
 
-def as_metric(given: Any) -> Metric:
+
+def as_metric(given: MetricLike) -> Metric:
     """Take a metric or its class, a text such as "mi:bins=scott", or a function of two arrays and a mask."""
     if isinstance(given, Metric):
         return given
@@ -29,7 +32,7 @@ def as_metric(given: Any) -> Metric:
     if isinstance(given, type) and issubclass(given, Metric):
         return parse_spec("metric", {"metric": given}, given.__name__)
     if callable(given):
-        return Function(given)
+        return Function(cast(Callable[..., float], given))
     raise InputError(f"metric is {given!r}: expected a metric, a name such as 'fnmi', or a function")
 
 
@@ -45,7 +48,7 @@ class Weighted(Metric):
         if not isinstance(self.metrics, tuple | list) or not self.metrics:
             raise InputError("weighted: give a list of metrics, as in weighted:metrics=mi+ncc,weights=1+0.5")
         given = np.atleast_1d(np.array(self.weights, dtype=object)).tolist() or [1] * len(self.metrics)
-        weights = tuple(checked_number(weight, "weighted: a weight", -math.inf) for weight in given)
+        weights = tuple(checked_number(weight, "weighted: a weight") for weight in given)
         if len(weights) != len(self.metrics):
             raise InputError(
                 f"weighted: {len(self.metrics)} metrics have {len(weights)} weights; give one each"

@@ -4,22 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from itk_retina._util.specs import checked_flag
+from itk_retina._util.options import Checked
 from itk_retina._util.types import Array
 from itk_retina.metrics.base import PointMeasure, Scored
 from itk_retina.metrics.bins import Binning, checked_bins
 
 
 @dataclass(frozen=True)
-class NCC(PointMeasure):
+class NCC(Checked, PointMeasure):
     """Normalised cross-correlation, from -1 to 1. With `absolute`, inverted contrast matches too."""
 
     name = "ncc"
     has_gradient = True
     absolute: bool = False
-
-    def __post_init__(self) -> None:
-        self._settle(absolute=checked_flag(self.absolute, "ncc: absolute"))
 
     def score_samples(self, fixed: Array, moving: Array, gradient: bool) -> Scored:
         (a, _), (b, length) = unit_deviations(fixed), unit_deviations(moving)

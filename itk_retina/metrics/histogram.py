@@ -4,11 +4,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice, checked_count, checked_number
+from itk_retina._util.options import Checked, checked_number, within
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.stack import checked_mask, checked_pixels
@@ -16,7 +16,8 @@ from itk_retina.metrics import densities
 from itk_retina.metrics.base import BoundMeasure, BoundMetric, Metric, PointMeasure, Scored, inside
 from itk_retina.metrics.bins import Binning, checked_bins
 
-DENSITIES = ("histogram", "spline", "kernel", "blurred", "knn", "np_windows", "partial_volume")
+Density = Literal["histogram", "spline", "kernel", "blurred", "knn", "np_windows", "partial_volume"]
+DENSITIES = get_args(Density)
 
 
 def entropy(counts: Array) -> float:
@@ -42,7 +43,7 @@ def _entropy(counts: Array) -> float:
 
 def _checked_limits(given: Any, called: str) -> tuple[float, ...]:
     items = given if isinstance(given, tuple | list) else [given]
-    limits = tuple(checked_number(item, called, -math.inf) for item in items)
+    limits = tuple(checked_number(item, called) for item in items)
     if limits and not (len(limits) == 4 and limits[0] < limits[1] and limits[2] < limits[3]):
         raise InputError(
             f"{called} is {given!r}: expected the fixed image's low and high, then the moving one's"
@@ -51,7 +52,7 @@ def _checked_limits(given: Any, called: str) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class HistogramMeasure(PointMeasure):
+class HistogramMeasure(Checked, PointMeasure):
     """`bins` is a count or a rule, or a pair of them for the fixed and the moving image.
 
     `width` is the Gaussian's sigma in bins for the densities "kernel" and "blurred"; `k` serves "knn".
@@ -60,19 +61,17 @@ class HistogramMeasure(PointMeasure):
     """
 
     bins: int | str | tuple[int | str, int | str] = "scott"
-    density: str = "histogram"
-    width: float = 1.0
-    k: int = 16
+    density: Density = "histogram"
+    width: Annotated[float, within(0.6, 32)] = 1.0
+    k: Annotated[int, within(1)] = 16
     limits: Sequence[float] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         pair = self.bins if isinstance(self.bins, tuple | list) and len(self.bins) == 2 else (self.bins,) * 2
         first, second = (checked_bins(bins, f"{self.name}: bins") for bins in pair)
         self._settle(
             bins=first if first == second else (first, second),
-            density=checked_choice(self.density, f"{self.name}: density", DENSITIES),
-            width=checked_number(self.width, f"{self.name}: width", 0.6, 32),
-            k=checked_count(self.k, f"{self.name}: k", 1),
             limits=_checked_limits(self.limits, f"{self.name}: limits"),
         )
         for option, served in (("width", ("kernel", "blurred")), ("k", ("knn",))):
@@ -114,7 +113,7 @@ class HistogramMeasure(PointMeasure):
         if not self.has_gradient or (mask is not None and not mask.any()):
             return self
         a, b = self.binnings(inside(bound.fixed, mask), inside(moving, mask))
-        density = "kernel" if self.density in ("kernel", "blurred") else "spline"
+        density: Density = "kernel" if self.density in ("kernel", "blurred") else "spline"
         limits = (a.low, a.high, b.low, b.high) if a.span and b.span else ()
         return replace(self, bins=(max(a.count, 2), max(b.count, 2)), density=density, limits=limits)
 

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_retina._util.specs import checked_count, checked_flag, checked_number
+from itk_retina._util.options import Checked, checked_count, checked_number, within
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.filters import separable
@@ -26,7 +27,7 @@ _LEAST_EXPONENT = -60.0
 
 
 @dataclass(frozen=True)
-class Parzen(Measure):
+class Parzen(Checked, Measure):
     """Viola and Wells's MI in nats: Gaussian windows on sample A estimate the density at sample B.
 
     Each sample has up to `samples` pixels, drawn by `seed`. Of vectors no longer than both samples together,
@@ -37,18 +38,10 @@ class Parzen(Measure):
     name = "parzen"
     has_gradient = True
     pointwise = True
-    samples: int = 1000
-    sigma: float = 0.25
+    samples: Annotated[int, within(2, MAX_SAMPLES)] = 1000
+    sigma: Annotated[float, within(1e-9)] = 0.25
     standardise: bool = True
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        self._settle(
-            samples=checked_count(self.samples, "parzen: samples", 2, MAX_SAMPLES),
-            sigma=checked_number(self.sigma, "parzen: sigma", 1e-9),
-            standardise=checked_flag(self.standardise, "parzen: standardise"),
-            seed=checked_count(self.seed, "parzen: seed", 0),
-        )
+    seed: Annotated[int, within(0)] = 0
 
     def score(self, fixed: Array, moving: Array, mask: Mask | None, gradient: bool) -> Scored:
         first, second = self._draw(fixed.shape, mask)

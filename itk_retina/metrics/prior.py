@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
 from itk_retina._util.atomic import replacing
-from itk_retina._util.specs import checked_choice, checked_count, checked_number, has_paired_brackets
+from itk_retina._util.options import Checked, checked_count, within
+from itk_retina._util.specs import has_paired_brackets
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.metrics.base import BoundMeasure, PointMeasure, Scored, inside
@@ -94,7 +95,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class PriorMI(PointMeasure):
+class PriorMI(Checked, PointMeasure):
     """MI of the pair's joint histogram joined with a learnt one; `prior` is a Prior or its file.
 
     With p for the pair, q for the prior and w for `weight`, "mix" takes (1 - w) p + w q, and "product" p q^w.
@@ -102,19 +103,16 @@ class PriorMI(PointMeasure):
 
     name = "prior_mi"
     prior: Any
-    weight: float = 0.5
-    rule: str = "mix"
+    weight: Annotated[float, within(0, 1)] = 0.5
+    rule: Literal["mix", "product"] = "mix"
 
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Prior | str | os.PathLike):
             raise InputError(
                 f"prior_mi: prior is a {type(self.prior).__name__}; expected a Prior or its file"
             )
-        self._settle(
-            prior=self.prior if isinstance(self.prior, Prior) else Prior.load(self.prior),
-            weight=checked_number(self.weight, "prior_mi: weight", 0, 1),
-            rule=checked_choice(self.rule, "prior_mi: rule", ("mix", "product")),
-        )
+        super().__post_init__()
+        self._settle(prior=self.prior if isinstance(self.prior, Prior) else Prior.load(self.prior))
 
     def score_samples(self, fixed: Array, moving: Array, gradient: bool) -> Scored:
         q, w = self.prior.joint / self.prior.joint.sum(), self.weight

@@ -1,11 +1,12 @@
 """Histogram measures that also look at a pixel's surroundings (thesis 5.1.1 to 5.1.3)."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_retina._util.specs import checked_choice, checked_count, checked_flag, checked_number
+from itk_retina._util.options import Checked, within
 from itk_retina._util.types import Array, Mask
 from itk_retina.features.filters import gaussian_kernel, separable
 from itk_retina.features.gauge import MAX_SIGMA, MIN_SIGMA, Feature
@@ -15,7 +16,8 @@ from itk_retina.metrics.bins import Binning, checked_bins
 from itk_retina.metrics.covariance.neighbourhoods import lattice_step, whole_windows
 from itk_retina.metrics.histogram import MI, NMI
 
-COMPANIONS = ("gradient", "mean", "median", "left", "right")
+Companion = Literal["gradient", "mean", "median", "left", "right"]
+COMPANIONS = get_args(Companion)
 # Second-order MI has the fourth power of this many cells.
 MAX_SECOND_ORDER_BINS = 48
 # It takes about this many voxels or fewer of a volume.
@@ -23,19 +25,16 @@ _VOLUME_SAMPLES = 1_000_000
 
 
 @dataclass(frozen=True)
-class _GradientMeasure(Measure):
+class _GradientMeasure(Checked, Measure):
     """`sigma` is the scale of the gradient in pixels. With `normalised`, NMI takes the place of MI."""
 
     bins: int | str = "scott"
-    sigma: float = 1.5
+    sigma: Annotated[float, within(MIN_SIGMA, MAX_SIGMA)] = 1.5
     normalised: bool = False
 
     def __post_init__(self) -> None:
-        self._settle(
-            bins=checked_bins(self.bins, f"{self.name}: bins"),
-            sigma=checked_number(self.sigma, f"{self.name}: sigma", MIN_SIGMA, MAX_SIGMA),
-            normalised=checked_flag(self.normalised, f"{self.name}: normalised"),
-        )
+        super().__post_init__()
+        self._settle(bins=checked_bins(self.bins, f"{self.name}: bins"))
 
     def _information(self, fixed: Array, moving: Array, mask: Mask | None) -> float:
         return (NMI if self.normalised else MI)(self.bins).score(fixed, moving, mask, False)[0]
@@ -76,7 +75,7 @@ class GIMI(_GradientMeasure):
 
 
 @dataclass(frozen=True)
-class SecondOrderMI(Measure):
+class SecondOrderMI(Checked, Measure):
     """Second-order MI: each pixel with a companion value, in a four-dimensional histogram.
 
     The companion is the magnitude of the gradient by central differences, the mean or median of the 3 x 3
@@ -84,16 +83,9 @@ class SecondOrderMI(Measure):
     """
 
     name = "second_order_mi"
-    companion: str = "gradient"
-    bins: int = 16
+    companion: Companion = "gradient"
+    bins: Annotated[int, within(2, MAX_SECOND_ORDER_BINS)] = 16
     normalised: bool = False
-
-    def __post_init__(self) -> None:
-        self._settle(
-            companion=checked_choice(self.companion, f"{self.name}: companion", COMPANIONS),
-            bins=checked_count(self.bins, f"{self.name}: bins", 2, MAX_SECOND_ORDER_BINS),
-            normalised=checked_flag(self.normalised, f"{self.name}: normalised"),
-        )
 
     def score(self, fixed: Array, moving: Array, mask: Mask | None, gradient: bool) -> Scored:
         measure = NMI() if self.normalised else MI()

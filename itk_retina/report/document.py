@@ -1,18 +1,40 @@
-"""One offline HTML file from a template, its styles and its scripts."""
+"""Offline HTML from Jinja templates, which escape every value."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
-from importlib.resources.abc import Traversable
-from string import Template
+from typing import TYPE_CHECKING
 
-ASSETS = files(__package__) / "assets"
+if TYPE_CHECKING:
+    import jinja2
+
+NOTICE = "Research software, not a medical device."
 
 
-def assemble(template: Traversable, style: Traversable, scripts: Sequence[Traversable], **html: str) -> str:
-    """Fill in `$style`, `$script`, the `$script_hash` that lets only this script run, and further HTML."""
-    page, styles, *parts = (file.read_text(encoding="utf-8") for file in (template, style, *scripts))
-    script = '"use strict";\n' + "\n".join(parts)
+def render(template: str, style: str = "", scripts: Sequence[str] = (), **values: object) -> str:
+    """Fill in a template with `style`, `script`, the `script_hash` that lets only that run, and more values.
+
+    Files are named by their paths within the package.
+    """
+    script = '"use strict";\n' + "\n".join(map(_text, scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return Template(page).substitute(style=styles, script=script, script_hash=digest, **html)
+    own = {"style": style and _text(style), "script": script, "script_hash": digest, "notice": NOTICE}
+    return _environment().get_template(template).render(own | values)
+
+
+def _text(name: str) -> str:
+    return files("itk_retina").joinpath(name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    loader = jinja2.FunctionLoader(_text)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

@@ -17,17 +17,6 @@ GRADES = {
 }
 
 
-def grade_buttons() -> str:
-    """The HTML that `grades.js` works on."""
-    return (
-        "\n".join(
-            f'<button value="{grade}"><kbd>{grade}</kbd> <b>{name}</b>{meaning and ": "}{meaning}</button>'
-            for grade, (name, meaning) in GRADES.items()
-        )
-        + '\n<button value="0"><kbd>0</kbd> no grade</button>'
-    )
-
-
 def stamp_of(result: "Result") -> str:
     """Changes with the map, so that a pair which is aligned anew loses its grade."""
     numbers = {key: value for key, value in result.map.to_dict().items() if key != "kind"}

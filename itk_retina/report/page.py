@@ -1,8 +1,6 @@
 """report.html: one offline page to review a result."""
 
-import json
 import shlex
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +15,8 @@ from itk_retina.anatomy.disc.measure import (
 )
 from itk_retina.io.images.write import default_suffix
 from itk_retina.io.source import Source
-from itk_retina.report.document import ASSETS, assemble
-from itk_retina.report.grades import grade_buttons, stamp_of
+from itk_retina.report.document import render
+from itk_retina.report.grades import GRADES, stamp_of
 from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.scene import Scene, Side
 from itk_retina.report.slices import method_of, scenes_of
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
 # With the script and the map's table, this keeps any report under 3 MB.
 PICTURE_BYTES = 2_600_000
 HEADLINES = {"ok": "OK", "uncertain": "Uncertain", "failed": "Failed"}
-NOTICE = "Research software, not a medical device."
 _SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
 
 
@@ -39,23 +36,21 @@ def write_report(result: "Result", path: Path) -> None:
 
 
 def report_html(result: "Result") -> str:
-    return assemble(
-        ASSETS / "report.html",
-        ASSETS / "report.css",
-        [ASSETS / f"{name}.js" for name in _SCRIPTS],
+    return render(
+        "report/assets/report.html",
+        "report/assets/report.css",
+        [f"report/assets/{name}.js" for name in _SCRIPTS],
         status=result.status,
         headline=HEADLINES[result.status],
         confidence=f"{result.confidence:.2f}",
-        reason=escape(result.reason),
-        fixed=escape(name_of(result.fixed, "fixed")),
-        moving=escape(name_of(result.moving, "moving")),
-        facts="".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in _facts(result)),
-        grades=grade_buttons(),
-        command=escape(_command(result)),
-        notice=NOTICE,
+        reason=result.reason,
+        fixed=name_of(result.fixed, "fixed"),
+        moving=name_of(result.moving, "moving"),
+        facts=_facts(result),
+        grades=GRADES,
+        command=_command(result),
         version=__version__,
-        # No "<" may stand in the data, since "</script" would end it.
-        data=json.dumps(_data(result), separators=(",", ":")).replace("<", "\\u003c"),
+        data=_data(result),
     )
 
 

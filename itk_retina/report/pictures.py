@@ -12,6 +12,7 @@ from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.resample import sample
+from itk_retina.io.images.write import jpeg_bytes
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import whole_box
 
@@ -100,9 +101,7 @@ def _range_of(pixels: Array, clipped: float) -> Array:
 
 
 def _as_url(pixels: Array, quality: int) -> str:
-    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    encoded = cv2.imencode(".jpg", ordered, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
-    return "data:image/jpeg;base64," + base64.b64encode(encoded).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(pixels, quality)).decode()
 
 
 def _filling(box: Points, size: Sequence[int]) -> Array:

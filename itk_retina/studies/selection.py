@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from itk_retina._util.specs import checked_choice, checked_count, checked_flag
+from itk_retina._util.options import checked_choice, checked_count, checked_flag
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import run_jobs
@@ -17,7 +17,7 @@ from itk_retina.evaluation.truth import truth_column
 from itk_retina.features.stack import feature_names
 from itk_retina.io.folder import claim_file, headed
 from itk_retina.methods.settings import Settings
-from itk_retina.methods.settings_file import FORMAT, over_file, write_settings
+from itk_retina.methods.settings_file import FORMAT, over_settings, write_settings
 from itk_retina.metrics import FNMI, as_metric
 
 # The thesis's: every gauge derivative up to the fourth order at four scales. Lv is zero by definition.
@@ -155,7 +155,7 @@ def select_features(
         raise InputError("candidates: give at least one feature, such as Lw:2")
     measure = checked_choice(criterion, "criterion", CRITERIA) + "_error_px"
     floating = checked_flag(floating, "floating")
-    given = over_file(settings.pop("settings", None), settings)
+    given = over_settings(settings.pop("settings", None), settings)
     if "method" not in given:
         given = {"method": "thesis", "transform": "rigid"} | given
     base = as_metric(given.pop("metric", "fnmi"))

@@ -119,7 +119,7 @@ def test_the_time_of_an_import_is_not_counted(table, monkeypatch):
 
     monkeypatch.setattr(trials, "register", importing)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    seconds = [trials.Contender("m", {}).attempt(read_pairs(table)[0], None, False).seconds for _ in range(2)]
+    seconds = [trials.Contender("m", {}).timed(read_pairs(table)[0], None, False).seconds for _ in range(2)]
     assert (seconds, clock) == ([1, 1], [102])
 
 

@@ -55,7 +55,7 @@ def carried(result: Result, points: Points, on: SideName, to: SideName) -> Point
     return result.fixed_to_moving(points) if on == "fixed" else result.moving_to_fixed(points)
 
 
-def within(points: Points, result: Result, side: SideName) -> Mask:
+def on_image(points: Points, result: Result, side: SideName) -> Mask:
     """Which points lie on that image."""
     return ((points >= -0.5) & (points + 0.5 <= getattr(result, side).geometry.size)).all(axis=1)
 

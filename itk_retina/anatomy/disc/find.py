@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice
+from itk_retina._util.options import checked_choice
 from itk_retina._util.types import Mask, Points
 from itk_retina.anatomy.disc.boundary import best_oval, best_path
 from itk_retina.anatomy.disc.candidates import RADII, find_candidates

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_retina._util.specs import checked_choice
+from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, PathLike, SideName
 from itk_retina.anatomy.disc import folder as disc_folder
 from itk_retina.anatomy.disc.carry import (
@@ -17,8 +17,8 @@ from itk_retina.anatomy.disc.carry import (
     Spacings,
     eye_of,
     find_in_photograph,
+    on_image,
     outlined_on,
-    within,
 )
 from itk_retina.anatomy.disc.find import Disc
 from itk_retina.anatomy.disc.outline_file import as_curve
@@ -151,7 +151,7 @@ def _measured(
         curves = (
             [] if each is None else [each.outline] if each.second is None else [each.outline, each.second]
         )
-        if not all(within(curve, result, side).all() for curve in curves):
+        if not all(on_image(curve, result, side).all() for curve in curves):
             doubts.append(("uncertain", f"An outline leaves the {side} image, so the map is extrapolated."))
     if result.map.mirrors:
         doubts.append(("uncertain", "One image mirrors the other, so the quadrants are wrong on one."))

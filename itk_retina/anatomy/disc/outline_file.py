@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice
+from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, Points, SideName
-from itk_retina.anatomy.disc.carry import Curve, Spacings, within
+from itk_retina.anatomy.disc.carry import Curve, Spacings, on_image
 from itk_retina.anatomy.disc.measure import area_and_centre, smooth_outline
 from itk_retina.errors import InputError
 from itk_retina.interop.points import read_points
@@ -38,7 +38,9 @@ def as_curve(
         try:
             geometry = getattr(result, side).geometry
             points = read_points(given, geometry, side=side).points if is_file else given
-            curves.append(_on_image(smooth_outline(points, called, spacings[side]), side, result, called))
+            curves.append(
+                _checked_curve(smooth_outline(points, called, spacings[side]), side, result, called)
+            )
         except InputError as error:
             errors.append(error)
     if not curves:
@@ -57,10 +59,10 @@ def _pairs(path: Any) -> tuple[Points, Points] | None:
     return (fixed, moving) if fixed.shape[1] == 2 else None
 
 
-def _on_image(curve: Points, side: SideName, result: Result, called: str) -> Curve:
+def _checked_curve(curve: Points, side: SideName, result: Result, called: str) -> Curve:
     area, centre = area_and_centre(curve)
     size = getattr(result, side).geometry.size
-    if not within(centre[None], result, side).all() or not np.pi <= area <= np.prod(size):
+    if not on_image(centre[None], result, side).all() or not np.pi <= area <= np.prod(size):
         raise InputError(
             f"{called}: is no outline on the {side} image of {size[0]} x {size[1]} pixels (its centre is at "
             f"{centre[0]:.0f}, {centre[1]:.0f} and its area {area:.3g}); give its pixels as x, y"

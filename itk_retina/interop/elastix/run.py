@@ -1,5 +1,6 @@
 """One run of stock elastix, on one image a side or on several channels."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from itk_retina.interop.elastix.transformix import (
 from itk_retina.interop.foreign import as_smooth_map
 from itk_retina.transforms import Map
 from itk_retina.transforms.lattice import lattice
+
+log = logging.getLogger(__name__)
 
 # How closely, in moving pixels, our map follows elastix's deformation.
 TOLERANCE_PX = 0.05
@@ -75,6 +78,7 @@ def run_elastix(
     # That option would add the distance between the images' centres to a start that already covers it.
     ours |= {"AutomaticTransformInitialization": "false"} if start else {}
     elastix.SetParameterObject(as_object([each | as_parameters(ours) for each in maps]))
+    log.info("elastix: %s on %d channels", [each["Transform"][0] for each in maps], len(fixed.pixels))
     with logged(elastix, "elastix stopped") as folder:
         if any(each["Transform"] == ("SplineKernelTransform",) for each in maps):
             rows = fixed.geometry.to_physical(_control_points(fixed.mask))

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.io.images.request import no_native_messages
+from itk_retina.io.tables import read_text
 from itk_retina.transforms import Transform
 from itk_retina.transforms.physical import last_spline, to_physical
 
@@ -60,14 +60,8 @@ def read_parameters(path: Path) -> Parameters:
     """One file of either kind, by elastix's own parser."""
     import itk
 
-    try:
-        # Editors on Windows add a byte-order mark, which elastix takes for a broken line.
-        contents = path.read_bytes()
-        text = contents.decode(
-            "utf-16" if contents[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
-        )
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    # Editors on Windows add a byte-order mark, which elastix takes for a broken line.
+    text = read_text(path, errors="replace")
     parameter_object = itk.ParameterObject.New()
     with tempfile.TemporaryDirectory() as folder:
         clean = Path(folder, "parameters.toml" if path.suffix == ".toml" else "parameters.txt")
@@ -166,7 +160,7 @@ def displacements(chain: Sequence[Parameters], grid: Geometry, called: str) -> A
 @contextmanager
 def logged(tool: Any, failure: str) -> Iterator[Path]:
     """Give elastix or transformix a scratch folder, and turn the cause in its log into an `InputError`."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, no_native_messages():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         log = Path(folder, LOG)
         tool.SetOutputDirectory(folder)
         tool.SetLogFileName(LOG)
@@ -207,3 +201,9 @@ def _resampling(grid: Geometry) -> dict[str, Any]:
         "ResultImageFormat": "mha",
         "ResultImagePixelType": "float",
     }
+
+
+class ParameterObject(Protocol):
+    """An `itk.ParameterObject`, which holds elastix's parameter maps or transforms."""
+
+    def GetParameterMap(self, index: int, /) -> Any: ...

@@ -1,11 +1,11 @@
 """One level of a method, run by a stock ITK optimizer through the plug-in."""
 
+import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from itk_retina._util.specs import checked_choice
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix, scaling_matrix
@@ -22,6 +22,12 @@ from itk_retina.transforms.fit import fit_displacement, fit_linear
 from itk_retina.transforms.lattice import over_box, whole_box
 from itk_retina.transforms.physical import last_spline
 
+log = logging.getLogger(__name__)
+
+Optimizer = Literal[
+    "amoeba", "powell", "one_plus_one", "regular_step", "gradient_descent", "conjugate_gradient", "lbfgsb"
+]
+
 # In pixels of the level: an optimizer's first step, its last, and how far a bounded one may go.
 FIRST_PX, LAST_PX, REACH_PX = 1.0, 0.01, 6.0
 ITERATIONS = 100
@@ -37,10 +43,10 @@ _TRANSFORMS = {
 
 
 def optimise_with_itk(
-    pair: Pair, current: Transform, metric: Metric, model: str, shrink: float, optimizer: str
+    pair: Pair, current: Transform, metric: Metric, model: str, shrink: float, optimizer: Optimizer
 ) -> Transform:
     """As `stages.optimise.optimise`, by one of `OPTIMIZERS`."""
-    build = OPTIMIZERS[checked_choice(optimizer, "optimizer", OPTIMIZERS)]
+    build = OPTIMIZERS[optimizer]
     if model not in (*LINEAR_MODELS, "bspline"):
         raise InputError(f'optimizer: ITK has no transform {model!r} to optimise; use "bspline"')
     if model == "bspline" and build in _WITHOUT_GRADIENT:
@@ -84,6 +90,7 @@ def optimise_with_itk(
     plugin = ImageToImageMetric(metric)
     plugin.SetFixedImageMask(fixed.mask)
     plugin.SetMovingImageMask(moving.mask)
+    log.info("optimise %s by ITK's %s at shrink %.3g", model, optimizer, shrink)
     plugin.run(registration)
     if model != "bspline":
         corners = np.eye(n + 1, n)
@@ -209,7 +216,7 @@ def _lbfgsb(start: Array, pixel: float, registration: Any) -> Any:
 
 
 # Each is built from the starting parameters, the size of a pixel and the registration.
-OPTIMIZERS: dict[str, Callable[[Array, float, Any], Any]] = {
+OPTIMIZERS: dict[Optimizer, Callable[[Array, float, Any], Any]] = {
     "amoeba": _amoeba,
     "powell": _powell,
     "one_plus_one": _one_plus_one,

@@ -3,15 +3,16 @@
 import gzip
 import math
 import os
+import re
 import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from itk_retina._util.atomic import replacing
+from itk_retina._util.atomic import replacing, reserve
 from itk_retina.images.image import Image
-from itk_retina.io.images.request import Request, no_native_messages
+from itk_retina.io.images.request import Request
 
 _FORMATS = {
     ".nrrd": "NRRD",
@@ -23,6 +24,15 @@ _FORMATS = {
 }
 _READERS = {"NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO", "MetaImage": "MetaImageIO"}
 MEDICAL_SUFFIXES = tuple(_FORMATS)
+_MAX_HEADER_BYTES = 2**20
+_METAIMAGE_BYTES = {
+    "MET_SHORT": 2,
+    "MET_USHORT": 2,
+    "MET_INT": 4,
+    "MET_UINT": 4,
+    "MET_FLOAT": 4,
+    "MET_DOUBLE": 8,
+}
 
 
 def suffix_of(path: Path) -> str:
@@ -35,10 +45,12 @@ def read_medical(request: Request) -> Image:
 
     path, suffix = request.path, suffix_of(request.path)
     kind = _FORMATS[suffix]
-    with request.decoding(kind), no_native_messages(), ExitStack() as stack:
+    with request.decoding(kind), ExitStack() as stack:
         if kind == "NIfTI" and not path.name.endswith(suffix):  # its library refuses mixed case
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             path = Path(shutil.copyfile(path, Path(folder, "image" + suffix)))
+        if kind == "MetaImage" and not _is_whole_metaimage(path):
+            raise request.damaged(kind)
         reader = _header(path, kind)
         size = reader.GetSize()
         request.check_size(size[:3], reader.GetNumberOfComponents() * math.prod(size[3:]))
@@ -61,9 +73,11 @@ def write_medical(image: Image, path: Path) -> None:
     import SimpleITK as sitk
 
     suffix = suffix_of(path)
-    with replacing(path) as temporary, no_native_messages():
+    with replacing(path) as temporary:
         # ITK knows its suffixes in lower case only.
         written = temporary.with_name(path.name[: -len(suffix)] + suffix)
+        if _FORMATS[suffix] != "NRRD":
+            reserve(written, image.pixels.nbytes)
         try:
             sitk.WriteImage(image.to_sitk(), str(written))
             whole = _FORMATS[suffix] != "NIfTI" or _is_whole_nifti(written, _header(written, "NIfTI"))
@@ -96,3 +110,21 @@ def _is_whole_nifti(path: Path, header: Any) -> bool:
         return path.stat().st_size >= length
     with gzip.open(path) as file:
         return file.seek(0, os.SEEK_END) >= length
+
+
+def _is_whole_metaimage(path: Path) -> bool:
+    """Whether the header ends, and as many bytes follow as it states. Its library would print a complaint."""
+    with path.open("rb") as file:
+        end = re.search(rb"ElementDataFile\s*=\s*(.*?)\s*?(\n|$)", file.read(_MAX_HEADER_BYTES))
+    if end is None:
+        return False
+    fields = dict(re.findall(r"(\w+)[ \t]*=[ \t]*(.*\S)", end.string[: end.end()].decode("latin-1")))
+    local = end[1].upper() == b"LOCAL"
+    data = path if local else path.parent / os.fsdecode(end[1])
+    if not data.is_file() or fields.get("BinaryData", "").lower() == "false":  # left to the library
+        return True
+    counts = [*fields["DimSize"].split(), fields.get("ElementNumberOfChannels", "1")]
+    length = math.prod(map(int, counts)) * _METAIMAGE_BYTES.get(fields["ElementType"], 1)
+    if fields.get("CompressedData", "").lower() == "true":
+        length = int(fields.get("CompressedDataSize", 0))
+    return data.stat().st_size >= length + local * end.end()

@@ -19,7 +19,7 @@ MAX_VOXELS = 1_000_000_000
 # More choices than this would not fit a one-line message.
 _CHOICES_SHOWN = 8
 
-# Warning filters and the error stream belong to the process, so threads take turns at changing them.
+# Warning filters belong to the process, so threads take turns at changing them.
 _PROCESS_STATE = threading.RLock()
 
 
@@ -91,16 +91,3 @@ def no_warnings() -> Iterator[None]:
     """Drop a library's warnings about metadata, which we do not use and which can quote a patient's name."""
     with _PROCESS_STATE, warnings.catch_warnings(action="ignore"):
         yield
-
-
-@contextmanager
-def no_native_messages() -> Iterator[None]:
-    """Drop what the C libraries under ITK print beside raising an error."""
-    with _PROCESS_STATE, Path(os.devnull).open("wb") as sink:
-        stream = os.dup(2)
-        try:
-            os.dup2(sink.fileno(), 2)
-            yield
-        finally:
-            os.dup2(stream, 2)
-            os.close(stream)

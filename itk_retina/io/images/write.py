@@ -1,5 +1,6 @@
 """Writing an image: whole, with the values that it has, or not at all."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -13,10 +14,11 @@ from itk_retina.images.image import Image
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of, write_medical
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
+JPEG_QUALITY = 95
 
 _TIFF_TYPES = ("uint8", "uint16", "int16", "int32", "float32", "float64")
 _TIFF = _TIFF_TYPES, (1, 3, 4), (cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE)
-_JPEG = ("uint8",), (1, 3), (cv2.IMWRITE_JPEG_QUALITY, 95)
+_JPEG = ("uint8",), (1, 3), ()
 # For each picture format: its pixel types from the narrowest, its channel counts and its encoder's options.
 _PICTURES: dict[str, tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...]]] = {
     ".png": (("uint8", "uint16"), (1, 2, 3, 4), ()),  # OpenCV's default options are its fastest
@@ -56,6 +58,14 @@ def write_image(image: Image, path: PathLike) -> None:
         raise InputError(f"{path}: cannot write an image under this suffix; use one of {known}")
 
 
+def jpeg_bytes(pixels: Array, quality: int) -> bytes:
+    """Of 8-bit grey or RGB pixels."""
+    import simplejpeg
+
+    colours = "RGB" if pixels.ndim == 3 else "GRAY"
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(np.atleast_3d(pixels)), quality, colours, "420")
+
+
 def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
     types, channel_counts, options = _PICTURES[suffix]
     if image.geometry.ndim != 2:
@@ -72,15 +82,15 @@ def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
         import imagecodecs
 
         return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=1))
-    if image.channels > 2:
-        pixels = _red_and_blue_swapped(pixels)
-    try:
-        done, encoded = cv2.imencode(suffix, pixels, options)
-    except cv2.error:
-        done = False
-    if not done:
-        raise InputError(f"{path}: {suffix} cannot hold an image of this size; write .nrrd")
-    return encoded.tobytes()
+    with suppress(cv2.error, ValueError):
+        if suffix in LOSSY_SUFFIXES:
+            return jpeg_bytes(pixels, JPEG_QUALITY)
+        done, encoded = cv2.imencode(
+            suffix, _red_and_blue_swapped(pixels) if image.channels > 2 else pixels, options
+        )
+        if done:
+            return encoded.tobytes()
+    raise InputError(f"{path}: {suffix} cannot hold an image of this size; write .nrrd")
 
 
 def _red_and_blue_swapped(pixels: Array) -> Array:

@@ -7,11 +7,11 @@ Each takes a pixel's neighbourhood in an image and its features for a draw from 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from itk_retina._util.specs import checked_count
+from itk_retina._util.options import Checked, checked_count, within
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.gauge import Feature
@@ -20,7 +20,7 @@ from itk_retina.metrics.base import BoundMeasure, BoundMetric, Measure, Scored
 from itk_retina.metrics.covariance.joint import JointGaussian
 from itk_retina.metrics.covariance.neighbourhoods import Neighbourhoods, lattice_step, whole_windows
 
-MAX_RADIUS = 15
+Radius = Annotated[int, within(0, 15)]
 # Variables of one image: the covariance's analysis takes seconds beyond this.
 MAX_VARIABLES = 1500
 
@@ -36,19 +36,16 @@ class Variates:
 
 
 @dataclass(frozen=True)
-class CovarianceMeasure(Measure):
+class CovarianceMeasure(Checked, Measure):
     """Of a volume, about `samples` neighbourhoods or fewer are taken, on a regular lattice."""
 
     has_gradient = True
-    samples: int = field(default=200_000, kw_only=True)
+    samples: Annotated[int, within(1000)] = field(default=200_000, kw_only=True)
 
     def __post_init__(self) -> None:
-        options = vars(self)
-        self._settle(samples=checked_count(self.samples, f"{self.name}: samples", 1000))
-        if "features" in options:
-            self._settle(features=feature_names(options["features"]))
-        if "radius" in options:
-            self._settle(radius=checked_count(options["radius"], f"{self.name}: radius", 0, MAX_RADIUS))
+        super().__post_init__()
+        if "features" in vars(self):
+            self._settle(features=feature_names(vars(self)["features"]))
 
     @abstractmethod
     def layout(self) -> tuple[Sequence[str], int]:
@@ -129,7 +126,7 @@ class FNMI(CovarianceMeasure):
 
     name = "fnmi"
     features: Sequence[str] = PRESETS["thesis"]
-    radius: int = 1
+    radius: Radius = 1
 
     def layout(self) -> tuple[Sequence[str], int]:
         return self.features, self.radius
@@ -140,7 +137,7 @@ class RMI(CovarianceMeasure):
     """Regional MI: the intensities in a window around each pixel."""
 
     name = "rmi"
-    radius: int = 1
+    radius: Radius = 1
 
     def layout(self) -> tuple[Sequence[str], int]:
         return (), self.radius
@@ -162,7 +159,7 @@ class NIMI(CovarianceMeasure):
     """Neighbourhood incorporated MI: each pixel's intensity and the mean of a window around it."""
 
     name = "nimi"
-    radius: int = 1
+    radius: Radius = 1
 
     def layout(self) -> tuple[Sequence[str], int]:
         return [f"mean:{self.radius}"] if self.radius else [], 0

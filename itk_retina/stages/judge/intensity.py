@@ -5,6 +5,7 @@ shift around it. The far shifts show what chance gives in that very window.
 """
 
 import itertools
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from itk_retina.stages.surround import without_surround
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import affine_matrix
 from itk_retina.verdict import Verdict
+
+log = logging.getLogger(__name__)
 
 # By dimension, in pixels of the grid: the widths of the outline's inside to try, and the windows.
 SIZES = {2: (200, 100), 3: (44,)}
@@ -78,6 +81,7 @@ def judge_intensity(pair: Pair, current: Transform) -> Verdict:
     count, agreeing, elsewhere = len(found.scores), int(found.agrees.sum()), int(found.elsewhere.sum())
     figures = {"evidence": evidence, "windows": count, "agreeing": agreeing, "elsewhere": elsewhere}
     figures["slack"] = slack(found.matches, found.matches.sums, found.agrees)
+    log.info("judge: %s", {name: round(value, 2) for name, value in figures.items()})
     windows = reported(found.view, found.matches, found.agrees, found.elsewhere)
     confidence = float(1 / (1 + np.exp(TRUSTED_EVIDENCE - evidence)))
     doubtful = Verdict("uncertain", min(confidence, 0.4), "", figures, windows)

@@ -1,5 +1,6 @@
 """The verdict on a retinal alignment: do the vessels agree, all over the overlap, beyond chance?"""
 
+import logging
 import math
 
 import numpy as np
@@ -12,6 +13,8 @@ from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
 from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
 from itk_retina.transforms import Transform
 from itk_retina.verdict import Status, Verdict
+
+log = logging.getLogger(__name__)
 
 # Standard deviations above chance. On two different eyes, the best of all the alignments tried scores about 2
 # and seldom 4.
@@ -44,6 +47,7 @@ def judge(pair: Pair, current: Transform) -> Verdict:
         "slack": round(found.slack, 3),
         "overlap": round(overlap.fraction, 3),
     }
+    log.info("judge: %s", figures)
     if status == "ok" and (miss := _distance_to_better(overlap, found)) > MAX_MISS:
         reason = (
             f"The vessels match in places, but far better under a map that lies {miss:.1%} of the overlap's "

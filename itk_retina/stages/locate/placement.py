@@ -1,5 +1,6 @@
 """Where a method for any anatomy begins: the best of a few placements, shifts and turns, in 2D and 3D."""
 
+import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -16,6 +17,8 @@ from itk_retina.stages.pair import Pair
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import lattice
+
+log = logging.getLogger(__name__)
 
 # Pixels across the smaller image on the level that is searched, in 2D and in 3D.
 SEARCH_SIZE = {2: 40, 3: 20}
@@ -101,6 +104,7 @@ def search_start(pair: Pair, climb: Callable[[Transform, float], Transform], *, 
         # The given placement is always followed: a prior that costs nothing when it is wrong.
         starts = [base, *sorted(_around(pair, base, rank), key=rank, reverse=True)[: CLIMBED - 1]]
         climbed += [climb(start, rank.shrink) for start in starts]
+    log.info("placement: choosing among %d starts at %d scales", len(climbed), len(bases))
     return max(climbed, key=Ranking(pair, first, 2 * SEARCH_SIZE[first.ndim]))
 
 

@@ -3,6 +3,7 @@
 The quick search settles most pairs. Slower and wider ones run only while there is doubt.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,8 @@ from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
 from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
 from itk_retina.stages.vessels import total_information
 from itk_retina.transforms import Map, Transform
+
+log = logging.getLogger(__name__)
 
 # Between different eyes, the quick search's scores stay under about 10.
 QUICK = Effort(size=48, step_px=5.0, oversampling=3.5, count=4, enough=13.0)
@@ -69,6 +72,7 @@ def match(pair: Pair) -> Match:
 def mirror_that_matches(pair: Pair) -> str | None:
     """Name a mirroring of one image under which the two convince, if there is one."""
     for name, signs in (("left to right", (-1.0, 1.0)), ("top to bottom", (1.0, -1.0))):
+        log.info("trying one image mirrored %s", name)
         within = replace(_range(pair, np.diag(signs)), rotation=min(pair.rotation, DEFAULT_ROTATION))
         starts = [Map(candidate.matrix) for candidate in search(pair, within, replace(QUICK, count=1))]
         if any(convinces(found.agreement) for found in _tried(pair, starts)):
@@ -142,6 +146,9 @@ def _settled(overlap: Overlap) -> Match:
         if refined is None:
             break
         found = Match(refined.map, examine(refined))
+        log.info(
+            "candidate: evidence %.1f, confidence %.2f", found.agreement.evidence, confidence(found.agreement)
+        )
         gained = found.agreement.evidence > best.agreement.evidence + 0.3
         best = max(best, found, key=lambda match: match.merit)
         spotless = (

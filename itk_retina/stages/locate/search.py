@@ -1,5 +1,6 @@
 """The global search: a vessel feature, correlated by FFT at every position, scale and rotation."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,6 +16,8 @@ from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.images.resample import resize, resizing_matrix
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
+
+log = logging.getLogger(__name__)
 
 # One field may be this many times as wide as the other: five, and some room for unlike shapes.
 MAX_RATIO = 5.6
@@ -155,7 +158,12 @@ def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
         found += [candidate for candidates in side_by_side(searched, some) for candidate in candidates]
         if any(candidate.score > effort.enough for candidate in found):
             break
-    return _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, effort.count)
+    best = _distinct(sorted(found, key=lambda candidate: -candidate.score), pair, effort.count)
+    scores = [round(candidate.score, 1) for candidate in best]
+    log.info(
+        "search on %d px, up to %g degrees each way: best scores %s", effort.size, within.rotation, scores
+    )
+    return best
 
 
 def _search_group(

@@ -1,5 +1,6 @@
 """Stochastic gradient ascent on fresh samples of pixels (the portal paper's 2.7)."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import in_model
 from itk_retina.transforms import Map, Transform
+
+log = logging.getLogger(__name__)
 
 # The gradient's running size forgets at this rate.
 MEMORY = 0.9
@@ -55,4 +58,6 @@ class Ascent:
             power = MEMORY * power + (1 - MEMORY) * float(slope @ slope)
             size = np.sqrt(power / (1 - MEMORY ** (step + 1)))
             path.append(path[-1] + rate * slope / (size or np.inf))
-        return Map(linear.matrix(np.mean(path[len(path) // 2 :], axis=0)))
+        best = np.mean(path[len(path) // 2 :], axis=0)
+        log.info("ascend %s at shrink %.3g: moved %.2f px", model, shrink, np.linalg.norm(best))
+        return Map(linear.matrix(best))

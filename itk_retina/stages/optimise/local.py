@@ -1,5 +1,6 @@
 """Local optimisation of any metric and any model on one level, from a good start, in 2D and 3D."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,8 @@ from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import SPLINE_CELLS, in_model, unfolded
 from itk_retina.transforms import LINEAR_MODELS, Map, Transform
 from itk_retina.transforms.lattice import over_box, whole_box
+
+log = logging.getLogger(__name__)
 
 # All lengths are in pixels of the level.
 TOLERANCE_PX = 0.01
@@ -54,6 +57,9 @@ def optimise(
         levels = overlap.levels(shrink)
         current, moved = _round(
             pair, levels, current, metric, model, cells=cells, samples=samples, tolerance_px=tolerance_px
+        )
+        log.info(
+            "optimise %s by %s at shrink %.3g: moved %.2f px", model, type(metric).__name__, shrink, moved
         )
         if moved < TRUSTED_PX / 2:
             break

@@ -1,5 +1,6 @@
 """Graduated optimisation on block matches of the orientation, which brings a map within reach of `refine`."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,8 @@ from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.gauss_newton import GaussNewton, LocalLikelihoods, positive_part, spans_plane
 from itk_retina.stages.vessels import WINDOWS, matched, orientations
 from itk_retina.transforms import Transform
+
+log = logging.getLogger(__name__)
 
 # Pixels across a whole field at which the search's error is within a window's reach.
 CAPTURE_SIZE = 180
@@ -35,7 +38,9 @@ def capture(overlap: Overlap, size: float, model: str) -> tuple[Transform, float
     for spread in SPREADS:
         fit.step(_likelihoods(scores, fit.shifts, spread))
     at = np.clip(np.round(fit.shifts).astype(int) + reach, 0, 2 * reach) @ [1, 2 * reach + 1]
-    return fit.map, float(scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)))
+    score = float(scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)))
+    log.info("capture at scale %.3g: %d windows score %.1f", overlap.map.scale, len(at), score)
+    return fit.map, score
 
 
 def _likelihoods(scores: Array, shifts: Points, spread: float) -> LocalLikelihoods:

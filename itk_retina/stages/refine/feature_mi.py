@@ -3,6 +3,8 @@
 The information is -1/2 sum log(1 - rho^2), so it moves like a weighted squared difference of the variates.
 """
 
+import logging
+
 import cv2
 import numpy as np
 
@@ -12,6 +14,8 @@ from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.gauss_newton import GaussNewton, LocalLikelihoods, positive_part, spans_plane
 from itk_retina.stages.vessels import MAX_CORRELATION, PIXELS_PER_SAMPLE, weighted_variates
 from itk_retina.transforms import Transform
+
+log = logging.getLogger(__name__)
 
 # Pixels across a whole field at which a captured map is first refined.
 REFINE_SIZE = 230
@@ -31,6 +35,7 @@ def refine(overlap: Overlap, size: float, model: str) -> Transform:
     for _ in range(MAX_ROUNDS):
         current = _round(overlap, size, model)
         moved = np.linalg.norm(current(overlap.points) - overlap.map(overlap.points), axis=1)
+        log.info("refine %s on %d px: moved %.2f moving px", model, size, moved.mean())
         # Variates and weights were taken where the map stood, so after a long move they are taken anew.
         far = np.quantile(moved, 0.9) > SETTLED_PX * overlap.shrink(size) * current.scale
         if not far or (following := Overlap.of(overlap.pair, current)) is None:

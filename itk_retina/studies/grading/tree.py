@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypedDict
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
-from itk_retina._util.specs import checked_count, checked_number
+from itk_retina._util.options import within
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.report.grades import GRADES
@@ -16,8 +18,21 @@ FOLDS = 10
 # Stands for the error of a map that was lost: scikit-learn takes no infinity.
 LARGEST = 1e30
 
-# {"grade": 4}, or {"input": name, "threshold": number, "at_most": node, "above": node}.
-Node = dict[str, Any]
+
+class Node(TypedDict, total=False):
+    """A leaf has a `grade`. Any other node leads on by whether the figure `input` is over `threshold`."""
+
+    grade: Annotated[int, within(min(GRADES), max(GRADES))]
+    input: str
+    threshold: Annotated[float, within(-LARGEST, LARGEST)]
+    at_most: "Node"
+    above: "Node"
+
+
+class _StoredTree(msgspec.Struct):
+    inputs: Annotated[tuple[str, ...], Meta(min_length=1)]
+    confusion: list[list[Annotated[int, within(0)]]]
+    root: Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +81,19 @@ class Tree:
         return {"inputs": self.inputs, "confusion": self.confusion.tolist(), "root": self.root}
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        inputs = tuple(map(str, stored["inputs"]))
-        confusion = np.array(
-            [[checked_count(n, "a count", 0, 2**40) for n in row] for row in stored["confusion"]]
-        )
-        if confusion.shape != (len(GRADES),) * 2 or not confusion.any() or not inputs:
-            raise ValueError("a tree has no inputs or no confusion matrix")
-        return cls(inputs, _checked(stored["root"], inputs), confusion)
+    def from_dict(cls, plain: Mapping[str, Any]) -> Self:
+        stored = msgspec.convert(plain, _StoredTree)
+        confusion = np.array(stored.confusion)
+        if confusion.shape != (len(GRADES),) * 2 or not confusion.any():
+            raise ValueError("a tree has no confusion matrix")
+        if not _is_whole(stored.root, stored.inputs):
+            raise ValueError("a tree tests a figure that is not among its inputs")
+        return cls(stored.inputs, stored.root, confusion)
 
 
 def _walk(node: Node, figures: Mapping[str, float]) -> int:
     while "grade" not in node:
-        node = node["at_most" if figures[node["input"]] <= node["threshold"] else "above"]
+        node = node["at_most"] if figures[node["input"]] <= node["threshold"] else node["above"]
     return node["grade"]
 
 
@@ -97,16 +112,14 @@ def _grown(inputs: Sequence[str], values: Array, grades: Array) -> Node:
         if tree.children_left[index] < 0:
             return {"grade": int(model.classes_[tree.value[index].argmax()])}
         low, high = node(tree.children_left[index]), node(tree.children_right[index])
-        test = {"input": inputs[tree.feature[index]], "threshold": float(tree.threshold[index])}
+        test: Node = {"input": inputs[tree.feature[index]], "threshold": float(tree.threshold[index])}
         return low if low == high else test | {"at_most": low, "above": high}
 
     return node(0)
 
 
-def _checked(node: Node, inputs: Sequence[str]) -> Node:
+def _is_whole(node: Node, inputs: Sequence[str]) -> bool:
     if "grade" in node:
-        return {"grade": checked_count(node["grade"], "a grade", min(GRADES), max(GRADES))}
-    if node["input"] not in inputs:
-        raise ValueError("a tree tests a figure that is not among its inputs")
-    test = {"input": node["input"], "threshold": checked_number(node["threshold"], "a threshold", -math.inf)}
-    return test | {side: _checked(node[side], inputs) for side in ("at_most", "above")}
+        return True
+    tests = node["input"] in inputs and "threshold" in node
+    return tests and _is_whole(node["at_most"], inputs) and _is_whole(node["above"], inputs)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from itk_retina._util.specs import checked_count, checked_flag, checked_number, with_options
+from itk_retina._util.options import Checked, within
+from itk_retina._util.specs import with_options
 from itk_retina._util.text import aligned_text
 from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import PathLike
@@ -37,7 +38,7 @@ _FORMATS = (".1f", ".1f", ".3f", ".0f", ".1f", ".0%", ".0%")
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Checked):
     """The defaults are the thesis's coarse level.
 
     Attributes:
@@ -47,20 +48,14 @@ class Sampling:
         field: whether the images are retinal, so that only their imaged fields count.
     """
 
-    size: int = 72
-    rotations: int = 13
-    step_deg: float = 0.5
-    reach: float = 2.0
+    size: Annotated[int, within(24, 512)] = 72
+    rotations: Annotated[int, within(1, 361)] = 13
+    step_deg: Annotated[float, within(0.001, 120)] = 0.5
+    reach: Annotated[float, within(0.05, 10)] = 2.0
     field: bool = True
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            size=checked_count(self.size, "size", 24, 512),
-            rotations=checked_count(self.rotations, "rotations", 1, 361),
-            step_deg=checked_number(self.step_deg, "step_deg", 0.001, 120),
-            reach=checked_number(self.reach, "reach", 0.05, 10),
-            field=checked_flag(self.field, "field"),
-        )
+        super().__post_init__()
         if self.rotations % 2 == 0:
             raise InputError("rotations: give an odd number, so that the true rotation is among them")
         if self.rotations * (2 * self.reach * self.size) ** 2 > MAX_PLACES:
