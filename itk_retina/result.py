@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.types import Array, PathLike, Points, SideName
 from itk_retina.errors import InputError
-from itk_retina.images.image import ImageLike
+from itk_retina.images.image import ArrayImage, Image, ImageLike, ToolkitImage
 from itk_retina.interop.export import Target, export
 from itk_retina.io import result_folder
 from itk_retina.io.source import Source
@@ -26,6 +26,9 @@ from itk_retina.warping import carried_image
 if TYPE_CHECKING:
     import SimpleITK as sitk
     from matplotlib.axes import Axes
+
+# The kinds of image that come back from a warp as what they are.
+Placed = TypeVar("Placed", bound=Image | ToolkitImage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,11 @@ class Result:
         """The inverse of `fixed_to_moving`."""
         return _mapped(self.map.inverse, points)
 
-    def warp(self, image: ImageLike | None = None, labels: bool = False) -> Any:
+    @overload
+    def warp(self, image: Placed, labels: bool = False) -> Placed: ...
+    @overload
+    def warp(self, image: PathLike | ArrayImage | None = None, labels: bool = False) -> Array: ...
+    def warp(self, image: ImageLike | None = None, labels: bool = False) -> object:
         """Resample the moving image, or another that lies on it, onto the fixed grid.
 
         Channels and pixel type stay. With `labels`, and for any image of two values, no new value appears
@@ -94,7 +101,11 @@ class Result:
         image = self.moving.image.pixels if image is None else image
         return carried_image(image, self.moving, self.fixed, self.map, labels)
 
-    def warp_to_moving(self, image: ImageLike | None = None, labels: bool = False) -> Any:
+    @overload
+    def warp_to_moving(self, image: Placed, labels: bool = False) -> Placed: ...
+    @overload
+    def warp_to_moving(self, image: PathLike | ArrayImage | None = None, labels: bool = False) -> Array: ...
+    def warp_to_moving(self, image: ImageLike | None = None, labels: bool = False) -> object:
         """As `warp`, from the fixed image onto the moving grid."""
         image = self.fixed.image.pixels if image is None else image
         return carried_image(image, self.fixed, self.moving, self.map.inverse, labels)

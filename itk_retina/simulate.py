@@ -50,7 +50,7 @@ def simulate_slo(
 ) -> Simulated:
     """A scanning laser ophthalmoscope's view of part of a photograph.
 
-    `centre` and `width` are shares of the photograph's size, and `curve` a share of the view's half-width.
+    `centre` and `width` are fractions of the photograph's size, and `curve` of the view's half-width.
     The view has a dark disc, a bright reflex along wide vessels, uneven lighting and speckle.
     """
     random = np.random.default_rng(seed)
@@ -59,8 +59,10 @@ def simulate_slo(
     matrix = affine_matrix(
         shrink * rotation_matrix(degrees), middle, np.multiply(centre, colour.shape[1::-1])
     )
-    bend = Quadratic.over(np.zeros(2), 2 * middle)
-    truth = Map(matrix, (bend.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),))
+    curved = Quadratic.over(np.zeros(2), 2 * middle)
+    truth = Map(
+        matrix, (curved.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),)
+    )
 
     def blurred(image: Array, sigma: float) -> Array:
         return cv2.GaussianBlur(image, (0, 0), sigma)

@@ -10,9 +10,12 @@ STATUSES: tuple[Status, ...] = ("ok", "uncertain", "failed")
 
 @dataclass(frozen=True)
 class Window:
-    """One square of the overlap, tested on its own. Its centre and width are in fixed pixels.
+    """One square of the overlap, tested on its own.
 
-    `agrees` is None where the images hold too little to tell. `correlation` runs from -1 to 1.
+    Attributes:
+        x, y, width: its centre and width, in fixed pixels.
+        correlation: of the two images in it, from -1 to 1.
+        agrees: whether it supports the map; None where the images hold too little to tell.
     """
 
     x: float
@@ -24,7 +27,14 @@ class Window:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`confidence` runs from 0 to 1, and `figures` holds the numbers behind the `reason`."""
+    """Whether to trust an alignment.
+
+    Attributes:
+        status: "ok", "uncertain" or "failed".
+        confidence: from 0 to 1. It ranks results, and is no probability.
+        reason: why, in a sentence or two.
+        figures, windows: the numbers and the local tests behind it.
+    """
 
     status: Status
     confidence: float

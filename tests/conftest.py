@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import itk_retina
@@ -17,3 +20,22 @@ def slo(photograph):
 @pytest.fixture(scope="session")
 def demo_result(photograph, slo):
     return itk_retina.register(photograph, slo.pixels)
+
+
+CLUSTER = """
+import sys, dask, distributed
+dask.config.set({"distributed.scheduler.allowed-failures": 1})
+options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+with distributed.LocalCluster(**options) as cluster:
+    print(cluster.scheduler_address, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The address of a real Dask cluster of two workers on loopback, which replaces those that die."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", CLUSTER], text=True, **pipes) as process:
+        yield process.stdout.readline().strip()
+        process.communicate(timeout=60)

@@ -44,9 +44,9 @@ def ring_result(fixed_size, moving_size, scale, fixed_mm=None, moving_mm=None, e
     reach = np.minimum(fixed_size, moving_size / scale) / 2
     middle = np.divide(fixed_size, 2) + 0.3 * (np.divide(fixed_size, 2) - reach)
     matrix = affine_matrix(scale[:, None] * rotation_matrix(7), middle, np.divide(moving_size, 2))
-    bend = Quadratic.over(middle - reach, middle + reach)
+    quadratic = Quadratic.over(middle - reach, middle + reach)
     curve = 0.04 * reach * scale * np.array([[1, -0.5], [0.6, 1], [-0.8, 0.7]])
-    pixel_map = Map(matrix, (bend.with_coefficients(curve),))
+    pixel_map = Map(matrix, (quadratic.with_coefficients(curve),))
     angles = np.radians(np.arange(8) * 45 + 15)
     points = middle + reach * [0.5, 0.6] * np.column_stack([np.cos(angles), np.sin(angles)])
     sides = (

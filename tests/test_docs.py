@@ -1,9 +1,16 @@
+import dataclasses
+import doctest
+import inspect
 import re
 import shutil
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+import itk_retina
+from itk_retina import metrics
 from itk_retina.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -36,3 +43,57 @@ def test_the_manuals_code_runs(page, demo, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert not [target for target in targets if not (page.parent / target).exists()]
+
+
+PUBLIC = {name: getattr(itk_retina, name) for name in itk_retina.__all__} | {
+    name: getattr(metrics, name) for name in metrics.__all__
+}
+DOCUMENTED = {name: each for name, each in PUBLIC.items() if inspect.isclass(each) or inspect.isroutine(each)}
+WITH_EXAMPLES = {
+    *("register", "load", "Result", "read_image", "register_batch", "find_disc", "measure_disc", "evaluate"),
+    *("study_surface", "ImageToImageMetric", "Transform"),
+    *(each.__name__ for each in metrics.METRICS.values()),
+}
+
+
+@pytest.mark.parametrize("name", sorted(WITH_EXAMPLES))
+def test_the_docstrings_examples_run(name, demo, tmp_path, monkeypatch):
+    for image in ("fundus.jpg", "slo.png"):
+        shutil.copy(demo / image, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner()
+    outcomes = [runner.run(test) for test in doctest.DocTestFinder().find(PUBLIC[name], globs={})]
+    assert sum(each.attempted for each in outcomes) > 1
+    assert not sum(each.failed for each in outcomes)
+
+
+def test_every_example_is_run():
+    assert {name for name, each in DOCUMENTED.items() if ">>>" in each.__doc__} == WITH_EXAMPLES
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, each in DOCUMENTED.items() if dataclasses.is_dataclass(each)]
+)
+def test_a_public_class_describes_each_of_its_fields(name):
+    own = [each.name for each in fields(PUBLIC[name]) if each.init]
+    assert not [each for each in own if not re.search(rf"\b{each}\b", PUBLIC[name].__doc__)]
+    assert not PUBLIC[name].__doc__.startswith(f"{name}(")
+
+
+def own_classes(annotation):
+    if inspect.isclass(annotation) and annotation.__module__.startswith("itk_retina"):
+        yield annotation
+    for each in get_args(annotation):
+        yield from own_classes(each)
+
+
+@pytest.mark.parametrize("name", DOCUMENTED)
+def test_what_a_public_name_gives_is_public_too(name):
+    public = PUBLIC[name]
+    members = [getattr(each, "fget", each) for key, each in vars(public).items() if not key.startswith("_")]
+    given = [each.__annotations__.get("return") for each in (public, *members) if inspect.isfunction(each)]
+    if dataclasses.is_dataclass(public):
+        given += [each.type for each in fields(public)]
+    known = {*DOCUMENTED.values(), itk_retina.methods.Method}
+    internal = {"FeatureStack", "Neighbourhoods", "Binning", "Node"}
+    assert {each.__name__ for one in given for each in own_classes(one) if each not in known} <= internal

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import cloudpickle
 from tqdm import tqdm
@@ -20,6 +20,11 @@ from itk_retina._util.log import LOGGER
 from itk_retina._util.worker import Failure, attempt
 from itk_retina.errors import InputError
 
+if TYPE_CHECKING:
+    import distributed
+
+# A Dask scheduler's address, or a client of one.
+Scheduler: TypeAlias = "str | distributed.Client"
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -45,7 +50,7 @@ def run_jobs(
     items: Sequence[T],
     *,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
 ) -> list[R | Failure]:
     """``job(item)`` or a `Failure` for each item, in their order.
@@ -146,13 +151,13 @@ def _in_processes(job: Callable[[T], Any], items: Sequence[T], count: int) -> Ge
             yield from (future.result() for future in done)
 
 
-def _on_dask(job: Callable[[T], Any], items: Sequence[T], scheduler: Any) -> Generator[tuple[int, Any]]:
+def _on_dask(job: Callable[[T], Any], items: Sequence[T], scheduler: Scheduler) -> Generator[tuple[int, Any]]:
     if importlib.util.find_spec("distributed") is None:
         raise InputError("a Dask scheduler needs an extra: pip install 'itk-retina[dask]'")
     import distributed
 
     with ExitStack() as stack:
-        client = scheduler
+        client: Any = scheduler
         if not isinstance(scheduler, distributed.Client):
             try:
                 client = distributed.Client(scheduler, timeout=_DASK_CONNECT_SECONDS, set_as_default=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import run_jobs
+from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
 from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, as_pairs, match_pairs
@@ -27,7 +27,7 @@ def register_batch(
     fixed: PathLike | Sequence[PathLike] | None = None,
     moving: PathLike | Sequence[PathLike] | None = None,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
     report: bool = True,
     **settings: Any,
@@ -51,6 +51,12 @@ def register_batch(
 
     Raises:
         InputError: before any work, for a bad table, id, setting or output folder.
+
+    Examples:
+        >>> import itk_retina
+        >>> outcomes = itk_retina.register_batch([("eye1", "fundus.jpg", "slo.png")], "cohort", report=False)
+        >>> [(outcome.id, outcome.status) for outcome in outcomes]
+        [('eye1', 'ok')]
     """
     if pairs is not None and fixed is None and moving is None:
         rows = as_pairs(pairs)

@@ -53,10 +53,15 @@ class _Done(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one pair went. With the status "error" there is no result, and `reason` says why.
+    """How one pair of a batch went.
 
-    `folder` is for `itk_retina.load`. `resumed` says that an earlier run had finished the pair, and
-    `stamp` ties a grade to this very map.
+    Attributes:
+        id: the pair's name, and that of its folder.
+        status, reason: the verdict's; or "error", with no result, and why.
+        confidence, model, seconds: as of a `Result`.
+        folder: for `itk_retina.load`.
+        resumed: whether an earlier run had finished the pair.
+        stamp: ties a grade to this very map.
     """
 
     id: str

@@ -8,6 +8,7 @@ Write a measure as NAME or NAME:OPTION=VALUE,OPTION=VALUE, with + between the it
 import argparse
 import dataclasses
 import inspect
+import re
 import shutil
 import textwrap
 
@@ -40,9 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         shown.update(options)
         # A family's options are described once, in the class that its members share.
         family = [each for each in METRICS[name].__mro__ if each is METRICS[name] or _adds_options(each)]
-        summary, *details = (
-            part for each in family for part in inspect.cleandoc(each.__doc__ or "").split("\n\n")
-        )
+        summary, *details = (part for each in family for part in _paragraphs(each))
         _print(name, summary)
         if options:
             _print("", "  ".join(f"{option}={default}" for option, default in options.items()))
@@ -66,3 +65,8 @@ def _print(label: str, text: str) -> None:
     indent = max(map(len, METRICS)) + 2
     width = max(shutil.get_terminal_size().columns, 60)
     print(textwrap.fill(text, width, initial_indent=label.ljust(indent), subsequent_indent=" " * indent))
+
+
+def _paragraphs(measure: type) -> list[str]:
+    """Of its docstring, without the sections that are for Python's users."""
+    return re.split(r"\n\n(?:Args|Examples):", inspect.cleandoc(measure.__doc__ or ""))[0].split("\n\n")

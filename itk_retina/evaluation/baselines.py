@@ -29,9 +29,9 @@ from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import spread
 from itk_retina.verdict import Verdict
 
-# The mask stops this share of the image short of the aperture, whose edge would match any other.
+# The mask stops this fraction of the image short of the aperture, whose edge would match any other.
 RIM = 0.01
-# The sigma of the lighting, as a share of the image: several times the width of the widest vessel.
+# The sigma of the lighting, as a fraction of the image: several times the width of the widest vessel.
 LIGHTING = 0.025
 # A pyramid's coarsest level keeps this many pixels a side, or MI has too few to count.
 COARSEST_PX = 48
@@ -149,8 +149,8 @@ class SimpleItk(_Toolkit):
         method = sitk.ImageRegistrationMethod()
         method.SetMetricAsMattesMutualInformation(numberOfHistogramBins=32)
         method.SetMetricSamplingStrategy(method.RANDOM)
-        shares = [min(10_000 * factor**n / max(fixed.mask.sum(), 1), 1) for factor in factors]
-        method.SetMetricSamplingPercentagePerLevel(shares, SEED)
+        fractions = [min(10_000 * factor**n / max(fixed.mask.sum(), 1), 1) for factor in factors]
+        method.SetMetricSamplingPercentagePerLevel(fractions, SEED)
         method.SetMetricFixedMask(Image(fixed.mask, fixed.geometry).to_sitk())
         method.SetMetricMovingMask(Image(moving.mask, moving.geometry).to_sitk())
         method.SetInterpolator(sitk.sitkLinear)
@@ -218,7 +218,7 @@ class Ants(_Toolkit):
 
 
 def _start(pair: Pair, model: str) -> Transform:
-    """What the user gave or the files say; else the fields centred on each other, at equal size."""
+    """What the user gave or the files say; else the fields of view centred on each other, at equal size."""
     calibrated = pair.fixed.geometry.calibrated and pair.moving.geometry.calibrated
     known = calibrated or pair.landmarks or pair.fixed.geometry.size == pair.moving.geometry.size
     return given_start(pair, model) or (placed(pair) if known else Map(pair.centred))

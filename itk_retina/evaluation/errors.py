@@ -10,7 +10,7 @@ from itk_retina._util.types import Array, Points
 from itk_retina.evaluation.truth import Truth, placement
 from itk_retina.images.geometry import apply_matrix
 
-# The thresholds over which FIRE averages the share of successes (Hernandez-Matas et al., 2017).
+# The thresholds over which FIRE averages the fraction of successes (Hernandez-Matas et al., 2017).
 AUC_THRESHOLDS_PX = np.arange(1, 26)
 # An "ok" is false beyond this many tolerances; just over one, the landmarks' own noise may be to blame.
 FALSE_OK_TOLERANCES = 2
@@ -18,10 +18,12 @@ FALSE_OK_TOLERANCES = 2
 
 @dataclass(frozen=True)
 class Errors:
-    """Distances are in moving pixels.
+    """How far a map is from the truth, in moving pixels and degrees.
 
-    The landmark error is the mean miss of the whole map. The others are the thesis's T_err, R_err and
-    Reg_err: they compare where the truth and the map lay the template, by a linear fit to each.
+    Attributes:
+        translation_error_px, rotation_error_deg, corner_error_px: the thesis's T_err, R_err and Reg_err. They
+            compare where the truth and the map lay the template, by a linear fit to each.
+        landmark_error_px: the mean distance of the mapped landmarks from their partners.
     """
 
     translation_error_px: float
@@ -48,7 +50,7 @@ def measure_errors(fixed_to_moving: Callable[[Points], Points], truth: Truth) ->
 
 
 def success_curve(errors_px: Sequence[float], thresholds_px: Array) -> Array:
-    """The share of errors under each threshold."""
+    """The fraction of errors under each threshold."""
     return np.searchsorted(np.sort(errors_px), thresholds_px) / len(errors_px)
 
 
@@ -57,7 +59,7 @@ def auc(errors_px: Sequence[float]) -> float:
 
 
 def _degrees_between(first: Array, second: Array) -> float:
-    """The angle of the rotation nearest to the one that turns one linear part into the other."""
+    """The angle of the rotation nearest to the one that takes one linear part to the other."""
     u, _, vt = np.linalg.svd(first[:-1, :-1] @ np.linalg.pinv(second[:-1, :-1]))
     # The chord keeps its precision at small angles, where the trace's arc cosine does not.
     chord = np.linalg.norm(u @ vt - np.eye(len(u))) / np.sqrt(8)

@@ -10,7 +10,7 @@ from itk_retina._util.options import checked_flag, checked_number
 from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import run_jobs
+from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.baselines import Ants, Baseline, SimpleItk, StockElastix
@@ -28,6 +28,7 @@ from itk_retina.evaluation.truth import truth_column
 from itk_retina.io.folder import OutputFolder, headed
 from itk_retina.methods import METHODS, Method
 from itk_retina.methods.settings import Settings
+from itk_retina.metrics.catalogue import MetricLike
 
 BASELINES: dict[str, type[Method]] = {each.name: each for each in (StockElastix, SimpleItk, Ants, Sift)}
 TRIALS, SCORES, PAGE = "errors.csv", "scores.csv", "evaluation.html"
@@ -39,7 +40,7 @@ FOLDER = OutputFolder(
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A trial for each pair and method, pair by pair. Print it for a summary."""
+    """The `trials` of each pair and method, pair by pair. Print it for a summary."""
 
     trials: Sequence[Trial]
 
@@ -69,12 +70,12 @@ def evaluate(
     output: PathLike | None = None,
     *,
     methods: str | Method | Sequence[str | Method] | Mapping[str, Mapping[str, Any]] = "auto",
-    metrics: Any = (),
+    metrics: MetricLike | Sequence[MetricLike] | None = (),
     baselines: bool = False,
     tolerance_px: float | None = None,
     different_eyes: bool = False,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -97,6 +98,16 @@ def evaluate(
     Raises:
         InputError: before any work, for a bad table, setting or output folder. A pair that cannot be read
             gives trials with the status "error".
+
+    Examples:
+        >>> import itk_retina
+        >>> import numpy as np
+        >>> from pathlib import Path
+        >>> from itk_retina import simulate
+        >>> np.savetxt("truth.txt", np.hstack(simulate.simulate_slo(simulate.photograph()).landmarks()))
+        >>> _ = Path("pairs.csv").write_text("fixed,moving,landmarks\\nfundus.jpg,slo.png,truth.txt")
+        >>> itk_retina.evaluate("pairs.csv", workers=1).scores["auto"].solved
+        1
     """
     rows = as_pairs(pairs)
     different_eyes = checked_flag(different_eyes, "different_eyes")

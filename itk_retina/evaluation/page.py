@@ -109,9 +109,11 @@ def _curves(ax: Any, scores: Sequence[Score], relative: bool) -> None:
     for index, score in reversed([*enumerate(scores)]):
         units = [trial.tolerance_px if relative else 1 for trial in score.trials if trial.errors]
         steps = np.sort(np.fmin(np.divide(score.values(), units), 2 * end))
-        shares = np.linspace(0, 100, len(steps) + 1)
+        fractions = np.linspace(0, 100, len(steps) + 1)
         colour, dash = _look(index)
-        ax.step([0, *steps, 2 * end], [*shares, 100], where="post", color=colour, linestyle=dash, linewidth=2)
+        ax.step(
+            [0, *steps, 2 * end], [*fractions, 100], where="post", color=colour, linestyle=dash, linewidth=2
+        )
     if relative:
         ax.axvline(1, color=COLOURS[-1], linewidth=0.8, linestyle="dotted")
     unit = "tolerances" if relative else "px"

@@ -24,7 +24,7 @@ INLIER_PX = 5.0
 RANSAC_TRIALS = 10_000
 # How many inliers each model needs, at several for each of its parameters. The fewest are also an "ok".
 NEEDED = {"similarity": 8, "affine": 15, "quadratic": 40}
-# Each refit reaches more of the matches that the last model could not bend to.
+# Each refit reaches more of the matches that the last model could not follow.
 REFITS = 3
 
 

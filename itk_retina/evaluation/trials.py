@@ -19,9 +19,14 @@ _warmed_up: set[str] = set()
 
 @dataclass(frozen=True)
 class Trial:
-    """`status` is the method's own verdict, "unjudged" if it gives none, or "error" if it could not run.
+    """One method on one pair.
 
-    `errors` is None for a pair with no truth. `map` takes fixed pixels to moving ones.
+    Attributes:
+        id, method: the pair's name, and the method's as the tables give it.
+        status, reason, confidence: its own verdict; "unjudged" if it gives none, "error" if it stopped.
+        errors, tolerance_px: against the truth (None without one), and the error that counts as solved.
+        same_eye: false if no alignment of the pair can be right.
+        seconds, model, map: as of a `Result`.
     """
 
     id: str
@@ -92,12 +97,13 @@ class Contender:
 
 @dataclass(frozen=True)
 class Score:
-    """One method's trials. Figures of accuracy are over the pairs with a truth, and NaN if there are none."""
+    """One `method` and its `trials`. Accuracy is over the pairs with a truth, and NaN if there are none."""
 
     method: str
     trials: Sequence[Trial] = field(repr=False)
 
     def count(self, status: str) -> int:
+        """The trials with this status."""
         return sum(trial.status == status for trial in self.trials)
 
     def values(self, error: str = "landmark_error_px") -> list[float]:
@@ -105,17 +111,21 @@ class Score:
         return [getattr(trial.errors, error) for trial in self.trials if trial.errors]
 
     def median(self, error: str = "landmark_error_px") -> float:
+        """Of one of the fields of `Errors`."""
         return _median(self.values(error))
 
     def mean(self, error: str = "landmark_error_px") -> float:
+        """Of one of the fields of `Errors`."""
         return float(np.mean(self.values(error) or math.nan))
 
     @property
     def measured(self) -> int:
+        """How many pairs have a truth."""
         return len(self.values())
 
     @property
     def solved(self) -> int:
+        """How many are within their tolerance."""
         return sum(bool(trial.solved) for trial in self.trials)
 
     @property
@@ -131,6 +141,7 @@ class Score:
 
     @property
     def auc(self) -> float:
+        """FIRE's area under the success curve."""
         return auc(self.values()) if self.measured else math.nan
 
     @property

@@ -20,7 +20,7 @@ from itk_retina.transforms.lattice import lattice, spread
 COLUMNS = ("landmarks", "true_transform")
 # Of the moving image's longer side. FIRE's 25 of 2912 pixels, and the thesis's 3 of 288, are about this.
 DEFAULT_TOLERANCE = 0.01
-# Landmarks that spread less than this share as far across as along are too near a line for an affine fit.
+# Landmarks that spread less than this fraction as far across as along are too near a line for an affine fit.
 MIN_SPREAD = 0.1
 # Points a side of the lattices that find a true transform's overlap, and then stand for its landmarks.
 SEARCH_POINTS, TRUE_POINTS = 41, 11

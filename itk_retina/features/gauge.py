@@ -106,10 +106,10 @@ class Feature:
             if self.across:
                 by_v = by_direction(self.across, directions[:-1])
                 by_w = [by_w[0] + by_v[1], by_w[1] - by_v[0]]
-            # w keeps its length, so only the part of a change that turns it counts.
+            # w keeps its length, so only the part of a change that rotates it counts.
             radial = sum(part * unit for part, unit in zip(by_w, w, strict=True))
-            turning = [(part - radial * unit) * inverse for part, unit in zip(by_w, w, strict=True)]
-            terms = _expand(directions) | _expand([turning])
+            rotation = [(part - radial * unit) * inverse for part, unit in zip(by_w, w, strict=True)]
+            terms = _expand(directions) | _expand([rotation])
             return self._transposed({orders: weight * slope for orders, weight in terms.items()})
 
         return contract(directions), pullback

@@ -5,7 +5,7 @@ import numpy as np
 
 from itk_retina._util.types import Array, Mask
 
-# The thesis's windows of 20 and 50 pixels, as shares of the longer side of its 564 x 367 photographs.
+# The thesis's windows of 20 and 50 pixels, as fractions of the longer side of its 564 x 367 photographs.
 COLUMN_WINDOW = 20 / 564
 ROW_WINDOW = 50 / 564
 
@@ -21,7 +21,7 @@ def projection_centre(grey: Array, mask: Mask | None = None) -> tuple[float, flo
     inside = cv2.erode(inside, np.ones((3, 3), np.uint8))
     pixels = grey.astype(np.float32)
     across, down = (np.abs(cv2.Sobel(pixels, cv2.CV_32F, *order)) * inside for order in ((1, 0), (0, 1)))
-    width, height = (int(share * max(grey.shape)) | 1 for share in (COLUMN_WINDOW, ROW_WINDOW))
+    width, height = (int(fraction * max(grey.shape)) | 1 for fraction in (COLUMN_WINDOW, ROW_WINDOW))
     x = _fullest_window(across.sum(axis=0), width)
     y = _fullest_window(down[:, max(x - width // 2, 0) : x + width // 2 + 1].sum(axis=1), height)
     return float(x), float(y)

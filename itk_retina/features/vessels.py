@@ -17,7 +17,7 @@ EDGE_SIGMA_PX = 0.8
 POOL_SIGMA_PX = 1.0
 # This close to a mask's edge, a filter sees only one side.
 MARGIN_PX = 2
-# Single precision leaves ripples of up to this share of the brightness in a flat image.
+# Single precision leaves ripples of up to this fraction of the brightness in a flat image.
 ROUNDING = 1e-5
 
 
@@ -72,7 +72,7 @@ def bands(details: Array, mask: Mask) -> list[Array]:
 
 
 def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
-    """By x and by y, for each channel: central differences, or with `ksize` 3 Sobel's, which turn truer."""
+    """By x and by y, for each channel: central differences, or with `ksize` 3 Sobel's, more isotropic."""
     scale = 1 / 2 if ksize == 1 else 1 / 8
     return cv2.Sobel(image, -1, 1, 0, None, ksize, scale), cv2.Sobel(image, -1, 0, 1, None, ksize, scale)
 

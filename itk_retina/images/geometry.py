@@ -10,10 +10,13 @@ from itk_retina._util.types import Array, Points
 
 @dataclass(frozen=True)
 class Geometry:
-    """A pixel grid as ITK describes it: every tuple runs x, y[, z], and `direction` is row-major.
+    """A pixel grid as ITK describes it. Every tuple runs x, y[, z].
 
-    `calibrated` says that the spacing is in millimetres and not a stand-in of 1. A 2D image that came
-    as the one slice of a volume keeps that volume's grid in `volume`.
+    Attributes:
+        size, spacing, origin: the count of pixels, their distance apart, and the first one's position.
+        direction: the matrix whose columns are the axes, row by row.
+        calibrated: whether the spacing is in millimetres, and not a stand-in of 1.
+        volume: for a 2D image that came as the one slice of a volume, that volume's grid.
     """
 
     size: tuple[int, ...]
@@ -93,9 +96,11 @@ class Geometry:
         return np.linalg.inv(self.pixels_to_physical)
 
     def to_physical(self, pixels: Points) -> Points:
+        """The physical positions of (N, ndim) pixels."""
         return apply_matrix(self.pixels_to_physical, pixels)
 
     def to_pixels(self, physical: Points) -> Points:
+        """The inverse of `to_physical`."""
         return apply_matrix(self.physical_to_pixels, physical)
 
     def is_consistent(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -10,16 +10,23 @@ from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 
+if TYPE_CHECKING:
+    import itk
+    import SimpleITK as sitk
+
 Eye = Literal["left", "right"]
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Pixels as (y, x) or (z, y, x), with a last axis for channels if there are several.
+    """An image in memory. It holds no other metadata, so no patient identifier can travel with it.
 
-    It holds no metadata beyond these fields, so no patient identifier can travel with it. `source` is the
-    file that it came from, if any, and `part` the choice among that file's images. On an OCT scan's localiser
-    or en-face projection, `bscan_lines` is the pixel of every A-scan, as (B-scans, A-scans, 2).
+    Attributes:
+        pixels: as (y, x) or (z, y, x), with a last axis for channels if there are several.
+        geometry: where they lie.
+        eye: "left" or "right", if the file says.
+        source, part: the file that it came from, if any, and the choice among that file's images.
+        bscan_lines: on an OCT scan's localiser or projection, each A-scan's pixel, as (B-scans, A-scans, 2).
     """
 
     pixels: Array
@@ -47,14 +54,14 @@ class Image:
         return cls(pixels, Geometry.of_pixels(pixels.shape[:ndim][::-1]))
 
     @classmethod
-    def from_sitk(cls, image: Any, called: str = "image") -> Self:
+    def from_sitk(cls, image: "sitk.Image", called: str = "image") -> Self:
         import SimpleITK as sitk
 
         grid = image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection()
         return cls._from_grid(sitk.GetArrayFromImage(image), grid, called)
 
     @classmethod
-    def from_itk(cls, image: Any, called: str = "image") -> Self:
+    def from_itk(cls, image: "itk.Image", called: str = "image") -> Self:
         import itk
 
         region = image.GetBufferedRegion()
@@ -76,7 +83,7 @@ class Image:
     def channels(self) -> int:
         return self.pixels.shape[-1] if self.pixels.ndim > self.geometry.ndim else 1
 
-    def to_sitk(self, *, as_given: bool = True) -> Any:
+    def to_sitk(self, *, as_given: bool = True) -> "sitk.Image":
         """As a SimpleITK image. `as_given` turns the one slice of a volume back into that volume."""
         import SimpleITK as sitk
 
@@ -87,7 +94,7 @@ class Image:
         image.SetDirection(geometry.direction)
         return image
 
-    def to_itk(self, *, as_given: bool = True) -> Any:
+    def to_itk(self, *, as_given: bool = True) -> "itk.Image":
         """As an ITK image; see `to_sitk`."""
         import itk
 

@@ -9,9 +9,9 @@ from itk_retina._util.types import Array
 
 # Exports with lines on them are 8-bit and of a screen's size.
 MAX_SIDE_PX = 2000
-# A drawn line is narrower than this, and spans at least this share of the image.
+# A drawn line is narrower than this, and spans at least this fraction of the image.
 WIDTH_PX = 7
-MIN_LENGTH_SHARE = 0.15
+MIN_LENGTH_FRACTION = 0.15
 # It is near full brightness and this much brighter than its surroundings, or this much more colourful.
 FULL, BRIGHTER, MORE_COLOURFUL = 240, 30, 70
 # In a rougher image, such as an OCT angiogram, the vessels themselves look like that.
@@ -28,7 +28,7 @@ def without_lines(pixels: Array) -> Array:
     marks = (brightest >= FULL) & (above > BRIGHTER)
     if len(channels) == 3:
         marks |= cv2.morphologyEx(brightest - darkest, cv2.MORPH_TOPHAT, square) > MORE_COLOURFUL
-    shortest = MIN_LENGTH_SHARE * min(marks.shape)
+    shortest = MIN_LENGTH_FRACTION * min(marks.shape)
     # A vessel segmentation, whose background is blank, is all lines.
     if np.count_nonzero(marks) < shortest or not 0 < np.percentile(above[::5, ::5], 70) < MAX_ROUGHNESS:
         return pixels

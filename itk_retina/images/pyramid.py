@@ -14,10 +14,10 @@ from itk_retina.images.image import Image
 from itk_retina.images.overlay import without_lines
 from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 
-# Vessels are darkest in green; it is passed over only when it has under this share of another's spread.
+# Vessels are darkest in green; it is passed over only when it has under this fraction of another's spread.
 FLAT_GREEN = 0.2
-# The longer side at which the imaged field is sought.
-FIELD_SIZE = 256
+# The longer side at which the field of view is sought.
+THUMBNAIL_PX = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Level:
 class Pyramid:
     """The levels of one image.
 
-    A `retinal` 2D image is seen through its green channel and, unless a mask is given, its imaged field. Any
+    A `retinal` 2D image is seen through its green channel and, unless a mask is given, its field of view. Any
     other is seen whole, by the mean of its colours. Transparent and non-finite pixels never count.
     """
 
@@ -166,7 +166,7 @@ def _thumbnail(colours: Array, valid: Mask | None) -> Array:
     if valid is not None:  # shown as a black surround
         colours = np.where(valid.reshape(*valid.shape, *[1] * (colours.ndim - 2)), colours, colours.min())
     size = np.array(colours.shape[1::-1])
-    size = np.maximum(size * min(FIELD_SIZE / size.max(), 1), 1).astype(int)
+    size = np.maximum(size * min(THUMBNAIL_PX / size.max(), 1), 1).astype(int)
     # Averaging four samples a pixel calms the noise, at a fraction of the cost of averaging them all.
     if colours.shape[1] > 2 * size[0]:
         colours = cv2.resize(colours, (2 * size).tolist(), interpolation=cv2.INTER_NEAREST_EXACT)

@@ -35,7 +35,7 @@ SMOOTH_TABLE_POINTS = 40_000
 LINEAR_PX = 2e-3
 # The table goes on for this many points past the image's edge, where the spline through it fades.
 MARGIN = 6
-# A 3D transform may tilt one slice against the other by this share of its width.
+# A 3D transform may tilt one slice against the other by this fraction of its width.
 MAX_TILT = 0.01
 _SUPERBLOCK_BYTES = 64
 

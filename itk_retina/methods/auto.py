@@ -14,7 +14,8 @@ from itk_retina.stages.parametrisation import nearest_similarity
 from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
 from itk_retina.transforms import LINEAR_MODELS, Map, Transform
 
-# Pixels across a whole field in the last step, at which the smallest vessels of a photograph just show.
+# Pixels across a whole field of view in the last step, at which the smallest vessels of a photograph just
+# show.
 FINAL_SIZE = 460
 # A rigid map takes the scale that the images' spacing implies if the measured one is this close to it.
 SAME_SCALE = 0.03

@@ -31,7 +31,7 @@ FINEST_SAMPLED = {2: 1024, 3: 256}
 FINEST_WHOLE = {2: 512, 3: 80}
 # A coarse level only has to hand the next one a start.
 COARSE_TOLERANCE_PX = 0.05
-# Blur widens an outline, and a zoom gains by following it. If no inner edge confirms it, it must gain this.
+# Blur widens an outline, which biases the scale. Unless inner edges confirm a zoom, it must gain this factor.
 CLEAR_GAIN = 1.25
 
 

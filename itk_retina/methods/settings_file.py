@@ -30,7 +30,7 @@ class _Stored(msgspec.Struct):
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
-    """The checked keywords of `register` that a file holds."""
+    """The checked keywords of `register` that the JSON file at `path` holds."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"settings: expected a file's path, got a {type(path).__name__}")
     stored = read_json(path)

@@ -32,7 +32,7 @@ ROTATION_STEP = 0.5
 ROTATIONS = (13, 5, 1)
 FACTORS = (4, 2, 1)
 INNER_RADIUS_PX, OUTER_RADIUS_PX = 3, 5
-# The first simplex spans this share of the template; later ones only mend a coarser level's rounding.
+# The first simplex spans this fraction of the template; later ones only mend a coarser level's rounding.
 FIRST_STEP = 0.1
 LATER_STEP_PX = 2
 LATER_MARGIN_PX = 12
@@ -43,6 +43,7 @@ class Thesis(Checked, Method):
     """`initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
 
     `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
+    Without `pyramid`, only the finest level runs.
     `rotations` counts the first level's rotations, half a degree apart, and `windows` those along each side.
     With a `stiffness` of 0 the spline goes through every window's shift, even one that slid along a vessel.
     """

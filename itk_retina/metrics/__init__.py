@@ -2,7 +2,7 @@
 
 from itk_retina.metrics.base import BoundMetric, Metric
 from itk_retina.metrics.bins import bin_count
-from itk_retina.metrics.catalogue import METRICS, Weighted, as_metric
+from itk_retina.metrics.catalogue import METRICS, MetricLike, Weighted, as_metric
 from itk_retina.metrics.correlation import NCC, SSD, CorrelationRatio
 from itk_retina.metrics.covariance.measures import FMI, FNMI, NIMI, RMI, CovarianceMeasure, Variates
 from itk_retina.metrics.function import Function
@@ -30,6 +30,7 @@ __all__ = [
     "CovarianceMeasure",
     "Function",
     "Metric",
+    "MetricLike",
     "Parzen",
     "Prior",
     "PriorMI",

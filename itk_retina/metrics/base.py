@@ -22,7 +22,8 @@ class BoundMetric(ABC):
     """
 
     @abstractmethod
-    def value(self, moving: Array, mask: Mask | None = None) -> float: ...
+    def value(self, moving: Array, mask: Mask | None = None) -> float:
+        """The metric against an array of the fixed one's shape."""
 
     def value_and_gradient(self, moving: Array, mask: Mask | None = None) -> tuple[float, Array]:
         """The value, and its derivative by each pixel of `moving`. Only where `Metric.has_gradient`."""
@@ -48,6 +49,7 @@ class Metric(ABC):
 
     @property
     def has_gradient(self) -> bool:
+        """Whether `value_and_gradient` works."""
         return False
 
     @property
@@ -69,7 +71,8 @@ class Metric(ABC):
         return self
 
     @abstractmethod
-    def bind(self, fixed: Array) -> BoundMetric: ...
+    def bind(self, fixed: Array) -> BoundMetric:
+        """Do the work on the fixed image once, for many moving ones."""
 
     def __call__(self, fixed: Array, moving: Array, mask: Mask | None = None) -> float:
         return self.bind(fixed).value(moving, _not_empty(mask))
@@ -77,6 +80,7 @@ class Metric(ABC):
     def value_and_gradient(
         self, fixed: Array, moving: Array, mask: Mask | None = None
     ) -> tuple[float, Array]:
+        """The value, and its derivative by each pixel of `moving`."""
         return self.bind(fixed).value_and_gradient(moving, _not_empty(mask))
 
     def __str__(self) -> str:

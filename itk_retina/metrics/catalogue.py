@@ -38,7 +38,16 @@ def as_metric(given: MetricLike) -> Metric:
 
 @dataclass(frozen=True)
 class Weighted(Metric):
-    """A weighted sum of other metrics. Without `weights`, each has a weight of 1."""
+    """A weighted sum of other metrics. Without `weights`, each has a weight of 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> both = metrics.Weighted(["ncc", metrics.SSD()], weights=[2, 1])
+        >>> round(both(image, image + 1), 3)
+        1.0
+    """
 
     name = "weighted"
     metrics: Sequence[Any] = ()
@@ -94,9 +103,9 @@ class _BoundSum(BoundMetric):
         return total, slope
 
     def value_at(self, moving: Array, points: Array, mask: Mask | None = None) -> float:
-        values, shares, usable = sampled(self._shape, moving, points, mask)
+        values, fractions, usable = sampled(self._shape, moving, points, mask)
         resampled = np.zeros(self._shape)
-        resampled[usable] = (values * shares).sum(axis=0)
+        resampled[usable] = (values * fractions).sum(axis=0)
         return sum(
             weight * (term.value_at(moving, points, mask) if needs_points else term.value(resampled, usable))
             for weight, term, needs_points in self._terms

@@ -12,7 +12,15 @@ from itk_retina.metrics.bins import Binning, checked_bins
 
 @dataclass(frozen=True)
 class NCC(Checked, PointMeasure):
-    """Normalised cross-correlation, from -1 to 1. With `absolute`, inverted contrast matches too."""
+    """Normalised cross-correlation, from -1 to 1. With `absolute`, inverted contrast matches too.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> round(metrics.NCC()(image, 1 - image), 3), round(metrics.NCC(absolute=True)(image, 1 - image), 3)
+        (-1.0, 1.0)
+    """
 
     name = "ncc"
     has_gradient = True
@@ -27,7 +35,14 @@ class NCC(Checked, PointMeasure):
 
 @dataclass(frozen=True)
 class SSD(PointMeasure):
-    """Squared difference, as minus its mean: higher is better, and a small overlap gains nothing."""
+    """Squared difference, as minus its mean: higher is better, and a small overlap gains nothing.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> metrics.SSD()(np.zeros((4, 4)), np.full((4, 4), 3.0))
+        -9.0
+    """
 
     name = "ssd"
     has_gradient = True
@@ -42,7 +57,18 @@ class SSD(PointMeasure):
 
 @dataclass(frozen=True)
 class CorrelationRatio(PointMeasure):
-    """Correlation ratio, from 0 to 1: how much of the moving image's variance the fixed one explains."""
+    """Correlation ratio, from 0 to 1: how much of the moving image's variance the fixed one explains.
+
+    Args:
+        bins: a count or a rule, for the fixed image's values.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> levels = np.arange(64).reshape(8, 8) % 4  # four values, equally often
+        >>> round(metrics.CorrelationRatio(bins=4)(levels, (levels - 1.5) ** 2), 3)  # any function of them
+        1.0
+    """
 
     name = "cr"
     has_gradient = True

@@ -13,7 +13,7 @@ from itk_retina.metrics.bins import Binning
 SPLINE_VARIANCE = 1 / 3
 # Points along each axis of a cell at which NP-windows reads the interpolated images, in 2D and in 3D.
 NP_POINTS = {2: 6, 3: 3}
-# NP-windows takes an even share of the cells of anything larger.
+# NP-windows takes an even fraction of the cells of anything larger.
 NP_MAX_CELLS = 2**20
 # Samples handled at once, so that the temporary arrays stay in the cache.
 _CHUNK = 2**14
@@ -153,11 +153,11 @@ def _simplex_weights(ndim: int) -> Array:
         # Walk from one corner to the opposite one, along the axis of the largest coordinate first.
         corner = [0] * ndim
         order = np.argsort(-point)
-        shares = -np.diff([1, *point[order], 0])
-        row[tuple(corner)] = shares[0]
-        for axis, share in zip(order, shares[1:], strict=True):
+        fractions = -np.diff([1, *point[order], 0])
+        row[tuple(corner)] = fractions[0]
+        for axis, fraction in zip(order, fractions[1:], strict=True):
             corner[axis] = 1
-            row[tuple(corner)] = share
+            row[tuple(corner)] = fraction
     # The thesis cuts each square along the other diagonal.
     return weights[..., ::-1].reshape(len(points), -1)
 

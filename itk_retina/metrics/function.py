@@ -20,6 +20,16 @@ class Function(Measure):
 
     The mask is always an array. A function that takes none gets just the pixels that count, as two vectors,
     unless every pixel does.
+
+    Args:
+        call: the function, which gives one number: higher for better.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> closeness = metrics.Function(lambda fixed, moving: -np.abs(fixed - moving).mean())
+        >>> closeness(np.zeros((4, 4)), np.ones((4, 4)))
+        -1.0
     """
 
     name = "function"

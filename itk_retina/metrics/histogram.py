@@ -157,7 +157,19 @@ class HistogramMeasure(Checked, PointMeasure):
 
 @dataclass(frozen=True)
 class MI(HistogramMeasure):
-    """Mutual information in nats, H(A) + H(B) - H(A, B)."""
+    """Mutual information in nats, H(A) + H(B) - H(A, B).
+
+    Args:
+        bins: a count or a rule, or a pair of them for the fixed and the moving image.
+        density, width, k, limits: how the joint histogram is estimated; see `HistogramMeasure`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> levels = np.arange(64).reshape(8, 8) % 4  # four values, equally often
+        >>> round(metrics.MI(bins=4)(levels, 3 - levels), 3)  # log 4
+        1.386
+    """
 
     name = "mi"
 
@@ -167,7 +179,19 @@ class MI(HistogramMeasure):
 
 @dataclass(frozen=True)
 class NMI(HistogramMeasure):
-    """Normalised mutual information, (H(A) + H(B)) / H(A, B), from 1 to 2."""
+    """Normalised mutual information, (H(A) + H(B)) / H(A, B), from 1 to 2.
+
+    Args:
+        bins: a count or a rule, or a pair of them for the fixed and the moving image.
+        density, width, k, limits: how the joint histogram is estimated; see `HistogramMeasure`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> levels = np.arange(64).reshape(8, 8) % 4  # four values, equally often
+        >>> round(metrics.NMI(bins=4)(levels, 3 - levels), 3), round(metrics.NMI(bins=4)(levels, levels.T), 3)
+        (2.0, 1.0)
+    """
 
     name = "nmi"
     unrelated = 1.0
@@ -178,7 +202,19 @@ class NMI(HistogramMeasure):
 
 @dataclass(frozen=True)
 class ECC(HistogramMeasure):
-    """Entropy correlation coefficient, 2 I(A; B) / (H(A) + H(B)), from 0 to 1."""
+    """Entropy correlation coefficient, 2 I(A; B) / (H(A) + H(B)), from 0 to 1.
+
+    Args:
+        bins: a count or a rule, or a pair of them for the fixed and the moving image.
+        density, width, k, limits: how the joint histogram is estimated; see `HistogramMeasure`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> levels = np.arange(64).reshape(8, 8) % 4  # four values, equally often
+        >>> round(metrics.ECC(bins=4)(levels, levels // 2), 3)  # 2 log 2 / (log 4 + log 2)
+        0.667
+    """
 
     name = "ecc"
 

@@ -33,6 +33,14 @@ class Parzen(Checked, Measure):
     Each sample has up to `samples` pixels, drawn by `seed`. Of vectors no longer than both samples together,
     the first half is A and the rest is B, so a stochastic optimizer can draw its own. `sigma` is the window's
     width in standard deviations of the sampled pixels or, without `standardise`, in the images' own units.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> value, gradient = metrics.Parzen(samples=200).value_and_gradient(image, 1 - image)
+        >>> value > 0.5, gradient.shape
+        (True, (64, 64))
     """
 
     name = "parzen"
@@ -92,15 +100,15 @@ def _information(u: Array, v: Array, split: int, gradient: bool) -> Scored:
         (log_u, _), (log_v, weights_v), (log_both, weights_both) = map(_log_mean, (by_u, by_v, by_u + by_v))
         total += float((log_both - log_u - log_v).sum())
         if gradient:
-            pull = (weights_v - weights_both) * dv
-            slope[rows] += pull.sum(axis=1)
-            slope[:split] -= pull.sum(axis=0)
+            terms = (weights_v - weights_both) * dv
+            slope[rows] += terms.sum(axis=1)
+            slope[:split] -= terms.sum(axis=0)
     count = len(v) - split
     return total / count, slope / count
 
 
 def _log_mean(exponents: Array) -> tuple[Array, Array]:
-    """The log of each row's mean of exp, and each term's share of it: the paper's W."""
+    """The log of each row's mean of exp, and each term's fraction of it: the paper's W."""
     largest = exponents.max(axis=1, keepdims=True)
     terms = np.exp(np.maximum(exponents - largest, _LEAST_EXPONENT))
     sums = terms.sum(axis=1, keepdims=True)

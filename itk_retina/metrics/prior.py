@@ -30,7 +30,10 @@ _INLINE = "base64:"
 
 @dataclass(frozen=True)
 class Prior:
-    """The mean joint histogram of registered pairs. Each image's bins span its own range in the overlap."""
+    """The mean joint histogram of registered pairs. Each image's bins span its own range in the overlap.
+
+    Make one with `learn` or `load`. `stored` holds its bytes, and `source` is the file that it came from.
+    """
 
     # The bytes of a .npy file, so that priors compare, hash and travel by their content.
     stored: bytes = field(repr=False)
@@ -99,10 +102,21 @@ class PriorMI(Checked, PointMeasure):
     """MI of the pair's joint histogram joined with a learnt one; `prior` is a Prior or its file.
 
     With p for the pair, q for the prior and w for `weight`, "mix" takes (1 - w) p + w q, and "product" p q^w.
+
+    Args:
+        rule: "mix" or "product".
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> learnt = metrics.PriorMI(metrics.Prior.learn([(image, 1 - image)]), weight=0.5)
+        >>> learnt(image, 1 - image) > learnt(image, image)  # plain MI would not tell these apart
+        True
     """
 
     name = "prior_mi"
-    prior: Any
+    prior: Prior | PathLike
     weight: Annotated[float, within(0, 1)] = 0.5
     rule: Literal["mix", "product"] = "mix"
 
@@ -115,6 +129,7 @@ class PriorMI(Checked, PointMeasure):
         self._settle(prior=self.prior if isinstance(self.prior, Prior) else Prior.load(self.prior))
 
     def score_samples(self, fixed: Array, moving: Array, gradient: bool) -> Scored:
+        assert isinstance(self.prior, Prior)
         q, w = self.prior.joint / self.prior.joint.sum(), self.weight
         p = _probabilities(fixed, moving, q.shape)
         return MI().of_joint((1 - w) * p + w * q if self.rule == "mix" else p * q**w), None

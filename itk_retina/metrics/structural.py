@@ -46,7 +46,20 @@ class _GradientMeasure(Checked, Measure):
 
 @dataclass(frozen=True)
 class GMI(_GradientMeasure):
-    """Gradient MI: MI times a sum that rewards strong gradients of the same or opposite direction."""
+    """Gradient MI: MI times a sum that rewards strong gradients of the same or opposite direction.
+
+    Args:
+        bins: a count or a rule.
+        sigma: the scale of the gradient, in pixels.
+        normalised: whether NMI takes the place of MI.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> metrics.GMI(sigma=1)(image, 1 - image) > metrics.GMI(sigma=1)(image, image[::-1])
+        True
+    """
 
     name = "gmi"
 
@@ -65,7 +78,20 @@ class GMI(_GradientMeasure):
 
 @dataclass(frozen=True)
 class GIMI(_GradientMeasure):
-    """Gradient-image MI: MI of the images times MI of their gradient magnitudes."""
+    """Gradient-image MI: MI of the images times MI of their gradient magnitudes.
+
+    Args:
+        bins: a count or a rule.
+        sigma: the scale of the gradient, in pixels.
+        normalised: whether NMI takes the place of MI.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> metrics.GIMI(bins=16)(image, 1 - image) > metrics.GIMI(bins=16)(image, image[::-1])
+        True
+    """
 
     name = "gimi"
 
@@ -80,6 +106,18 @@ class SecondOrderMI(Checked, Measure):
 
     The companion is the magnitude of the gradient by central differences, the mean or median of the 3 x 3
     window, or the pixel to the left or right.
+
+    Args:
+        bins: along each of the four axes.
+        normalised: whether NMI takes the place of MI.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> second = metrics.SecondOrderMI(companion="mean", bins=4)
+        >>> second(image, 1 - image) > second(image, image[::-1])
+        True
     """
 
     name = "second_order_mi"

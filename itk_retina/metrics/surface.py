@@ -1,7 +1,6 @@
 """A covariance measure at every whole-pixel translation of a small image over a larger one (thesis 5.6.1)."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import cv2
 import numpy as np
@@ -9,13 +8,13 @@ import numpy as np
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.features.stack import checked_mask, checked_pixels, usable
-from itk_retina.metrics.catalogue import as_metric
+from itk_retina.metrics.catalogue import MetricLike, as_metric
 from itk_retina.metrics.covariance.measures import CovarianceMeasure
 from itk_retina.metrics.covariance.translations import SlidingSums
 
 
 def translation_surfaces(
-    metric: Any,
+    metric: MetricLike,
     large: Array,
     smalls: Iterable[Array],
     mask: Mask | None = None,

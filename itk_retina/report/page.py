@@ -127,7 +127,7 @@ def _scene_data(scene: Scene, result: "Result", pictures: list[Picture]) -> dict
     def layer(side: Side, own: list[Picture]) -> dict[str, Any]:
         return {
             "pictures": places(own),
-            "field": side.field.round(2).tolist(),
+            "edge": side.edge.round(2).tolist(),
             "size": side.geometry.size,
             "spacing": side.geometry.spacing,
             "calibrated": side.geometry.calibrated,
@@ -138,7 +138,7 @@ def _scene_data(scene: Scene, result: "Result", pictures: list[Picture]) -> dict
         "fixed": layer(scene.fixed, scene.fixed.pictures(scene.focus)),
         "moving": layer(scene.moving, scene.moving_pictures),
         "unaligned": layer(scene.unaligned, [scene.unaligned.whole]),
-        "aligned": {"pictures": places(scene.aligned_pictures()), "field": scene.footprint.round(2).tolist()},
+        "aligned": {"pictures": places(scene.aligned_pictures()), "edge": scene.footprint.round(2).tolist()},
         "before": scene.before[:2].tolist(),
         "overlaps": scene.overlap is not None,
         "focus": scene.focus.tolist(),

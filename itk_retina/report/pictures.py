@@ -16,7 +16,7 @@ from itk_retina.io.images.write import jpeg_bytes
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import whole_box
 
-# The share of values, in percent, shown as black and as white where an image has no tones of its own.
+# The fraction of values, in percent, shown as black and as white where an image has no tones of its own.
 CLIPPED = 0.1
 # An 8-bit image that never reaches this level is too dark to show as it is.
 DIM = 128

@@ -33,13 +33,13 @@ def checkerboard(result: "Result", tiles: int = 8) -> Picture:
     extent = np.ptp(box, axis=0) * scene.fixed.geometry.spacing
     size = np.maximum(np.round(CHECKERBOARD_PX * extent / extent.max()), 2).astype(int).tolist()
 
-    def layer(side: Side, to_own: Transform, field: Points) -> tuple[Array, Mask]:
+    def layer(side: Side, to_own: Transform, edge: Points) -> tuple[Array, Mask]:
         source = side.full.part(scene.focus_on(to_own), 2 * CHECKERBOARD_PX)
         seen = source.seen_through(to_own, box, size)
-        corners = apply_matrix(np.linalg.inv(seen.to_image), field).round().astype(np.int32)
+        corners = apply_matrix(np.linalg.inv(seen.to_image), edge).round().astype(np.int32)
         return np.atleast_3d(seen.pixels), cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], 1) > 0
 
-    fixed, in_fixed = layer(scene.fixed, Map.identity(), scene.fixed.field)
+    fixed, in_fixed = layer(scene.fixed, Map.identity(), scene.fixed.edge)
     moving, in_moving = layer(scene.moving, scene.map, scene.footprint)
     odd = (np.indices(size[::-1]) * tiles // CHECKERBOARD_PX).sum(axis=0) % 2 == 1
     pixels = np.where((in_moving & (odd | ~in_fixed))[..., None], moving, fixed * in_fixed[..., None])

@@ -1,4 +1,4 @@
-"""What there is to look at in a result: two flat images, their fields, and how one lies on the other."""
+"""What there is to look at in a result: two flat images, their edges, and how one lies on the other."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,11 +23,11 @@ DETAIL_PX = 2048
 FINER = 1.2
 # The moving image is resampled this much finer than its own pixels, so that it loses no sharpness.
 OVERSAMPLING = 1.5
-# Room around the overlap, as a share of its size.
+# Room around the overlap, as a fraction of its size.
 MARGIN = 0.04
-# A sliver of overlap is shown within at least this share of the smaller image.
+# A sliver of overlap is shown within at least this fraction of the smaller image.
 LEAST_FOCUS = 0.4
-# A field's edge has a corner at least this often round its length, so that it can bend with the map.
+# A field's edge has a corner at least this often round its length, so that it can curve with the map.
 EDGE_POINTS = 96
 
 
@@ -51,8 +51,8 @@ class Side:
         return self.full.part(self.full.box, WHOLE_PX)
 
     @cached_property
-    def field(self) -> Points:
-        """The edge of the imaged field, a convex polygon."""
+    def edge(self) -> Points:
+        """The edge of the field of view, a convex polygon."""
         mask = Pyramid(Image.from_array(self.whole.pixels)).mask if self.retinal else np.ones((1, 1), bool)
         corners = self.full.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
         if not mask.all():
@@ -89,14 +89,14 @@ class Scene:
 
     @cached_property
     def footprint(self) -> Points:
-        """The edge of the moving field, in fixed pixels."""
-        points = self.map.inverse(self.moving.field)
-        return np.where(np.isnan(points), Map(self.map.affine).inverse(self.moving.field), points)
+        """The edge of the moving field of view, in fixed pixels."""
+        points = self.map.inverse(self.moving.edge)
+        return np.where(np.isnan(points), Map(self.map.affine).inverse(self.moving.edge), points)
 
     @cached_property
     def overlap(self) -> Points | None:
         """The box around what both images show, in fixed pixels."""
-        first, second = self.fixed.field, self.footprint
+        first, second = self.fixed.edge, self.footprint
         shared = np.vstack([first[_within(first, second)], second[_within(second, first)]])
         return bounds(shared) if len(shared) > 2 else None
 
@@ -104,8 +104,8 @@ class Scene:
     def focus(self) -> Points:
         """The box to look at first: the overlap with some room, or both images if they do not meet."""
         if self.overlap is None:
-            return bounds(np.vstack([self.fixed.field, self.footprint]))
-        smaller = np.minimum(np.ptp(self.fixed.field, axis=0), np.ptp(self.footprint, axis=0))
+            return bounds(np.vstack([self.fixed.edge, self.footprint]))
+        smaller = np.minimum(np.ptp(self.fixed.edge, axis=0), np.ptp(self.footprint, axis=0))
         half = np.maximum(np.ptp(self.overlap, axis=0), LEAST_FOCUS * smaller) * (0.5 + MARGIN)
         return self.overlap.mean(axis=0) + np.array([-half, half])
 
@@ -144,6 +144,6 @@ def centred(fixed: Geometry, moving: Geometry) -> Array:
 
 
 def _within(points: Points, polygon: Points) -> Mask:
-    edge = polygon.astype(np.float32)
-    # Half a pixel of slack keeps the points of two edges that coincide.
-    return np.array([cv2.pointPolygonTest(edge, point, True) > -0.5 for point in points.tolist()])
+    outline = polygon.astype(np.float32)
+    # A tolerance of half a pixel keeps the points of two edges that coincide.
+    return np.array([cv2.pointPolygonTest(outline, point, True) > -0.5 for point in points.tolist()])

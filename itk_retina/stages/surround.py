@@ -12,13 +12,13 @@ from itk_retina.images.resample import resize, resize_mask
 # Pixels across the level on which the surround is sought, in 2D and 3D, and how many an outline blurs.
 SIZE = {2: 128, 3: 48}
 OUTLINE_PX = {2: 4, 3: 2}
-# A surround takes this share of the rim, and varies there by under this share of its step to the rest.
-MIN_RIM_SHARE = 0.3
+# A surround takes this fraction of the rim, and varies there by under this fraction of its step to the rest.
+MIN_RIM_FRACTION = 0.3
 MAX_VARIATION = 0.08
 # The surround ends this far up that step.
 EDGE_HEIGHT = 0.25
-# The sigma of the background as a share of the width: above a bone's edge, below the body's shape.
-BACKGROUND_SHARE = 0.05
+# The sigma of the background as a fraction of the width: above a bone's edge, below the body's shape.
+BACKGROUND_FRACTION = 0.05
 
 
 def without_surround(image: Pyramid) -> Pyramid:
@@ -47,8 +47,8 @@ def without_surround(image: Pyramid) -> Pyramid:
 def flattened(image: Pyramid) -> Pyramid:
     """The image less its local mean, which scatter and the beam's profile set more than anatomy does."""
     whole = image.level(1)
-    coarse = image.level(max(image.extent * BACKGROUND_SHARE / 3, 1))
-    sigmas = (image.extent * BACKGROUND_SHARE / np.diag(coarse.to_full)[-2::-1]).tolist()
+    coarse = image.level(max(image.extent * BACKGROUND_FRACTION / 3, 1))
+    sigmas = (image.extent * BACKGROUND_FRACTION / np.diag(coarse.to_full)[-2::-1]).tolist()
     background = masked_mean(coarse.pixels, coarse.mask, sigmas)
     pixels = whole.pixels - resize(background, whole.size)
     return Pyramid(Image(pixels, image.geometry), whole.mask, retinal=False)
@@ -68,6 +68,6 @@ def _like_surround(pixels: Array) -> Mask | None:
         return None
     surround = np.percentile(own, 75 if bright else 25)
     step = np.median(rest) - surround
-    if (np.abs(own - surround) <= MAX_VARIATION * abs(step)).sum() < MIN_RIM_SHARE * len(rim):
+    if (np.abs(own - surround) <= MAX_VARIATION * abs(step)).sum() < MIN_RIM_FRACTION * len(rim):
         return None
     return (grey - surround) / step < EDGE_HEIGHT

@@ -4,12 +4,12 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from itk_retina._util.options import checked_choice, checked_count, checked_flag
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import run_jobs
+from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.trials import Contender
@@ -35,7 +35,7 @@ Features = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Step:
-    """A feature was "added" or "removed", which left `features` with this mean error."""
+    """The `action`, "added" or "removed", on one `feature` left `features` with the mean error `error_px`."""
 
     action: str
     feature: str
@@ -48,9 +48,13 @@ class Step:
 
 @dataclass(frozen=True)
 class Selection:
-    """The best features, with `settings` for `register`. `tried` has the mean error of every set.
+    """The best set of features that the search found.
 
-    `default_error_px` is that of FNMI's default features, on the same pairs and with the same settings.
+    Attributes:
+        features, error_px: that set, and its mean error.
+        default_error_px: that of FNMI's default features, on the same pairs and with the same settings.
+        settings: what to register with.
+        steps, tried: the search's path, and the mean error of every set.
     """
 
     features: Features
@@ -130,9 +134,9 @@ def select_features(
     candidates: str | Iterable[str] = CANDIDATES,
     most: int = 4,
     floating: bool = False,
-    criterion: str = "corner",
+    criterion: Literal["corner", "landmark"] = "corner",
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
     on_step: Callable[[Step], Any] | None = None,
     **settings: Any,

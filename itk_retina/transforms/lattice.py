@@ -23,13 +23,13 @@ def hats(length: int, count: int) -> Array:
     return np.maximum(1 - distances, 0).astype(np.float32)
 
 
-def along_axes(field: Array, matrices: Sequence[Array]) -> Array:
-    """Multiply the last axes of `field` by one matrix each, given in the order x, y[, z]."""
-    field = field @ matrices[0].T
+def along_axes(values: Array, matrices: Sequence[Array]) -> Array:
+    """Multiply the last axes of `values` by one matrix each, given in the order x, y[, z]."""
+    values = values @ matrices[0].T
     for axis, matrix in enumerate(matrices[1:], start=1):
-        outer, inner = field.shape[: -axis - 1], field.shape[-axis:]
-        field = (matrix @ field.reshape(*outer, matrix.shape[1], -1)).reshape(*outer, len(matrix), *inner)
-    return field
+        outer, inner = values.shape[: -axis - 1], values.shape[-axis:]
+        values = (matrix @ values.reshape(*outer, matrix.shape[1], -1)).reshape(*outer, len(matrix), *inner)
+    return values
 
 
 def over_box(low: Points, high: Points, counts: int | Array) -> Points:

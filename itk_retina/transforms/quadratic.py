@@ -9,7 +9,7 @@ from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.transforms.displacement import Displacement
 
-# A quadratic levels off within this share of its box's half-width beyond the box.
+# A quadratic levels off within this fraction of its box's half-width beyond the box.
 LEVELLING = 0.5
 
 

@@ -1,5 +1,6 @@
 import csv
 import glob
+import json
 import pickle
 import shutil
 import subprocess
@@ -165,3 +166,13 @@ def test_a_volume_is_previewed_by_its_middle_slice(finished, tmp_path):
     write_preview(result, tmp_path / "a.png")
     across = itk_retina.read_image(tmp_path / "a.png").pixels[PANEL_PX // 2].reshape(2, -1)
     assert (across[:, 500] > across[:, 150] + 100).all()
+
+
+def test_a_batch_of_the_first_release_resumes(cohort, finished, tmp_path):
+    folder = shutil.copytree(cohort.parent / "out", tmp_path / "out")
+    for path in folder.glob("*/batch.json"):
+        stored = json.loads(path.read_text())
+        kept = {key: stored[key] for key in stored.keys() - {"format", "itk_retina", "checksums"}}
+        path.write_text(json.dumps(kept | {"files": stored["checksums"]}))
+    outcomes = register_batch(cohort, folder, workers=1)
+    assert [each.resumed for each in outcomes] == [each.status != "error" for each in finished]

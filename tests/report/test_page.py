@@ -175,4 +175,4 @@ def test_a_notebook_shows_the_verdict_even_when_the_images_are_gone(demo_result,
     assert np.abs(decoded(re.search('src="(.*?)"', shown)[1]) - result.checkerboard().astype(int)).mean() < 4
     result.save(tmp_path, report=False)
     (tmp_path / "moving.png").unlink()
-    assert re.search(r">OK<.*No picture: .*moving\.png", itk_retina.load(tmp_path)._repr_html_())
+    assert re.search(r"(?s)>OK<.*No picture: .*moving\.png", itk_retina.load(tmp_path)._repr_html_())

@@ -31,7 +31,7 @@ def random_map(kind, seed):
         "tps": [Quadratic.over(LOW, HIGH), ThinPlate.through(random.uniform(LOW, HIGH, (12, 2)))],
         "bspline": [Quadratic.over(LOW, HIGH), BSpline.over(LOW, HIGH, 35)],
     }[kind]
-    bends = [bend.with_coefficients(random.normal(0, 1, bend.coefficients.shape)) for bend in bends]
+    bends = [each.with_coefficients(random.normal(0, 1, each.coefficients.shape)) for each in bends]
     return Map(affine_matrix(linear, LOW, random.uniform(0, 50, 2)), tuple(bends))
 
 

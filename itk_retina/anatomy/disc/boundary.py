@@ -18,18 +18,18 @@ RAYS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
 STEP = 0.02
 # The oval's size is sought this many steps each way, a factor of 1.5.
 SIZE_STEPS = 20
-# Red's share of the edges: the cup and atrophy are pale, and stand out less in red than the rim does.
-RED_SHARE = 0.75
+# Red's fraction of the edges: the cup and atrophy are pale, and stand out less in red than the rim does.
+RED_FRACTION = 0.75
 # An oval pays for the square of its departure from the usual disc, which is 6% taller than wide.
 OVAL_COST = 6.0
 TALLER = 0.03
 # The path stays within this many steps of the oval, and pays for each step of distance and of change.
 PATH_STEPS = 6
 STRAY_COST = 0.004
-TURN_COST = 0.15
+ROUGHNESS_COST = 0.15
 # A fall that goes on for this many steps, half a radius, is glare or shadow and no margin.
 SLOPE_STEPS = 25
-# A margin has no detail finer than this many waves a turn.
+# A margin has no detail finer than this many waves a revolution.
 HARMONICS = 6
 
 
@@ -50,11 +50,11 @@ def best_path(patch: Patch, oval: Points) -> Points:
     radii = radii_along(oval, centre, RAYS)
     steps = np.arange(-PATH_STEPS, PATH_STEPS + 1)
     gains = edges(patch, centre, radii, PATH_STEPS) - STRAY_COST * steps**2
-    turns = TURN_COST * (steps[:, None] - steps) ** 2
+    roughness = ROUGHNESS_COST * (steps[:, None] - steps) ** 2
     # Three laps stand in for closing the path: the middle one no longer feels where it began or ends.
     total, choices = np.zeros(len(steps)), []
     for gain in np.tile(gains, (3, 1)):
-        options = total - turns
+        options = total - roughness
         choices.append(options.argmax(axis=1))
         total = options.max(axis=1) + gain
     path = [total.argmax()]
@@ -78,7 +78,7 @@ def edges(patch: Patch, centre: Points, radii: Array, reach: int) -> Array:
     seen = sample_mask(patch.mask, inner) & sample_mask(patch.mask, outer)
     smooth = [blur(channel, 0.025 * patch.radius_px) for channel in patch.cleared]
     falls = [(sample(channel, inner) - sample(channel, outer)) * seen for channel in smooth]
-    fall = falls[0] if len(falls) == 1 else (1 - RED_SHARE) * falls[0] + RED_SHARE * falls[1]
+    fall = falls[0] if len(falls) == 1 else (1 - RED_FRACTION) * falls[0] + RED_FRACTION * falls[1]
     fall = (fall - cv2.blur(fall, (SLOPE_STEPS, 1))) * seen
     # Capped, so that a faint margin all round outweighs a glaring one on one side.
     capped = fall / (np.abs(fall) + 2 * cv2.mean(np.abs(fall), seen.view(np.uint8))[0] + 1e-4)

@@ -10,7 +10,8 @@ from itk_retina.anatomy.disc.photograph import Patch, Photograph, blur
 from itk_retina.features.vessels import gradient
 from itk_retina.images.geometry import apply_matrix
 
-# The disc's radius over the field's width: from a small disc in a 60 degree field to a crop around the disc.
+# The disc's radius over the field of view's width: from a small disc in a 60 degree view to a crop around the
+# disc.
 RADII = 0.05 * 1.3 ** np.arange(9)
 # At this radius the large vessels are two pixels wide.
 SEARCH_RADIUS_PX = 11

@@ -36,7 +36,13 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Outlined:
-    """The disc on one image of this `shape`. `second` is the outline that the first is compared with."""
+    """The disc on one image.
+
+    Attributes:
+        outline, measurement: the curve as (N, 2) pixels, and its area and radii.
+        shape: of the image, and of `mask`.
+        second, comparison: a second outline, if one was given, and how it differs from the first.
+    """
 
     outline: Points = field(repr=False)
     shape: tuple[int, ...] = field(repr=False)

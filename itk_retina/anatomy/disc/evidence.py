@@ -35,11 +35,11 @@ class Evidence:
     """The signs of a disc.
 
     Attributes:
-        in_view: the share of the outline that lies in the imaged field.
-        margin: the mean sharpness of the fall in brightness across that share, up to 1.
+        in_view: the fraction of the outline that lies in the field of view.
+        margin: the mean sharpness of the fall in brightness across that fraction, up to 1.
         contrast: the logarithm of the brightness inside over that beside it.
         radial: 1 if all vessels around it run outwards, -1 if all run round it.
-        spread: the share of all directions in which vessels leave.
+        spread: the fraction of all directions in which vessels leave.
         trunk: how strong the vessels on it are, over those around it.
     """
 

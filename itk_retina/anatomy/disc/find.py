@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from itk_retina.anatomy.disc.photograph import Photograph
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
 from itk_retina.images.geometry import apply_matrix
+from itk_retina.images.image import ImageLike
 from itk_retina.io.images.read import as_image
 from itk_retina.verdict import Status
 
-METHODS = ("auto", "projection")
+METHODS: tuple[Literal["auto", "projection"], ...] = ("auto", "projection")
 # Below this a disc is a few pixels wide.
 MIN_SIDE_PX = 32
 # The disc is nearly always the first; the rest are other sizes of it, and lesions.
@@ -27,7 +28,7 @@ CANDIDATES = 6
 # A margin is traced on a disc of this radius, seen out to this many radii.
 TRACE_RADIUS_PX = 48
 TRACE_REACH = 2.7
-# With less of the outline in the field, too much of it is inferred to be trusted.
+# With less of the outline in the field of view, too much of it is inferred to be trusted.
 MIN_IN_VIEW = 0.85
 # Another outline casts doubt if it ranks this close to the best, and lies this many radii from it on average.
 RIVAL_RANK = 0.85
@@ -40,10 +41,13 @@ PROJECTION_SIZE_PX = 564
 
 @dataclass(frozen=True, eq=False)
 class Disc:
-    """The optic disc in an image of this `shape`. `centre` and the (N, 2) `outline` are pixels as x, y.
+    """The optic disc in one image. With none in view the status is "failed", and the outline is empty.
 
-    With no disc in view the `status` is "failed", `centre` is None, and the outline and the mask are empty.
-    `confidence` runs from 0 to 1, and `figures` holds the signs behind it.
+    Attributes:
+        status, confidence, reason: whether to trust it, from 0 to 1, and why.
+        centre, outline: pixels as x, y, and (N, 2) of them; the centre is None with no disc in view.
+        shape: of the image, and of `mask`.
+        figures: the signs behind the confidence.
     """
 
     status: Status
@@ -69,13 +73,19 @@ class _Trace:
     evidence: Evidence
 
 
-def find_disc(image: Any, *, method: str = "auto") -> Disc:
+def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto") -> Disc:
     """Find and outline the optic disc in a colour or red-free photograph.
 
     Args:
         image: a path, a NumPy array (RGB or grey), or a SimpleITK or ITK image.
         method: "auto", or "projection" for the thesis's baseline (section 7.1). The baseline's `centre` is
             the point that it picks, disc or not, and the outline is traced from there.
+
+    Examples:
+        >>> import itk_retina
+        >>> disc = itk_retina.find_disc("fundus.jpg")
+        >>> disc.found, disc.outline.shape, disc.mask.shape
+        (True, (360, 2), (1411, 1411))
     """
     method = checked_choice(method, "method", METHODS)
     given = as_image(image)
@@ -125,7 +135,7 @@ def _judged(traces: list[_Trace]) -> tuple[Status, float, str]:
         return "failed", confidence, f"No optic disc is in view: at the likeliest place, {lack}."
     if best.evidence.in_view < MIN_IN_VIEW:
         lack = (
-            f"{1 - best.evidence.in_view:.0%} of its outline lies outside the image's field and is inferred"
+            f"{1 - best.evidence.in_view:.0%} of its outline lies outside the field of view and is inferred"
         )
         confidence = min(confidence, DOUBTED)
     elif confidence >= TRUSTED and any(_rivals(other, best) for other in traces[1:]):

@@ -26,7 +26,7 @@ CURVE_POINTS = 360
 MAX_CLICKS = 60
 # The Gaussian that smooths a trace, in steps of the curve.
 TRACE_SIGMA = 3.0
-# A point this near to the one before, as a share of the perimeter, is a double click and would tie a loop.
+# A point this near to the one before, as a fraction of the perimeter, is a double click and would tie a loop.
 DOUBLE_CLICK = 0.005
 # No image is this large, and products of larger numbers overflow.
 FARTHEST_PX = 1e9
@@ -34,7 +34,14 @@ FARTHEST_PX = 1e9
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """`centre` is in pixels; `area` and the 36 `radii`, at `DEGREES`, are in `unit`."""
+    """The size of one outline.
+
+    Attributes:
+        centre: its centroid, in pixels.
+        area, radii: in `unit`. There are 36 radii, 10 degrees apart from temporal through superior.
+        unit: "mm", or "px" where neither image has a scale.
+        eye: the eye that says which side is temporal.
+    """
 
     centre: tuple[float, float]
     area: float
@@ -54,7 +61,7 @@ class Measurement:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Two outlines along the same 36 rays, from the centre of the first, which is the reference.
+    """Two outlines along the same 36 rays, from the centre of the `reference`; `other` is the second.
 
     `absolute` and `percent` hold the mean distance between them, "overall" and in each quadrant, as in the
     thesis's tables 2.1 and 2.2. A percentage is of the reference's radius on the same ray.
@@ -83,7 +90,7 @@ def smooth_outline(
     """A closed curve of `CURVE_POINTS` points from points in order round the disc, either way.
 
     Clicked points are joined by a periodic cubic spline over chord length, which passes through them.
-    Chords are taken after scaling by `spacing_mm`, so the pixels' shape does not bend the curve.
+    Chords are taken after scaling by `spacing_mm`, so the pixels' shape does not distort the curve.
     """
     spacing = np.asarray(spacing_mm or (1.0, 1.0))
     given = _as_points(points, called) * spacing

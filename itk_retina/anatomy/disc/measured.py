@@ -98,6 +98,12 @@ def measure_disc(
 
     Raises:
         InputError: for bad input only. A doubtful registration or disc shows in the `status`.
+
+    Examples:
+        >>> import itk_retina
+        >>> measured = itk_retina.measure_disc(itk_retina.register("fundus.jpg", "slo.png"), eye="left")
+        >>> measured.moving.measurement.unit, list(measured.moving.measurement.quadrants)
+        ('px', ['temporal', 'superior', 'nasal', 'inferior'])
     """
     if isinstance(result, str | os.PathLike):
         result = load(Path(result))

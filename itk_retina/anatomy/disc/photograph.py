@@ -18,9 +18,10 @@ from itk_retina.images.resample import erode
 VESSEL_PAIR = 0.4
 # The Gaussian, in disc radii, that best tells which way such a vessel runs.
 VESSEL_SIGMA = 0.07
-# Added before taking logarithms, as a share of the field's bright end, so that noise in shadows stays small.
+# Added before taking logarithms, as a fraction of the field of view's bright end, so that noise in shadows
+# stays small.
 DARK_FLOOR = 0.08
-# Colour channels that differ by less than this share of their brightness are one grey channel.
+# Colour channels that differ by less than this fraction of their brightness are one grey channel.
 TINT = 0.03
 
 
@@ -35,14 +36,14 @@ class Photograph:
         spacing = np.array(image.geometry.spacing)
         # Pixels along x and y in one unit of length; a square pixel is a unit wide.
         self.stretch = np.sqrt(spacing.prod()) / spacing
-        # The field's width. A sliver of a field must not be enlarged without limit.
+        # The field of view's width. A sliver of one must not be enlarged without limit.
         self.extent = max(self.green.extent, max(image.geometry.size) / 5)
         self._ranges = [_range(channel.level(self.extent / 64)) for channel in self.channels]
 
     def patch(
         self, radius: float, radius_px: float, centre: Points | None = None, reach: float = 0
     ) -> "Patch":
-        """Scaled so that `radius` becomes `radius_px`: all of the field, or `reach` radii around `centre`."""
+        """Scaled so that `radius` becomes `radius_px`: all of it, or `reach` radii around `centre`."""
         half = reach * radius * self.stretch
         box = self.green.bounds if centre is None else (centre - half, centre + half)
         levels = [channel.level(radius / radius_px * self.stretch, box) for channel in self.channels]
@@ -64,7 +65,7 @@ class Patch:
 
     @classmethod
     def of(cls, logs: list[Array], mask: Mask, to_full: Array, radius_px: float) -> Self:
-        """Continue the field outwards, so that no filter meets the aperture's edge."""
+        """Continue the field of view outwards, so that no filter meets the aperture's edge."""
         if mask.any() and not mask.all():
             _, nearest = cv2.distanceTransformWithLabels(
                 (~mask).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
@@ -120,7 +121,7 @@ def blur(pixels: Array, sigma_px: float) -> Array:
 
 
 def _range(level: Level) -> tuple[float, float]:
-    """The level of no light, and how far above it the field's bright end lies."""
+    """The level of no light, and how far above it the field of view's bright end lies."""
     values = level.pixels[level.mask] if level.mask.any() else level.pixels
     black = min(float(values.min()), 0.0)
     return black, float(np.percentile(values, 99)) - black or 1.0

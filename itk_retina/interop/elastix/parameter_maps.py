@@ -2,14 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
+from itk_retina.images.image import ImageLike
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.interop.elastix.transformix import (
+    ParameterObject,
     Parameters,
     as_object,
     as_parameters,
@@ -38,7 +39,7 @@ PADDING_BINS = 4
 
 
 def parameter_map_path(name: PathLike) -> Path:
-    """The file of a bundled map, such as "portal_rigid"; "rigid" is the retinal one. A path stays itself."""
+    """The file of the bundled map `name`, as in "portal_rigid"; "rigid" is retinal. A path stays itself."""
     word = name.strip().lower().replace("-", "_") if isinstance(name, str) else None
     for known in (word, f"retina_{word}"):
         if known in NAMES:
@@ -48,17 +49,19 @@ def parameter_map_path(name: PathLike) -> Path:
     return Path(name)
 
 
-def parameter_object(*maps: PathLike) -> Any:
+def parameter_object(*maps: PathLike) -> ParameterObject:
     """An `itk.ParameterObject` of bundled maps by name, or of files, in the order that they run."""
     if not maps:
         raise InputError(f"name at least one parameter map: {', '.join(NAMES)}")
     return as_object([read_parameters(path) for path in list(map(parameter_map_path, maps))])
 
 
-def set_histogram_bins(parameters: Any, fixed: Any, moving: Any, rule: str = "scott") -> None:
-    """Set each image's bins at each resolution, in every map of an `itk.ParameterObject`, by a rule.
+def set_histogram_bins(
+    parameters: ParameterObject, fixed: ImageLike, moving: ImageLike, rule: str = "scott"
+) -> None:
+    """Set each image's bins at each resolution, in every map of `parameters`, by a `rule`.
 
-    The images are paths, arrays, or SimpleITK or ITK images. See `metrics.bin_count` for the rules.
+    `fixed` and `moving` are images as for `register`. See `metrics.bin_count` for the rules.
     """
     checked_bins(rule, "the bin rule")
     pyramids = (

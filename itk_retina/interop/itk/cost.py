@@ -50,7 +50,7 @@ class Cost:
     """Minus the metric on a virtual `grid`, under `transform` as it is at each call.
 
     `moving.transform` applies after `transform`. With `smooth`, a histogram takes a spline window, so that
-    its value fits its derivative. A pointwise metric sees only a `share` of the pixels.
+    its value fits its derivative. A pointwise metric sees only a `fraction` of the pixels.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class Cost:
         grid: Geometry,
         *,
         smooth: bool = False,
-        share: float = 1.0,
+        fraction: float = 1.0,
     ) -> None:
         self.grid = grid
         on_grid = _resampled(*_level(fixed), fixed.transform, grid)
@@ -73,7 +73,7 @@ class Cost:
         elif moving.transform is not None:
             own = geometry_of(fixed.image)
             level, after = _resampled(level, geometry, moving.transform, own), own.physical_to_pixels
-        samples = int(share * np.count_nonzero(on_grid.mask)) + 1 if share < 1 else None
+        samples = int(fraction * np.count_nonzero(on_grid.mask)) + 1 if fraction < 1 else None
         self._objective = _OnPixels(metric, on_grid, level, samples=samples)
         self._motion = motion_class(transform)(
             transform, self._objective.axes, grid.pixels_to_physical, after

@@ -76,8 +76,10 @@ class _Linear(Motion):
 
     def __init__(self, transform: Any, axes: list[Array], before: Array, after: Array) -> None:
         ends = [axis[-1] + 1 for axis in axes]
-        shares = [axis / end for axis, end in zip(axes, ends, strict=True)]
-        super().__init__(transform, after, [np.column_stack([1 - share, share]) for share in shares])
+        fractions = [axis / end for axis, end in zip(axes, ends, strict=True)]
+        super().__init__(
+            transform, after, [np.column_stack([1 - fraction, fraction]) for fraction in fractions]
+        )
         self._corners = apply_matrix(before, lattice([np.array([0, end]) for end in ends]))
 
     def state(self) -> Array:

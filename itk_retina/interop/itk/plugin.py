@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
+from itk_retina.images.image import ImageLike
 from itk_retina.interop.itk.cost import Cost, Side, geometry_of
 from itk_retina.interop.itk.session import Session
 from itk_retina.io.images.read import toolkit_of
 from itk_retina.metrics import as_metric
+from itk_retina.metrics.catalogue import MetricLike
+
+if TYPE_CHECKING:
+    import itk
 
 
 class ImageToImageMetric:
@@ -18,16 +23,25 @@ class ImageToImageMetric:
     `metric` is a metric, its name as in "rmi:radius=3", or a function of two arrays and perhaps a mask, where
     higher is better. The signs here are ITK's: the value is minus the metric, and the derivative points the
     way that lowers the value.
+
+    Examples:
+        >>> import itk, itk_retina, numpy as np
+        >>> image = itk.image_from_array(np.random.default_rng(0).random((32, 32), np.float32))
+        >>> metric = itk_retina.ImageToImageMetric("ncc")
+        >>> metric.SetFixedImage(image)
+        >>> metric.SetMovingImage(image)
+        >>> round(metric.GetValue(), 3)
+        -1.0
     """
 
-    def __init__(self, metric: Any = "fnmi") -> None:
+    def __init__(self, metric: MetricLike = "fnmi") -> None:
         self.metric = as_metric(metric)
         self._fixed, self._moving = Side("fixed", None), Side("moving", None)
         self._transform: Any = None
         self._cost: Cost | None = None
         self._session: Session | None = None
 
-    def run(self, registration: Any) -> Any:
+    def run(self, registration: "itk.ImageRegistrationMethodv4") -> "itk.Transform":
         """In place of `registration.Update()`. Gives the optimised transform.
 
         The images, transforms, optimizer, levels and sampling are the registration's. The masks are those set
@@ -54,35 +68,35 @@ class ImageToImageMetric:
         self._session.run()
         return self._transform
 
-    def SetFixedImage(self, image: Any) -> None:
+    def SetFixedImage(self, image: "itk.Image") -> None:
         self._fixed, self._cost = replace(self._fixed, image=_checked(image, "SetFixedImage")), None
 
-    def SetMovingImage(self, image: Any) -> None:
+    def SetMovingImage(self, image: "itk.Image") -> None:
         self._moving, self._cost = replace(self._moving, image=_checked(image, "SetMovingImage")), None
 
-    def SetFixedImageMask(self, mask: Any) -> None:
+    def SetFixedImageMask(self, mask: "itk.ImageMaskSpatialObject | ImageLike | None") -> None:
         """An `itk.ImageMaskSpatialObject`, an image, or an array of the image's shape; None for no mask."""
         self._fixed, self._cost = replace(self._fixed, mask=mask), None
 
-    def SetMovingImageMask(self, mask: Any) -> None:
+    def SetMovingImageMask(self, mask: "itk.ImageMaskSpatialObject | ImageLike | None") -> None:
         """See `SetFixedImageMask`."""
         self._moving, self._cost = replace(self._moving, mask=mask), None
 
-    def SetFixedTransform(self, transform: Any) -> None:
+    def SetFixedTransform(self, transform: "itk.Transform") -> None:
         self._fixed, self._cost = replace(self._fixed, transform=transform), None
 
-    def SetMovingTransform(self, transform: Any) -> None:
+    def SetMovingTransform(self, transform: "itk.Transform") -> None:
         if toolkit_of(transform) != "itk" or not hasattr(transform, "TransformPoint"):
             raise InputError(f"SetMovingTransform: expected an itk transform, got {type(transform).__name__}")
         self._transform, self._moving, self._cost = transform, replace(self._moving, transform=None), None
 
-    def GetFixedImage(self) -> Any:
+    def GetFixedImage(self) -> "itk.Image":
         return self._fixed.image
 
-    def GetMovingImage(self) -> Any:
+    def GetMovingImage(self) -> "itk.Image":
         return self._moving.image
 
-    def GetMovingTransform(self) -> Any:
+    def GetMovingTransform(self) -> "itk.Transform":
         return self._transform
 
     def GetNumberOfParameters(self) -> int:
@@ -136,12 +150,14 @@ class ImageToImageMetric:
             usual_mask = getattr(self._session.usual_metric, f"Get{name}ImageMask", lambda: None)()
             mask = usual_mask if side.mask is None else side.mask
             sides.append(replace(side, image=getattr(level, f"Get{name}Image")(), mask=mask))
-        shares = registration.GetMetricSamplingPercentagePerLevel()
-        share = shares[registration.GetCurrentLevel()] if registration.GetMetricSamplingStrategy() else 1.0
+        fractions = registration.GetMetricSamplingPercentagePerLevel()
+        fraction = (
+            fractions[registration.GetCurrentLevel()] if registration.GetMetricSamplingStrategy() else 1.0
+        )
         grid = geometry_of(level.GetVirtualImage())
         self._transform = transform
         self._cost = Cost(
-            self.metric, sides[0], sides[1], transform, grid, smooth=with_derivative, share=share
+            self.metric, sides[0], sides[1], transform, grid, smooth=with_derivative, fraction=fraction
         )
         return self._cost
 

@@ -1,4 +1,4 @@
-"""A stock ITK metric that is made to report a value and a derivative computed in Python.
+"""The proxy metric: a stock ITK metric that is made to report a value and a derivative computed in Python.
 
 ITK's wheels never call a Python subclass. Its mean squares, however, has the value mean(d^2) and the
 derivative mean(2 d J(x)^T G(T(x))), where d is the difference of two images and G the moving one's gradient
@@ -44,7 +44,7 @@ class ProxyMetric:
         self._twin = None
 
     def take_over(self, transform: Any, centre: Array, extent: float) -> None:
-        """Carry for any transform's value and a linear one's derivative, by probes at a box's corners."""
+        """Report any transform's value and a linear one's derivative, by probes at a box's corners."""
         n = self._ndim
         # ITK keeps the probes in single precision, so they lie on multiples of a power of two.
         side = 2.0 ** np.ceil(np.log2(extent))
@@ -63,7 +63,7 @@ class ProxyMetric:
         self._install(transform, fixed, self._image(self._image_type, [4] * n, step, np.full(n, -1.5 * step)))
 
     def take_over_spline(self, transform: Any, guarded: Callable[[Callable[[], None]], Any]) -> None:
-        """Carry a B-spline's derivative.
+        """Report a B-spline's derivative.
 
         The optimizer moves a twin, a displacement field with a pixel for each control point, whose Jacobian
         is the identity. Its parameters are copied to the real transform, by an observer that is `guarded`.

@@ -1,4 +1,4 @@
-"""One run of an `itk.ImageRegistrationMethodv4`, with a Python cost passed to its optimizer by a carrier.
+"""One run of an `itk.ImageRegistrationMethodv4`, whose optimizer gets a Python cost from a proxy metric.
 
 It rests on ITK's order of events. Each level sends `MultiResolutionIterationEvent`, gives the metric that
 level's images, and starts the optimizer, whose `StartEvent` comes before its first evaluation. From then on
@@ -21,8 +21,8 @@ from itk_retina.interop.itk.quirks import Quirks
 # A value and, if it is asked for, a derivative in ITK's sign, under the transform as it is now.
 CostFunction = Callable[[bool], tuple[float, Array | None]]
 
-# The carrier's value must be positive, so this many times a level's first value, or 1, is added. Much more
-# would blunt the optimizers' tolerances, which are relative.
+# The proxy metric's value must be positive, so this many times a level's first value, or 1, is added. Much
+# more would blunt the optimizers' tolerances, which are relative.
 HEADROOM = 8.0
 
 
@@ -37,7 +37,7 @@ class Session:
 
         self._registration, self._cost_for = registration, cost_for
         self._quirks = Quirks.of(registration.GetModifiableOptimizer())
-        self._carrier = ProxyMetric(type(registration.GetFixedImage()))
+        self._proxy = ProxyMetric(type(registration.GetFixedImage()))
         self.usual_metric = itk.down_cast(registration.GetModifiableMetric())
         self.offset = 0.0
         self._observed: list[tuple[Any, int]] = []
@@ -52,11 +52,11 @@ class Session:
 
         registration, optimizer = self._registration, self._quirks.optimizer
         self._observe(registration, itk.MultiResolutionIterationEvent(), self._level_comes)
-        self._observe(self._carrier.metric, itk.ModifiedEvent(), self._level_is_set_up)
+        self._observe(self._proxy.metric, itk.ModifiedEvent(), self._level_is_set_up)
         self._observe(optimizer, itk.StartEvent(), self.start_level)
         self._observe(optimizer, itk.IterationEvent(), self._iteration_ends)
         printed = getattr(sys, "last_value", None)
-        registration.SetMetric(self._carrier.metric)
+        registration.SetMetric(self._proxy.metric)
         try:
             registration.Update()
         except RuntimeError:
@@ -69,7 +69,7 @@ class Session:
             self._preparing = False
             for subject, tag in self._observed:
                 subject.RemoveObserver(tag)
-            self._carrier.hand_back()
+            self._proxy.hand_back()
             registration.SetMetric(self.usual_metric)
         if self._error is not None:
             raise self._error
@@ -81,7 +81,7 @@ class Session:
         self._observed.append((subject, subject.AddObserver(event, self._guarded(action))))
 
     def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
-        """ITK would print an observer's exception and lose its type, so it is kept and the carrier throws."""
+        """ITK would print an observer's exception and lose its type, so it is kept and the proxy throws."""
 
         def observer() -> None:
             try:
@@ -89,7 +89,7 @@ class Session:
                     action()
             except BaseException as error:
                 self._error = error
-                self._carrier.refuse()
+                self._proxy.refuse()
 
         return observer
 
@@ -103,7 +103,7 @@ class Session:
             self._observe(self._transform, itk.ModifiedEvent(), self._transform_moves)
         else:
             self._level_ends()
-        self._carrier.hand_back()
+        self._proxy.hand_back()
         self._preparing = True
 
     def _level_ends(self) -> None:
@@ -113,10 +113,10 @@ class Session:
         self._quirks.after_level(self._transform)
 
     def _level_is_set_up(self) -> None:
-        """Runs at each change of the carrier, since no event marks the end of the registration's set-up."""
+        """Runs at each change of the proxy, since no event marks the end of the registration's set-up."""
         import itk
 
-        metric, usual = self._carrier.metric, self.usual_metric
+        metric, usual = self._proxy.metric, self.usual_metric
         if not self._preparing or metric.GetVirtualImage() is None:
             return
         self._quirks.before_level(self._transform)
@@ -133,18 +133,18 @@ class Session:
         usual.SetVirtualDomainFromImage(metric.GetVirtualImage())
 
     def start_level(self) -> None:
-        """Make the carrier report the cost, if a level has just been set up."""
+        """Make the proxy metric report the cost, if a level has just been set up."""
         if not self._preparing:  # LBFGS2 starts twice a level
             return
         self._preparing = False
         with_derivative = self._quirks.wants != "never"
-        grid = geometry_of(self._carrier.metric.GetVirtualImage())
-        cost = self._cost_for(self._carrier.metric, self._transform, with_derivative)
+        grid = geometry_of(self._proxy.metric.GetVirtualImage())
+        cost = self._cost_for(self._proxy.metric, self._transform, with_derivative)
         if with_derivative and is_spline(self._transform):
-            self._carrier.take_over_spline(self._transform, self._guarded)
+            self._proxy.take_over_spline(self._transform, self._guarded)
         else:
             extent = np.multiply(grid.size, grid.spacing).max()
-            self._carrier.take_over(self._transform, np.array(grid.origin), extent)
+            self._proxy.take_over(self._transform, np.array(grid.origin), extent)
         self._cost, self.offset = cost, HEADROOM * max(abs(cost(with_derivative)[0]), 1)
         self._report(with_derivative)
 
@@ -162,7 +162,7 @@ class Session:
             return
         value, derivative = self._cost(with_derivative)
         value, knee = value + self.offset, self.offset / HEADROOM
-        if value < knee:  # it bends smoothly towards zero, which leaves every optimum where it is
-            share = knee / (2 * knee - value)
-            value, derivative = knee * share, None if derivative is None else derivative * share**2
-        self._carrier.report(value, derivative if with_derivative else None)
+        if value < knee:  # it curves smoothly towards zero, which leaves every optimum where it is
+            fraction = knee / (2 * knee - value)
+            value, derivative = knee * fraction, None if derivative is None else derivative * fraction**2
+        self._proxy.report(value, derivative if with_derivative else None)

@@ -19,7 +19,7 @@ from itk_retina.io.images.oct import en_face, with_spacing
 from itk_retina.io.images.pictures import from_pages
 from itk_retina.io.images.request import Request, no_warnings
 
-# Slices may stray from even steps by this share of a step, which allows for positions rounded in the file.
+# Slices may stray from even steps by this fraction of a step, which allows for positions rounded in the file.
 _STEP_TOLERANCE = 0.1
 HEAD_BYTES = 132
 

@@ -12,9 +12,9 @@ from itk_retina.io.images.request import Request
 
 # Fewer B-scans than this show no vessels from the front.
 MIN_BSCANS = 5
-# A raster's lines stray from a regular grid by less than this share of its width; a star's by far more.
+# A raster's lines stray from a regular grid by less than this fraction of its width; a star's by far more.
 _RASTER_TOLERANCE = 0.02
-# The share of pixels, in percent, that a projection may lose to black and to white: blinks and glints.
+# The fraction of pixels, in percent, that a projection may lose to black and to white: blinks and glints.
 _CLIPPED = 0.1
 
 
@@ -26,10 +26,10 @@ def straight_line(start: Points, end: Points, ascans: int) -> Points:
 def circle_line(start: Points, centre: Points, ascans: int) -> Points:
     """The A-scans of a circle that runs temporal, superior, nasal, inferior: over the top in either eye."""
     radius = complex(*(start - centre))
-    turned = radius * np.exp(
+    rotated = radius * np.exp(
         1j * np.linspace(0, np.copysign(2 * np.pi, -radius.real), ascans, endpoint=False)
     )
-    return centre + np.column_stack([turned.real, turned.imag])
+    return centre + np.column_stack([rotated.real, rotated.imag])
 
 
 def en_face(means: Array, lines: Array, request: Request, unit_mm: float | None) -> Image:

@@ -54,6 +54,12 @@ def read_image(path: PathLike, part: str | int | None = None, *, labels: bool = 
 
     `part`, or ``path#part``, chooses among the images of a file that holds several; they count from 1.
     With `labels`, a palette image gives its indices and not its colours.
+
+    Examples:
+        >>> import itk_retina
+        >>> image = itk_retina.read_image("fundus.jpg")
+        >>> image.geometry.size, image.channels
+        ((1411, 1411), 3)
     """
     request = Request.parse(path, part)
     return replace(_read(request, labels), source=request.path, part=request.part)

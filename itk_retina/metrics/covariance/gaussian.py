@@ -6,11 +6,12 @@ import numpy as np
 
 from itk_retina._util.types import Array
 
-# Directions with less than this share of the largest variance hold only rounding error.
+# Directions with less than this fraction of the largest variance hold only rounding error.
 RANK_TOLERANCE = 1e-12
 # Keeps the information of identical images finite.
 MAX_SQUARED_CORRELATION = 1 - 1e-10
-# The least share of a variable's variance that the others may leave unexplained for determinants to be used.
+# The least fraction of a variable's variance that the others may leave unexplained for determinants to be
+# used.
 _WELL_POSED = 1e-9
 
 

@@ -27,7 +27,13 @@ MAX_VARIABLES = 1500
 
 @dataclass(frozen=True, eq=False)
 class Variates:
-    """Pairs of images along the first axis, best correlated first: of variance 1 in `mask`, 0 outside."""
+    """The canonical variates of two images, best correlated first.
+
+    Attributes:
+        correlations: of each pair.
+        fixed, moving: the variates along the first axis: of variance 1 in `mask`, and 0 outside it.
+        mask: the pixels whose neighbourhoods count.
+    """
 
     correlations: Array
     fixed: Array
@@ -122,7 +128,21 @@ class _BoundCovariance(BoundMeasure):
 
 @dataclass(frozen=True)
 class FNMI(CovarianceMeasure):
-    """Feature neighbourhood MI: the intensity and gauge derivatives, over a window around each pixel."""
+    """Feature neighbourhood MI: the intensity and gauge derivatives, over a window around each pixel.
+
+    Args:
+        features: gauge derivatives such as "Lw:2", or the name of a preset.
+        radius: of the window, in pixels.
+        samples: the most neighbourhoods to take of a volume.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> fnmi = metrics.FNMI(features=["Lw:1", "Lww:2"], radius=1)
+        >>> fnmi(image, 1 - image) > 10 * fnmi(image, image[::-1])  # inverted contrast still matches
+        True
+    """
 
     name = "fnmi"
     features: Sequence[str] = PRESETS["thesis"]
@@ -134,7 +154,20 @@ class FNMI(CovarianceMeasure):
 
 @dataclass(frozen=True)
 class RMI(CovarianceMeasure):
-    """Regional MI: the intensities in a window around each pixel."""
+    """Regional MI: the intensities in a window around each pixel.
+
+    Args:
+        radius: of the window, in pixels.
+        samples: the most neighbourhoods to take of a volume.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> shifted = np.roll(image, 1, axis=1)  # within the window, so most of it is still seen
+        >>> metrics.RMI(radius=1)(image, shifted) > 10 * metrics.RMI(radius=0)(image, shifted)
+        True
+    """
 
     name = "rmi"
     radius: Radius = 1
@@ -145,7 +178,19 @@ class RMI(CovarianceMeasure):
 
 @dataclass(frozen=True)
 class FMI(CovarianceMeasure):
-    """Feature MI: the intensity and gauge derivatives at each pixel, without its neighbours."""
+    """Feature MI: the intensity and gauge derivatives at each pixel, without its neighbours.
+
+    Args:
+        features: gauge derivatives such as "Lw:2", or the name of a preset.
+        samples: the most neighbourhoods to take of a volume.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> metrics.FMI(["Lw:2"])(image, image**2) == metrics.FNMI(["Lw:2"], radius=0)(image, image**2)
+        True
+    """
 
     name = "fmi"
     features: Sequence[str] = PRESETS["thesis"]
@@ -156,7 +201,19 @@ class FMI(CovarianceMeasure):
 
 @dataclass(frozen=True)
 class NIMI(CovarianceMeasure):
-    """Neighbourhood incorporated MI: each pixel's intensity and the mean of a window around it."""
+    """Neighbourhood incorporated MI: each pixel's intensity and the mean of a window around it.
+
+    Args:
+        radius: of the window whose mean is taken, in pixels.
+        samples: the most neighbourhoods to take of a volume.
+
+    Examples:
+        >>> import numpy as np
+        >>> from itk_retina import metrics
+        >>> image = np.random.default_rng(0).random((64, 64))
+        >>> metrics.NIMI()(image, image**2) > metrics.NIMI()(image, image[::-1])
+        True
+    """
 
     name = "nimi"
     radius: Radius = 1

@@ -19,7 +19,7 @@ from itk_retina.metrics.covariance.lags import sums_by_lags
 
 # Numbers in one piece of the d by n matrix, so that it stays in the cache.
 _PIECE = 2**17
-# Filters find the gradient faster than the d by n matrix if at most this share of windows is on the rim.
+# Filters find the gradient faster than the d by n matrix if at most this fraction of windows is on the rim.
 _MAX_RIM = 0.3
 # Single precision cannot tell directions with less than this fraction of the variance from rounding.
 _SINGLE_RIDGE = 1e-5

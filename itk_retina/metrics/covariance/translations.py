@@ -21,7 +21,7 @@ from itk_retina.metrics.covariance.neighbourhoods import Neighbourhoods
 
 # The maps of sums that are held at once.
 MAX_MAP_BYTES = 2**30
-# This share of a channel's mean square outweighs the FFT's rounding, so that a flat area gives zero.
+# This fraction of a channel's mean square outweighs the FFT's rounding, so that a flat area gives zero.
 _RIDGE = 1e-14
 # Numbers in the matrices of one batch of translations, so that they stay in the cache.
 _BATCH = 2**15

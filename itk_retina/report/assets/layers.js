@@ -38,7 +38,7 @@ function copyOf(image, width = image.width, height = image.height) {
 const pixelsOf = (context) => context.getImageData(0, 0, context.canvas.width, context.canvas.height);
 
 // Green, where vessels show best, relative to its surroundings of about `reach` pixels of the image.
-function enhanced(picture, field, reach) {
+function enhanced(picture, edge, reach) {
   const { width, height } = picture.image;
   const extent = minus(picture.box[1], picture.box[0]);
   const cells = extent.map((length) => clamp(Math.round(length / reach), 1, 400));
@@ -46,7 +46,7 @@ function enhanced(picture, field, reach) {
   // What is transparent takes no part in the averages, so the surround leaves no halo.
   context.globalCompositeOperation = "destination-in";
   context.fill(
-    polygon(field.map((point) => scaled(minus(point, picture.box[0]), divided([width, height], extent)))),
+    polygon(edge.map((point) => scaled(minus(point, picture.box[0]), divided([width, height], extent)))),
   );
   const pixels = pixelsOf(context);
   const values = pixels.data;
@@ -83,7 +83,7 @@ function toned(picture, layerName) {
   const invert = isMoving && byId("invert").checked;
   const make = () => {
     let { image } = picture;
-    if (enhance) image = enhanced(picture, state.scene[layerName].field, extent * BACKGROUND);
+    if (enhance) image = enhanced(picture, state.scene[layerName].edge, extent * BACKGROUND);
     if (invert) image = mixed(image, "difference", "#fff");
     return enhance && isMoving ? mixed(image, "overlay", MOVING_TINT) : image;
   };
@@ -98,12 +98,12 @@ function polygon(points, closed = true) {
 }
 
 // Draws "fixed", "moving", "aligned" or "unaligned" on a context that is in the pixels of that image.
-function drawLayer(context, layerName, { fieldOnly = true, alpha = 1 } = {}) {
+function drawLayer(context, layerName, { clipped = true, alpha = 1 } = {}) {
   const layer = state.scene[layerName];
   context.save();
   if (layerName === "unaligned")
     context.setTransform(context.getTransform().multiply(asMatrix(state.scene.before).inverse()));
-  if (fieldOnly) context.clip(polygon(layer.field));
+  if (clipped) context.clip(polygon(layer.edge));
   context.globalAlpha = alpha;
   layer.pictures.forEach((place, order) => {
     const picture = data.pictures[place];

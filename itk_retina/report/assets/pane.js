@@ -107,10 +107,10 @@ function refit() {
   const { scene } = state;
   if (!fitted) return;
   if (linked()) {
-    panes[0].fit(fitted === "overlap" ? scene.focus : bounds([...scene.fixed.field, ...scene.aligned.field]));
+    panes[0].fit(fitted === "overlap" ? scene.focus : bounds([...scene.fixed.edge, ...scene.aligned.edge]));
     follow("fixed");
   } else {
-    for (const pane of panes) pane.fit(bounds(scene[pane.side].field));
+    for (const pane of panes) pane.fit(bounds(scene[pane.side].edge));
   }
 }
 

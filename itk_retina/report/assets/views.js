@@ -88,7 +88,7 @@ const VIEWS = {
     sides: ["fixed", "moving"],
     hint: "The images as they were taken. Zoom, pan and the cross follow the alignment from one to the other.",
     captions: () => [labelOf("fixed"), labelOf("moving")],
-    paint: (context, pane) => drawLayer(context, pane.side, { fieldOnly: false }),
+    paint: (context, pane) => drawLayer(context, pane.side, { clipped: false }),
   },
   before: {
     sides: ["fixed", "fixed"],

@@ -29,16 +29,16 @@ QUADRATIC_PARAMETERS = 6
 # score of STRONG lies elsewhere, MARGIN above any near the map, as a few in a hundred do by chance.
 CLEAR, STRONG, MARGIN = 2.5, 3.5, 1.5
 CHANCE_DISAGREEMENT = 0.05
-# Two apertures can coincide only in an overlap that is at least this share of the wider image's width.
-APERTURE_SHARE = 0.45
+# Two apertures can coincide only in an overlap that is at least this fraction of the wider image's width.
+APERTURE_FRACTION = 0.45
 
 
 @dataclass(frozen=True)
 class Agreement:
     """`evidence` is in standard deviations above chance, and `core_evidence` is that without the rim.
 
-    `coverage` is the share of the overlap that agreeing windows span, and `slack` the share of their score
-    that they keep when the map slides or turns in the way that they resist least.
+    `coverage` is the fraction of the overlap that agreeing windows span, and `slack` that of their score
+    that they keep when the map slides or rotates in the way that they resist least.
     """
 
     evidence: float = 0.0
@@ -74,7 +74,7 @@ def examine(overlap: Overlap) -> Agreement:
     surprises = -np.log(np.mean(scores >= WINDOWS.at_rest(scores)[:, None], axis=1)) - 1
     near, best = WINDOWS.peaks(scores)
     agrees, disagrees = (near > CLEAR) & (near > best - 0.3), (best > STRONG) & (near < best - MARGIN)
-    rim = _on_rim(matches.centres, scores, agrees) & (overlap.relative_width > APERTURE_SHARE)
+    rim = _on_rim(matches.centres, scores, agrees) & (overlap.relative_width > APERTURE_FRACTION)
     return Agreement(
         _evidence(surprises, overlap.map),
         _evidence(surprises[~rim], overlap.map),
@@ -85,7 +85,7 @@ def examine(overlap: Overlap) -> Agreement:
 
 
 def _varies(pixels: Array) -> Mask:
-    """A blank or evenly sloping area holds only rounding and filters' tails, which match any other's."""
+    """Not flat or a plain slope: those hold only rounding error and filter tails, which always match."""
     box = np.ones((FLAT_PX, FLAT_PX), np.uint8)
     change, ripple = (
         cv2.morphologyEx(image, cv2.MORPH_GRADIENT, box)

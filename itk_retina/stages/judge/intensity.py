@@ -31,12 +31,12 @@ WINDOWS = {2: Windows(2, width=20, reach=8, step=20), 3: Windows(3, width=10, re
 MIN_COVER = 0.4
 # Standard deviations above chance at which a window's best shift is a match: it is the best of some hundreds.
 CLEAR_MATCH = 4.0
-# A window tells of its own place at this many, as that is one test.
+# A window supports the map at this many, which is lower since it is a single test.
 SUPPORT = 2.0
 # The evidence of all windows, in standard deviations. Optimising unrelated images reaches about the lower.
 CHANCE_EVIDENCE = 5.0
 TRUSTED_EVIDENCE = 8.0
-# Of the windows that tell, this share may match elsewhere; and of all windows, this share must agree.
+# Of the informative windows, this fraction may match elsewhere; and of all windows, this fraction must agree.
 MAX_ELSEWHERE = 0.1
 MIN_AGREEING = 0.3
 MIN_WINDOWS = 4
@@ -44,7 +44,7 @@ MIN_WINDOWS = 4
 BROAD_MATCH = 0.1
 # A mirror image must fit better by this factor to count, since symmetric anatomy fits both ways.
 MIRROR_GAIN = 1.05
-# One with less than this share of the rank on the coarsest level is not followed further.
+# One with less than this fraction of the rank on the coarsest level is not followed further.
 MIRROR_RANK = 0.8
 
 

@@ -22,8 +22,8 @@ PLAUSIBLE, CONVINCING = 3.5, 5.5
 # Beyond these, the map is right in one part of the overlap and wrong, or untested, in another.
 MAX_DISSENT = 0.2
 MIN_COVERAGE = 0.45
-# Unless this share of the windows agree, a map with this many times the evidence is sought nearby. It may lie
-# this share of the overlap's width away.
+# Unless this fraction of the windows agree, a map with this many times the evidence is sought nearby. It may
+# lie this fraction of the overlap's width away.
 MOST_WINDOWS, CLEARLY_BETTER, MAX_MISS = 0.55, 1.2, 0.01
 
 _ADVICE = "Check that both show the same eye; if they do, give a few landmarks or search more rotation."
@@ -75,7 +75,7 @@ def convinces(found: Agreement) -> bool:
 
 
 def _distance_to_better(overlap: Overlap, found: Agreement) -> float:
-    """How far, as a share of the overlap's width, a clearly better map lies; zero if none is found nearby.
+    """How far, as a fraction of the overlap's width, a clearly better map lies; zero if none is found nearby.
 
     Windows alone miss a map that is right in the middle and slides along the vessels further out.
     """

@@ -13,7 +13,7 @@ from itk_retina.verdict import Window
 
 # Stripes and rings keep nearly all of their score, and a patch of vessels that mostly run one way about half.
 MAX_SLACK = 0.7
-# In a plain slope of lighting, rounding makes up less than this share of the change in brightness.
+# In a plain slope of lighting, rounding makes up less than this fraction of the change in brightness.
 SLOPE_RIPPLE = 0.1
 # A match along an edge, such as an aperture's, is as good when slid this far.
 SLIDE_PX = 4

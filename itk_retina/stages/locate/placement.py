@@ -1,4 +1,4 @@
-"""Where a method for any anatomy begins: the best of a few placements, shifts and turns, in 2D and 3D."""
+"""Where a method for any anatomy begins: the best of a few placements, shifts and rotations, in 2D and 3D."""
 
 import logging
 from collections.abc import Callable
@@ -25,15 +25,16 @@ SEARCH_SIZE = {2: 40, 3: 20}
 SEARCH_SAMPLES = 3000
 # NMI stays fair between overlaps of different sizes, as long as its bins stay the same.
 RANKING = NMI(bins=12)
-# A local optimiser recovers about half of this turn, and half of this share of the smaller image's width.
+# A local optimiser recovers about half of this rotation, and half of this fraction of the smaller image's
+# width.
 ROTATION_STEP = {2: 15.0, 3: 30.0}
 SHIFT_STEP = {2: 0.05, 3: 0.12}
-# How far the smaller image may stick out of the other, as a share of its width.
+# How far the smaller image may stick out of the other, as a fraction of its width.
 OVERHANG = 0.25
 MAX_SHIFTS = 600
 # Starts that are followed uphill before one is chosen.
 CLIMBED = 4
-# A placement that covers less of the smaller image than this share loses its rank in proportion.
+# A placement that covers less of the smaller image than this fraction loses its rank in proportion.
 FAIR_OVERLAP = 0.7
 
 
@@ -125,8 +126,8 @@ class Ranking:
         objective = self._objective
         matrix = np.linalg.inv(candidate.affine) if self._swapped else candidate.affine
         mapped = apply_matrix(matrix, objective.points)
-        share = np.count_nonzero(objective.counted(mapped)) / (np.count_nonzero(objective.mask) or 1)
-        return (objective.value(mapped) - 1) * min(share / FAIR_OVERLAP, 1) ** 2
+        fraction = np.count_nonzero(objective.counted(mapped)) / (np.count_nonzero(objective.mask) or 1)
+        return (objective.value(mapped) - 1) * min(fraction / FAIR_OVERLAP, 1) ** 2
 
 
 def _whole(image: Pyramid, factors: Array) -> Level:
@@ -134,7 +135,7 @@ def _whole(image: Pyramid, factors: Array) -> Level:
 
 
 def _around(pair: Pair, base: Transform, rank: Ranking) -> list[Map]:
-    """The best turn about each of a few pairs of matching places."""
+    """The best rotation about each of a few pairs of matching places."""
     linear, middle = base.affine[:-1, :-1], np.mean(pair.fixed.bounds, axis=0)
     if pair.landmarks is not None:
         anchors = [(pair.landmarks[0].mean(axis=0), pair.landmarks[1].mean(axis=0))]
@@ -143,12 +144,12 @@ def _around(pair: Pair, base: Transform, rank: Ranking) -> list[Map]:
         shifted = [(middle, centre + linear @ shift) for shift in _shifts(pair, base)]
         shifted.sort(key=lambda anchor: rank(Map(affine_matrix(linear, *anchor))), reverse=True)
         anchors = [(centroid(rank.levels[0]), centroid(rank.levels[1])), *shifted[:CLIMBED]]
-        # A small image turns about its own middle.
+        # A small image rotates about its own middle.
         if pair.moving.extent < pair.fixed.extent * base.scale:
             anchors[1:] = [(f + np.linalg.solve(linear, centre - m), centre) for f, m in anchors[1:]]
     axes = pair.moving.geometry.pixels_to_physical[:-1, :-1]
     rotated = np.linalg.inv(axes) @ _rotations(base.ndim, min(pair.rotation, 180)) @ axes @ linear
-    if len(rotated) > 30:  # the shifts were ranked unrotated, which says little of a wide turn
+    if len(rotated) > 30:  # the shifts were ranked unrotated, which says little of a wide rotation
         anchors = anchors[:2]
     tried = [sorted((Map(affine_matrix(each, *anchor)) for each in rotated), key=rank) for anchor in anchors]
     return [start for starts in tried for start in starts[-1 - len(rotated) // 12 :]]
@@ -166,7 +167,7 @@ def _shifts(pair: Pair, base: Transform) -> Points:
 
 
 def _rotations(ndim: int, degrees: float) -> Array:
-    """Rotation matrices that cover turns of up to this angle."""
+    """Rotation matrices that cover rotations of up to this angle."""
     count = int(np.ceil(degrees / ROTATION_STEP[ndim]))
     angles = np.linspace(-degrees, degrees, 2 * count + 1)
     if ndim == 2:

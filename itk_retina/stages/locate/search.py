@@ -19,28 +19,28 @@ from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 
 log = logging.getLogger(__name__)
 
-# One field may be this many times as wide as the other: five, and some room for unlike shapes.
+# One field of view may be this many times as wide as the other: five, and some room for unlike shapes.
 MAX_RATIO = 5.6
 MIN_EXTENT_PX = 8
-# The least overlap as a share of the smaller feature: a fifth, less the margins that filters lose.
+# The least overlap as a fraction of the smaller feature: a fifth, less the margins that filters lose.
 MIN_OVERLAP = 0.15
-# The narrower field gets fewer pixels as it narrows, by this power: it holds fewer vessels.
+# The narrower field of view gets fewer pixels as it narrows, by this power: it holds fewer vessels.
 NARROWING = 0.45
 MAX_NARROW_SIZE = 68
-# A thin or scattered mask counts as at least this share of its length wide, which bounds the grids.
-MIN_WIDTH_SHARE = 0.2
-# A landmark may be off by this share of the narrower field's width.
+# A thin or scattered mask counts as at least this fraction of its length wide, which bounds the grids.
+MIN_WIDTH_FRACTION = 0.2
+# A landmark may be off by this fraction of the narrower field of view's width.
 ANCHOR_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How closely to search: on `size` pixels across fields of equal width, for `count` candidates.
+    """How closely to search: on `size` pixels across fields of view of equal width, for `count` candidates.
 
-    Steps of scale and rotation move a point one field-width away by `step_px`. The feature is taken
+    Steps of scale and rotation move a point one field of view away by `step_px`. The feature is taken
     `oversampling` times finer than the grid, on which thin vessels vanish. It is the orientation or, if
     `signed`, a band-pass of either sign: that needs like contrast throughout, but stands more noise. A score
-    of `enough` between fields of like width ends the search.
+    of `enough` between fields of view of like width ends the search.
     """
 
     size: int
@@ -82,7 +82,7 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class _Feature:
-    """The feature, as two channels if it is the orientation, and the share of each pixel that counts."""
+    """The feature, as two channels if it is the orientation, and the fraction of each pixel that counts."""
 
     vectors: Array
     inside: Array
@@ -94,7 +94,7 @@ class _Features:
 
     def __init__(self, pyramid: Pyramid, shape: Array, effort: Effort) -> None:
         self.pyramid, self.shape, self.effort = pyramid, shape, effort
-        self.extent = max(pyramid.extent, MIN_WIDTH_SHARE * np.ptp(pyramid.bounds, axis=0).max())
+        self.extent = max(pyramid.extent, MIN_WIDTH_FRACTION * np.ptp(pyramid.bounds, axis=0).max())
         self._fine: dict[int, _Feature] = {}
 
     def at(self, shrink: float) -> _Feature:
@@ -131,19 +131,19 @@ def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
     if min(pair.fixed.extent, pair.moving.extent) < MIN_EXTENT_PX:
         return []
     fixed, moving = _Features(pair.fixed, np.eye(2), effort), _Features(pair.moving, within.linear, effort)
-    even = moving.extent / fixed.extent  # the scale at which both fields are equally wide
+    even = moving.extent / fixed.extent  # the scale at which both fields of view are equally wide
     low, high = (
         np.log(np.divide(within.scales, even)) if within.scales else np.log([1 / MAX_RATIO, MAX_RATIO])
     )
     if min(abs(low), abs(high)) > np.log(4 * MAX_RATIO) and low * high > 0:
         return []
-    # Logarithms of how much wider the fixed field is than the moving one.
+    # Logarithms of how much wider the fixed field of view is than the moving one.
     ratios = [(low + high) / 2]
     while (ratio := ratios[-1] + effort.step(ratios[-1])) < high + 0.03:
         ratios.append(ratio)
     while (ratio := ratios[0] - effort.step(ratios[0])) > low - 0.03:
         ratios.insert(0, ratio)
-    # Ratios in one group share the narrower image's spectra. Most pairs have fields of like width.
+    # Ratios in one group share the narrower image's spectra. Most pairs have fields of view of like width.
     groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
     groups.sort(key=lambda group: abs(group.mean()))
 
@@ -262,7 +262,7 @@ def _near(
 
 
 def _distinct(ranked: list[Candidate], pair: Pair, count: int) -> list[Candidate]:
-    """Drop candidates that place the narrower field within a twelfth of its width of a better one's place."""
+    """Drop candidates that put the narrower image within a twelfth of its width of a better one."""
     kept: list[Candidate] = []
     for candidate in ranked:
         scale = np.sqrt(abs(np.linalg.det(candidate.matrix)))

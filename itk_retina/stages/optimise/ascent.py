@@ -16,9 +16,9 @@ from itk_retina.transforms import Map, Transform
 
 log = logging.getLogger(__name__)
 
-# The gradient's running size forgets at this rate.
+# The decay of the running mean of the squared gradient, as in RMSProp.
 MEMORY = 0.9
-# Steps shrink to this share of the first, and the later half of them is averaged, which calms their noise.
+# Steps shrink to this fraction of the first. Their later half is averaged (Polyak-Ruppert averaging).
 LAST_RATE = 0.2
 MIN_POINTS = 32
 

@@ -179,7 +179,7 @@ def _quasi_newton(cost: Callable[[Array], tuple[float, Array]], count: int, tole
 
 
 def _by_parabolas(cost: Callable[[Array], float], count: int, tolerance: float) -> Array:
-    """From zero, each parameter in turn moves to the lowest of two probes and the parabola through them.
+    """Coordinate descent from zero, by parabolic interpolation through two probes.
 
     The probes are wide at first, so the steps of a histogram's counts do not trap it.
     """

@@ -125,13 +125,13 @@ def _sampled(sampler: Callable[[Array, Array], Array], image: Array, coordinates
 
 
 def _scattered(fixed: Level, samples: int) -> list[Array]:
-    """A random place in each of some equal stretches of each axis.
+    """Stratified random sampling: one place in each of some equal intervals of each axis.
 
-    Interpolation calms noise, so on the pixels themselves a metric would favour shifts by half a pixel.
+    Interpolation smooths noise, so on the pixels themselves a metric would favour shifts by half a pixel.
     """
     random = np.random.default_rng(0)
-    share = min(samples / (np.count_nonzero(fixed.mask) or 1), 1) ** (1 / fixed.mask.ndim)
-    counts = [max(round(length * share), min(length, 4)) for length in fixed.size]
+    fraction = min(samples / (np.count_nonzero(fixed.mask) or 1), 1) ** (1 / fixed.mask.ndim)
+    counts = [max(round(length * fraction), min(length, 4)) for length in fixed.size]
     return [
         (np.arange(count) + random.random(count)) * (length - 1) / count
         for length, count in zip(fixed.size, counts, strict=True)

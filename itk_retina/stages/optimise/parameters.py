@@ -18,7 +18,7 @@ MAX_CELLS = {2: 32, 3: 10}
 STIFFNESS = (3 * 2 * np.pi) ** -4
 # The ridge penalty on a spline's coefficients, which keeps it small where there is nothing to see.
 RIDGE = 0.003
-# A cubic B-spline whose coefficients stay under this share of a cell cannot fold (Choi and Lee).
+# A cubic B-spline whose coefficients stay under this fraction of a cell cannot fold (Choi and Lee).
 MAX_COEFFICIENT = 0.4
 
 

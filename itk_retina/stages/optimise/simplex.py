@@ -41,17 +41,17 @@ def anneal(surface: Surface, start: Place, reach: float, random: np.random.Gener
     # Metrics differ in their units, so the first temperature is the surface's own spread.
     heat = float(values.std()) if len(values) else 0.0
     best = here = start
-    for share in COOLING ** np.arange(ROUNDS):
+    for fraction in COOLING ** np.arange(ROUNDS):
         for _ in range(TRIES):
-            trial = near(here, reach / 2 * share**0.5)
-            if surface(*trial) > surface(*here) - heat * share * random.exponential():
+            trial = near(here, reach / 2 * fraction**0.5)
+            if surface(*trial) > surface(*here) - heat * fraction * random.exponential():
                 here = trial
             best = max(best, here, key=lambda place: surface(*place))
     return _summit(surface, best)
 
 
 def _summit(surface: Surface, place: Place) -> Place:
-    """A simplex can close between whole pixels, a step short of the top."""
+    """Hill climbing, since a simplex can collapse between whole pixels, a step short of the peak."""
     while True:
         around = [(place[0] + x, place[1] + y) for x, y in _AROUND]
         best = max(around, key=lambda each: surface(*each))

@@ -25,7 +25,7 @@ Surface = Callable[[int, int], float]
 # The thesis's template width, and the sigma of its background at that width (7.2).
 TEMPLATE_PX = 288
 BACKGROUND_SIGMA_PX = 5.0
-# Information grows by chance as the overlap shrinks, so this share of the template must stay covered.
+# Information grows by chance as the overlap shrinks, so this fraction of the template must stay covered.
 MIN_COVER = 0.5
 # Up to this many variables a pixel, storing them all is quicker than the metric's own sums.
 MAX_STORED_VARIABLES = 50
@@ -33,7 +33,7 @@ MAX_STORED_VARIABLES = 50
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """The image with the smaller field is the template. Maps here run from its pixels to the reference's."""
+    """The image that shows less is the template. Maps here run from its pixels to the reference's."""
 
     template: Pyramid
     reference: Pyramid
@@ -72,13 +72,13 @@ class Slide:
         return (np.array(self.template.size) - 1) / 2
 
     def moved(self, degrees: float, shift: Points) -> Map:
-        """The map with the template turned about its middle and then moved."""
+        """The map with the template rotated about its middle and then moved."""
         on_grid = affine_matrix(rotation_matrix(degrees), self.middle, self.middle + shift)
         return self.current.between(self.template.to_full @ on_grid @ self.template.from_full, np.eye(3))
 
     def rotated(self, angles: list[float]) -> list[Surface]:
-        """A surface for each turn of the template, all over the same pixels."""
-        # Turning a finer copy blurs every angle alike, so that none is favoured.
+        """A surface for each rotation of the template, all over the same pixels."""
+        # Rotating a finer copy blurs every angle alike, so that none is favoured.
         fine = self.roles.template.level(self.roles.shrink(self.factor) / 2, self.roles.template.bounds)
         size = self.template.size
         double = [2 * count for count in size]

@@ -13,7 +13,7 @@ from itk_retina.transforms import Transform
 
 log = logging.getLogger(__name__)
 
-# Pixels across a whole field at which the search's error is within a window's reach.
+# Pixels across a whole field of view at which the search's error is within a window's reach.
 CAPTURE_SIZE = 180
 DENSE_WINDOWS = replace(WINDOWS, step=WINDOWS.width * 2 // 3)
 # The typical score of a window that truly matches, which makes a score a log-likelihood ratio.

@@ -17,7 +17,7 @@ from itk_retina.transforms import Transform
 
 log = logging.getLogger(__name__)
 
-# Pixels across a whole field at which a captured map is first refined.
+# Pixels across a whole field of view at which a captured map is first refined.
 REFINE_SIZE = 230
 # Pixels are pooled in square cells, and the map is taken to be a plain shift within each.
 CELL = 12
@@ -79,9 +79,9 @@ class _Cells:
             cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
         )
         self.slopes = ux, uy
-        # What an edge gives where a cell's border cuts it, even if the images differ only in contrast.
+        # The boundary term of integration by parts, which is not zero where a cell's border cuts an edge.
         self.cut = [(self._dot(fixed, v) + self._dot(self.moving, u)) / 2 for u, v in ((ux, vx), (uy, vy))]
-        # Only structure in both images resists a shift: the noise of each drops out of the cross terms.
+        # The Hessian takes cross terms of the two images' gradients, so their independent noise cancels.
         xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
         energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
         # Each neighbourhood counts by its own correlation, so a lesion in one image does not move the map.

@@ -1,8 +1,7 @@
 """Grading results as the user would (thesis 4.5), by decision trees that are trained on the user's grades."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from itk_retina._util.text import aligned_text
 from itk_retina._util.types import PathLike
@@ -20,14 +19,20 @@ FORMAT = "itk-retina grader"
 FORMAT_VERSION = 1
 
 _TRANSLATION, _ROTATION, _CORNER, _LANDMARK = ERRORS
-# The thesis's three (tables 4.6 to 4.8), and the one error that sees whether a map bends as it should.
+# The thesis's three (tables 4.6 to 4.8), and the one error that sees a map's displacements.
 BY_ERRORS = ((_TRANSLATION, _ROTATION), (_CORNER,), (_TRANSLATION, _ROTATION, _CORNER), (_LANDMARK,))
 _COLUMNS = ("id", "method", "predicted_grade", "grade_name", "graded_by")
 
 
 @dataclass(frozen=True)
 class Graded:
-    """`inputs` are those of the tree that gave the grade. It is None if no tree's figures were there."""
+    """The grade that a grader gives one result.
+
+    Attributes:
+        id, method: which result it is.
+        grade: from 1 to 5; None if no tree's figures were there.
+        inputs: the figures that it was given by.
+    """
 
     id: str
     method: str
@@ -41,7 +46,7 @@ class Graded:
 
 @dataclass(frozen=True)
 class Grader:
-    """Trees over different figures, the most accurate first. Print it for their confusion matrices."""
+    """Decision `trees` over different figures, the most accurate first. Print it for their confusion."""
 
     trees: Sequence[Tree]
 
@@ -54,7 +59,12 @@ class Grader:
         return grade
 
     def apply(
-        self, results: Any, output: PathLike | None = None, *, pairs: Any = None, method: str | None = None
+        self,
+        results: PathLike | Mapping[str, Result],
+        output: PathLike | None = None,
+        *,
+        pairs: PathLike | None = None,
+        method: str | None = None,
     ) -> list[Graded]:
         """Grade each result by the first tree whose figures it has. `output` is a CSV file to write.
 
@@ -88,7 +98,12 @@ class Grader:
 
 
 def train_grader(
-    grades: Any, results: Any, *, pairs: Any = None, method: str | None = None, inputs: Iterable[str] = ()
+    grades: PathLike | Sequence[PathLike] | Mapping[str, int | str],
+    results: PathLike | Mapping[str, Result],
+    *,
+    pairs: PathLike | None = None,
+    method: str | None = None,
+    inputs: Iterable[str] = (),
 ) -> Grader:
     """Train and cross-validate a tree for each set of figures that ten or more graded results have.
 
@@ -122,7 +137,7 @@ def train_grader(
 
 
 def load_grader(path: PathLike) -> Grader:
-    """Read what `Grader.save` wrote. It needs no scikit-learn."""
+    """Read what `Grader.save` wrote to `path`. It needs no scikit-learn."""
     stored = read_json(path)
     if stored.get("format") != FORMAT:
         raise InputError(f"{path}: is not a grader; give the file that `grade train` wrote")

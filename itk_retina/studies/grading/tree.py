@@ -37,7 +37,12 @@ class _StoredTree(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """`confusion[a - 1, b - 1]` counts the results that the user graded b and a tree without them a."""
+    """A decision tree from figures to grades.
+
+    Attributes:
+        inputs, root: the names of its figures, and its first node.
+        confusion: at [a - 1, b - 1], how many results the user graded b, and a tree that had not seen them a.
+    """
 
     inputs: tuple[str, ...]
     root: Node
@@ -49,7 +54,8 @@ class Tree:
     ) -> Self:
         values = np.clip([[each[name] for name in inputs] for each in figures], -LARGEST, LARGEST)
         given = np.array(grades)
-        # Dealing out the results in the order of their grades gives every fold its share of even a rare one.
+        # Dealing out the results in the order of their grades gives every fold its fraction of even a rare
+        # one.
         order = np.lexsort((np.random.default_rng(0).random(len(given)), given))
         confusion = np.zeros((len(GRADES), len(GRADES)), int)
         for fold in range(FOLDS):
@@ -64,7 +70,7 @@ class Tree:
 
     @property
     def accuracy(self) -> float:
-        """As in the thesis, the mean over the user's grades of the share that the tree gives too."""
+        """As in the thesis, the mean over the user's grades of the fraction that the tree gives too."""
         return self._within(0)
 
     @property

@@ -11,7 +11,7 @@ from itk_retina.errors import InputError
 
 @dataclass(frozen=True)
 class Figures:
-    """Distances are in moving pixels, and shares run from 0 to 1.
+    """Distances are in moving pixels, and fractions run from 0 to 1.
 
     Attributes:
         peak_distance_px, peak_rotation_deg: how far the highest place is from the truth.
@@ -19,8 +19,8 @@ class Figures:
         local_maxima: how many other peaks there are.
         capture_range_px: at the peak's rotation, how far off the nearest start is that does not climb to it;
             or the farthest start, if all do.
-        risk: of non-convergence, as the share of starts that the largest of the other peaks takes.
-        convergence: the share of starts that climb to the highest place.
+        risk: of non-convergence, as the fraction of starts that the largest of the other peaks takes.
+        convergence: the fraction of starts that climb to the highest place.
     """
 
     peak_distance_px: float
@@ -69,30 +69,34 @@ def figures_of(values: Array, x_px: Array, y_px: Array, degrees: Array) -> Figur
     if not 0 < span < np.inf:
         raise InputError("the surface is flat or not finite; check that both images show detail")
     labels, peaks = basins(values)
-    turn, row, column = peaks[0]
-    shares = np.bincount(labels[labels >= 0]) / np.count_nonzero(labels >= 0)
+    rotation, row, column = peaks[0]
+    fractions = np.bincount(labels[labels >= 0]) / np.count_nonzero(labels >= 0)
     distances = np.hypot(x_px - x_px[column], (y_px - y_px[row])[:, None])
-    lost = labels[turn] > 0
+    lost = labels[rotation] > 0
     drops = (
-        values[turn, row, column] - values[turn, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+        values[rotation, row, column]
+        - values[rotation, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
     )
     return Figures(
         float(np.hypot(x_px[column], y_px[row])),
-        float(abs(degrees[turn])),
+        float(abs(degrees[rotation])),
         float(np.nansum(drops) / max(np.isfinite(drops).sum() - 1, 1) / span),
         len(peaks) - 1,
-        float(distances[lost].min() if lost.any() else distances[labels[turn] == 0].max()),
-        float(shares[1:].max(initial=0)),
-        float(shares[0]),
+        float(distances[lost].min() if lost.any() else distances[labels[rotation] == 0].max()),
+        float(fractions[1:].max(initial=0)),
+        float(fractions[0]),
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """`values` is [rotation, y, x], and NaN where the template would leave the other image's field.
+    """One metric over translation and rotation.
 
-    The axes say how far the template is moved and turned from the truth. `overall` has the figures over
-    translation and rotation, and `translation` those at the true rotation alone.
+    Attributes:
+        metric: its name.
+        values: as [rotation, y, x], and NaN where the template would leave the other image's field of view.
+        x_px, y_px, degrees: along those axes, how far the template is from the truth.
+        translation, overall: the figures at the true rotation, and over rotation too.
     """
 
     metric: str

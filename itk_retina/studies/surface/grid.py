@@ -16,8 +16,8 @@ from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import spread
 
-# The template spans at most this share of the reference, to have room to move. The thesis has 72 of 150.
-MAX_TEMPLATE_SHARE = 0.5
+# The template spans at most this fraction of the reference, to have room to move. The thesis has 72 of 150.
+MAX_TEMPLATE_FRACTION = 0.5
 # The overlap is sought at this many pixels a side, and the template keeps one of them from its outline.
 SEARCH_PX = 256
 MIN_TEMPLATE_PX = 8
@@ -52,9 +52,9 @@ class Grid:
         across = true if fixed_first else np.linalg.inv(true)
         to_full = _square(template, reference, across, size)
         middle = np.full(2, (size - 1) / 2)
-        turns = [to_full @ affine_matrix(rotation_matrix(-angle), middle, middle) for angle in degrees]
-        turned = _resampled(template, turns, [size, size])
-        mask = np.logical_and.reduce([level.mask for level in turned])
+        rotations = [to_full @ affine_matrix(rotation_matrix(-angle), middle, middle) for angle in degrees]
+        rotated = _resampled(template, rotations, [size, size])
+        mask = np.logical_and.reduce([level.mask for level in rotated])
 
         low, high = reference.bounds
         corners = apply_matrix(np.linalg.inv(across @ to_full), low + (high - low) * spread([2, 2], 2))
@@ -68,7 +68,7 @@ class Grid:
             raise InputError("the truth leaves the images too little overlap for a surface; check it")
         source = reference.level(max(Map(placed).scale, 1))
         return cls(
-            [level.pixels for level in turned],
+            [level.pixels for level in rotated],
             mask,
             canvas.pixels,
             canvas.mask,
@@ -81,7 +81,7 @@ class Grid:
         )
 
     def values(self, metric: Metric) -> Array:
-        """As [rotation, y, x], and NaN where the template would leave the reference's field."""
+        """As [rotation, y, x], and NaN where the template would leave the reference's field of view."""
         if isinstance(metric, CovarianceMeasure):
             return translation_surfaces(metric, self.canvas, self.templates, self.mask, self.canvas_mask)
         values = np.full((len(self.templates), *self.allowed.shape), np.nan)
@@ -108,7 +108,7 @@ def _square(template: Pyramid, reference: Pyramid, across: Array, size: int) -> 
     overlap = own.mask & other.mask
     depth = cv2.distanceTransform(np.pad(overlap, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
     room = np.ptp(reference.bounds, axis=0).min() / Map(across @ own.to_full).scale
-    half = min(float(depth.max()) - 1, MAX_TEMPLATE_SHARE * room / 2)
+    half = min(float(depth.max()) - 1, MAX_TEMPLATE_FRACTION * room / 2)
     if 2 * half < MIN_TEMPLATE_PX:
         raise InputError("the truth leaves the images too little overlap for a surface; check it")
     places = np.argwhere(depth >= half + 1)

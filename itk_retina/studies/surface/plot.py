@@ -30,15 +30,15 @@ def plot_surfaces(surfaces: Sequence[Surface]) -> Any:
     return figure
 
 
-def plot_convergence(shares: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
-    """Box plots of the shares, which are given by search and then by metric."""
+def plot_convergence(fractions: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
+    """Box plots of the fractions, which are given by search and then by metric."""
     from matplotlib.figure import Figure
 
-    figure = Figure((max(6, 1.4 * len(shares["overall"])), 7), layout="constrained")
+    figure = Figure((max(6, 1.4 * len(fractions["overall"])), 7), layout="constrained")
     for ax, (search, title) in zip(figure.subplots(2), SEARCHES.items(), strict=True):
-        samples = [100 * np.array(values) for values in shares[search].values()]
+        samples = [100 * np.array(values) for values in fractions[search].values()]
         ax.boxplot(samples, showmeans=True, widths=0.6)
-        labels = [_label(metric, 16) for metric in shares[search]]
+        labels = [_label(metric, 16) for metric in fractions[search]]
         ax.set_xticks(range(1, len(labels) + 1), labels, parse_math=False)
         ax.set(title=f"Over {title}", ylabel="starts that climb to the peak (%)", ylim=(0, 101))
     return figure

@@ -3,27 +3,35 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from itk_retina._util.options import Checked, within
 from itk_retina._util.specs import with_options
 from itk_retina._util.text import aligned_text
 from itk_retina._util.threads import small_arrays
-from itk_retina._util.types import PathLike
+from itk_retina._util.types import Array, PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import run_jobs
+from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.api import as_landmarks, as_pixel_map, prepared, register
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.truth import Truth, placement, truth_column
+from itk_retina.images.image import ImageLike
+from itk_retina.interop.foreign import TransformLike
 from itk_retina.io.folder import OutputFolder, headed
 from itk_retina.io.tables import write_table
 from itk_retina.metrics import Metric, as_metric
+from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.result import Result
 from itk_retina.studies.surface.figures import Figures, Surface
 from itk_retina.studies.surface.grid import Grid
 from itk_retina.studies.surface.plot import GENERATOR, SEARCHES, plot_convergence, plot_surfaces, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TABLE, PICTURE, CONVERGENCE = "surfaces.csv", "surface.png", "convergence.png"
 # Places on one surface: its arrays then take about a gigabyte.
@@ -45,7 +53,7 @@ class Sampling(Checked):
         size: the template's width, in the pixels that it moves by.
         rotations, step_deg: how many rotations there are, with the true one in the middle, and how far apart.
         reach: how many of its own widths the template may move each way, if the other image is that large.
-        field: whether the images are retinal, so that only their imaged fields count.
+        field: whether the images are retinal, so that only their fields of view count.
     """
 
     size: Annotated[int, within(24, 512)] = 72
@@ -62,13 +70,19 @@ class Sampling(Checked):
             raise InputError(f"a surface may have {MAX_PLACES:,} places; lower size, rotations or reach")
 
     @property
-    def degrees(self) -> Any:
+    def degrees(self) -> Array:
         return self.step_deg * (np.arange(self.rotations) - self.rotations // 2)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One metric's figures on one pair. `truth` is "landmarks", "true_transform" or "registered"."""
+    """One metric's figures on one pair.
+
+    Attributes:
+        id, metric: their names.
+        truth: "landmarks", "true_transform" or "registered".
+        translation, overall: the figures at the true rotation, and over rotation too.
+    """
 
     id: str
     metric: str
@@ -79,7 +93,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class SurfaceStudy:
-    """The surfaces of one pair, by metric. Print it for their figures."""
+    """The `surfaces` of one pair, by metric, and what stood for the `truth`. Print it for their figures."""
 
     surfaces: dict[str, Surface]
     truth: str
@@ -87,7 +101,7 @@ class SurfaceStudy:
     def findings(self, name: str = "") -> list[Finding]:
         return [Finding(name, s.metric, self.truth, s.translation, s.overall) for s in self.surfaces.values()]
 
-    def plot(self) -> Any:
+    def plot(self) -> "Figure":
         """A Matplotlib figure, with a row for each metric."""
         return plot_surfaces([*self.surfaces.values()])
 
@@ -104,13 +118,13 @@ class SurfaceStudy:
 
 @dataclass(frozen=True)
 class CohortStudy:
-    """The findings on many pairs, and why any pair has none, by its id. Print it for the means."""
+    """The `findings` on many pairs, and by id the `errors` of those with none. Print it for the means."""
 
     findings: Sequence[Finding]
     errors: dict[str, str]
 
-    def plot(self) -> Any:
-        """A Matplotlib figure with box plots of the share of starts that converge."""
+    def plot(self) -> "Figure":
+        """A Matplotlib figure with box plots of the fraction of starts that converge."""
         return plot_convergence(
             {
                 search: {
@@ -127,17 +141,17 @@ class CohortStudy:
 
 @small_arrays()
 def study_surface(
-    fixed: Any,
-    moving: Any,
-    metrics: Any = "fnmi",
+    fixed: ImageLike,
+    moving: ImageLike,
+    metrics: MetricLike | Sequence[MetricLike] = "fnmi",
     *,
-    landmarks: Any = None,
-    true_transform: Any = None,
-    fixed_mask: Any = None,
-    moving_mask: Any = None,
-    **sampling: Any,
+    landmarks: PathLike | ArrayLike | None = None,
+    true_transform: Result | TransformLike | None = None,
+    fixed_mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
+    **sampling: float | bool,
 ) -> SurfaceStudy:
-    """Slide and turn a part of one image over the other, and see how well each metric leads to the truth.
+    """Slide and rotate a part of one image over the other, and see how well each metric leads to the truth.
 
     Args:
         fixed, moving, fixed_mask, moving_mask: as for `register`, in 2D.
@@ -145,6 +159,12 @@ def study_surface(
         landmarks, true_transform: the truth, as `register` takes `landmarks` and `start`. Without either, the
             default method's alignment stands for it, if its verdict is "ok".
         sampling: `size`, `rotations`, `step_deg`, `reach` and `field`; see `Sampling`.
+
+    Examples:
+        >>> import itk_retina
+        >>> study = itk_retina.study_surface("fundus.jpg", "slo.png", "fmi", rotations=1, reach=0.2)
+        >>> study.surfaces["fmi"].values.shape[0], study.truth
+        (1, 'registered')
     """
     how, chosen = with_options(Sampling(), sampling, "a surface"), _metrics(metrics)
     if landmarks is not None and true_transform is not None:
@@ -186,15 +206,16 @@ def study_surfaces(
     pairs: PathLike | Iterable[PairRow | Sequence[PathLike]],
     output: PathLike | None = None,
     *,
-    metrics: Any = "fnmi",
+    metrics: MetricLike | Sequence[MetricLike] = "fnmi",
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
-    **sampling: Any,
+    **sampling: float | bool,
 ) -> CohortStudy:
-    """`study_surface` for each pair of a table as for `evaluate`. A pair that fails costs only itself.
+    """`study_surface` for each of `pairs`, a table as for `evaluate`. One that fails costs only itself.
 
-    `output` is a folder for surfaces.csv, convergence.png and each pair's surface_<id>.png.
+    `output` is a folder for surfaces.csv, convergence.png and each pair's surface_<id>.png. `metrics` and
+    `sampling` are as for `study_surface`, and `workers`, `scheduler` and `progress` as for `register_batch`.
     """
     with_options(Sampling(), sampling, "a surface")
     chosen, rows = [*_metrics(metrics).values()], as_pairs(pairs)
@@ -206,8 +227,8 @@ def study_surfaces(
         names = [
             name for name in ("fixed_mask", "moving_mask", columns[pair.id]) if name and pair.row.get(name)
         ]
-        known = {name: pair.row.file(name) for name in names}
-        study = study_surface(pair.fixed, pair.moving, chosen, **known, **sampling)
+        keywords: dict[str, Any] = {name: pair.row.file(name) for name in names} | sampling
+        study = study_surface(pair.fixed, pair.moving, chosen, **keywords)
         if folder:
             save_figure(study.plot(), folder / pictures[pair.id])
         return study.findings(pair.id)

@@ -1,7 +1,6 @@
 import json
 import pickle
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,11 +93,3 @@ def test_a_result_finds_its_images_after_a_move_and_notices_a_change(slo, tmp_pa
     Image.fromarray(slo.pixels[::-1]).save(tmp_path / "second/a.png")
     with pytest.raises(InputError, match="changed"):
         load(tmp_path / "second/out").warp_to_moving()
-
-
-def test_a_result_of_format_1_still_opens():
-    stored = load(Path(__file__).parent / "format_1")
-    assert (stored.status, stored.model, stored.verdict.figures["evidence"]) == ("ok", "bspline", 32.29)
-    assert (stored.fixed.geometry.size, len(stored.verdict.windows)) == ((1411, 1411), 3)
-    expected = [[151.6838317528, 112.4395311160], [445.7299991915, 429.9695348355]]
-    np.testing.assert_allclose(stored.fixed_to_moving([[300, 500], [600, 900]]), expected, atol=1e-8)

@@ -4,7 +4,7 @@ import itk
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from toolkits.scenes import CASES, GRIDS, fixed_points, itk_pair, itk_transform, made_up_result, texture
+from interop.scenes import CASES, GRIDS, fixed_points, itk_pair, itk_transform, made_up_result, texture
 
 import itk_retina
 from itk_retina import InputError, cli
@@ -130,3 +130,13 @@ def test_what_is_no_transform_of_these_images_is_refused(tmp_path):
             as_map(given, PLANE, PLANE, "start")
     with pytest.raises(InputError, match="is a 2D transform"):
         as_map(sitk.AffineTransform(2), *GRIDS["volumes"], "start")
+
+
+@pytest.mark.parametrize("kept", [0.9, 0.5, 0.002])
+def test_a_cut_off_transform_is_refused_in_silence(tmp_path, kept, capfd):
+    path = tmp_path / "transform.h5"
+    sitk.WriteTransform(sitk.AffineTransform(2), str(path))
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="damaged"):
+        as_map(path, PLANE, PLANE, "start")
+    assert capfd.readouterr() == ("", "")

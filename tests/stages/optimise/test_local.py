@@ -12,7 +12,8 @@ from itk_retina.stages.optimise import optimise
 from itk_retina.stages.optimise.objective import Objective
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.transforms import MODELS, Map
+from itk_retina.stages.parametrisation import in_model
+from itk_retina.transforms import MODELS, Map, Quadratic
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import spread
 
@@ -105,3 +106,12 @@ def test_a_rigid_map_is_rigid_in_millimetres_and_keeps_its_scale():
 def test_without_an_overlap_nothing_changes():
     away = Map(affine_matrix(np.eye(2), np.zeros(2), np.array([500, 0])))
     assert optimise(pair_of(texture((40, 40)), texture((40, 40))), away, metrics.MI(), "affine", 1) is away
+
+
+def test_a_spline_can_start_from_a_transform_of_any_kind():
+    image = Pyramid(Image.from_array(np.random.default_rng(0).random((90, 120))), retinal=False)
+    curve = Quadratic.over(np.zeros(2), np.array([119.0, 89.0])).with_coefficients(np.full((3, 2), 2.0))
+    start, points = Map(np.eye(3), (curve,)).inverse, spread((120, 90), 7)
+    found = in_model(Pair(image, image), start, "bspline", points)
+    assert isinstance(found, Map)
+    np.testing.assert_allclose(found(points), start(points), atol=0.25)

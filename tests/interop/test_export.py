@@ -7,7 +7,7 @@ import itk
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from toolkits.scenes import CASES, fixed_points, made_up_result
+from interop.scenes import CASES, fixed_points, made_up_result
 
 from itk_retina import InputError, cli
 from itk_retina.interop.itk.values import transformed

@@ -118,7 +118,7 @@ def test_even_retina_around_a_disc_is_not_taken_for_the_surround():
 def test_a_disc_cut_by_the_edge_is_found_but_doubted(disc, photograph):
     found = find_disc(photograph[:, 190:])
     assert found.status == "uncertain"
-    assert "outside the image's field" in found.reason
+    assert "outside the field of view" in found.reason
     assert dice(found.mask, disc.mask[:, 190:]) > 0.85
 
 

@@ -3,7 +3,7 @@
 import itk
 import numpy as np
 import pytest
-from toolkits.scenes import grid, itk_pair, itk_transform, result_miss_px
+from interop.scenes import grid, itk_pair, itk_transform, result_miss_px
 
 import itk_retina
 from itk_retina import InputError, cli

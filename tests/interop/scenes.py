@@ -147,7 +147,7 @@ def made_up_result(name, model):
     bends = [Quadratic.over(low, high)] if model in ("quadratic", "tps", "bspline") else []
     bends += [ThinPlate.through(spread(fixed.size, 4))] if model == "tps" else []
     bends += [BSpline.over(low, high, high.max() / 4)] if model == "bspline" else []
-    bends = [bend.with_coefficients(random.uniform(-1, 1, bend.coefficients.shape)) for bend in bends]
+    bends = [each.with_coefficients(random.uniform(-1, 1, each.coefficients.shape)) for each in bends]
     found = Map(affine_matrix(linear, high / 2, np.divide(moving.size, 2)), tuple(bends))
     images = [
         Image((255 * texture((*fixed.shape, 3))).astype(np.uint8), fixed),

@@ -6,7 +6,7 @@ import signal
 import itk
 import numpy as np
 import pytest
-from toolkits.scenes import grid, itk_pair, itk_transform, middle, miss_px, registration_of, resampled
+from interop.scenes import grid, itk_pair, itk_transform, middle, miss_px, registration_of, resampled
 
 from itk_retina import ImageToImageMetric, InputError, metrics
 from itk_retina.images.image import Image

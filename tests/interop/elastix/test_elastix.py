@@ -8,7 +8,7 @@ from pathlib import Path
 import itk
 import numpy as np
 import pytest
-from toolkits.scenes import grid, itk_pair, itk_transform, miss_px, result_miss_px, texture
+from interop.scenes import grid, itk_pair, itk_transform, miss_px, result_miss_px, texture
 
 import itk_retina
 from itk_retina import InputError, cli
@@ -105,7 +105,7 @@ def test_the_general_family_serves_any_anatomy_in_physical_space(geometry, model
 
 
 def test_the_portal_family_measures_a_simulated_set_up_error():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "portal_setup.py"))
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "portal_setup.py"))
     ct, true = example["ct_phantom"](), example["Setup"](11, -8, 4)
     images = example["planning_image"](ct), example["portal_image"](ct, true, np.random.default_rng(0))
     transform = itk_retina.register(*images, method="elastix", family="portal").transform

@@ -81,3 +81,16 @@ def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([name, "--help"])
     assert f"usage: itk-retina {name}" in capsys.readouterr().out
+
+
+def test_verbose_shows_the_stages_before_or_after_the_command_and_from_workers(demo, tmp_path, capfd):
+    images = [demo / "fundus.jpg", demo / "slo.png"]
+    for words in (
+        ["-v", "register", *images],
+        ["register", *images, "--verbose"],
+        ["batch", "-v", "--fixed", images[0], "--moving", images[1]],
+    ):
+        assert main([*words, "-o", tmp_path]) == 0
+        assert capfd.readouterr().err.count("judge: {'evidence'") == 1
+    assert main(["register", *images, "-o", tmp_path]) == 0
+    assert not capfd.readouterr().err

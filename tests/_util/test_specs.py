@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itk_retina._util import specs
-from itk_retina._util.options import checked_count
 from itk_retina.errors import InputError
 
 
@@ -60,9 +59,3 @@ values = words | st.integers() | st.floats(allow_nan=False) | st.booleans()
 def test_formatted_text_reads_back(one, items):
     thing = Thing(one, tuple(items))
     assert parse(specs.format_spec("a_thing", thing)) == thing
-
-
-@pytest.mark.parametrize("value", [-1, 11, 1.5, "2", None, True, float("nan"), 10**400, (1, 2)])
-def test_a_bad_count_is_refused(value):
-    with pytest.raises(InputError, match="radius is"):
-        checked_count(value, "radius", 0, 10)

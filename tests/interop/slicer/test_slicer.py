@@ -12,7 +12,7 @@ import ctk_cli
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from toolkits.scenes import CASES, fixed_points, made_up_result
+from interop.scenes import CASES, fixed_points, made_up_result
 
 import itk_retina
 from itk_retina import cli

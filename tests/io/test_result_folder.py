@@ -3,6 +3,7 @@ import shutil
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -11,6 +12,7 @@ from clinic_files import retina, second_view
 
 import itk_retina
 from itk_retina.errors import InputError
+from itk_retina.report.grades import stamp_of
 
 PHOTO = retina()
 # Each stands in turn in every place of result.json.
@@ -96,3 +98,31 @@ def test_any_value_in_any_place_gives_a_usable_result_or_our_error(path):
             if route[0] == "moving":
                 with suppress(InputError):
                     assert result.warp().shape == PHOTO.shape[:2]
+
+
+def test_a_result_of_format_1_still_opens():
+    stored = itk_retina.load(Path(__file__).parent / "format_1")
+    assert (stored.status, stored.model, stored.verdict.figures["evidence"]) == ("ok", "bspline", 32.29)
+    assert (stored.fixed.geometry.size, len(stored.verdict.windows)) == ((1411, 1411), 3)
+    expected = [[151.6838317528, 112.4395311160], [445.7299991915, 429.9695348355]]
+    np.testing.assert_allclose(stored.fixed_to_moving([[300, 500], [600, 900]]), expected, atol=1e-8)
+
+
+def test_a_result_of_format_1_keeps_the_stamp_that_its_grade_is_tied_to():
+    assert stamp_of(itk_retina.load(Path(__file__).parent / "format_1")) == "ff1eb56bbd7595f5"
+
+
+@pytest.mark.parametrize(
+    ("method", "retinal"),
+    [
+        *((each, True) for each in ("auto", "thesis:starts=3", "elastix", "elastix:maps=affine", "climb")),
+        *(
+            (each, False)
+            for each in ("intensity", "portal:seed=1", "elastix:family=portal", "elastix:maps=portal_rigid")
+        ),
+    ],
+)
+def test_the_method_of_format_1_tells_whether_its_images_are_retinal(method, retinal, tmp_path):
+    stored = json.loads((Path(__file__).parent / "format_1" / "result.json").read_text())
+    (tmp_path / "result.json").write_text(json.dumps(stored | {"settings": {"method": method}}))
+    assert itk_retina.load(tmp_path).moving.retinal is retinal
