@@ -1,4 +1,4 @@
-"""`register` and `load`, and the result that they give."""
+"""`register`: from two images and keywords, as users give them, to a result."""
 
 import logging
 import os

@@ -1,5 +1,6 @@
 """Where two images overlap under a transform, and both of them on one working grid there, in 2D and 3D."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,7 +11,7 @@ from itk_retina._util.types import Array, Mask, Points
 from itk_retina.features.vessels import MARGIN_PX
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import erode
+from itk_retina.images.resample import erode, resize, resize_mask, resizing_matrix
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.base import LATTICE_STEP
@@ -167,6 +168,14 @@ def level_around(image: Pyramid, points: Points, factors: Array, room_px: int = 
     """The level with these shrink factors that holds the points, and some of its pixels beyond them."""
     low, high = bounds(points)
     return image.level(factors.tolist(), (low - room_px * factors, high + room_px * factors))
+
+
+def supersampled(fine: Level, to_full: Array, size: Sequence[int]) -> Level:
+    """A finer level on a grid of this size, by way of one twice as fine, which blurs every rotation alike."""
+    double = [2 * count for count in size]
+    onto = fine.from_full @ to_full @ resizing_matrix(double, size)
+    seen = fine.sampled(Map(onto).on_grid(double), to_full)
+    return Level(resize(seen.pixels, size), resize_mask(seen.mask, size), to_full)
 
 
 def _probes(pair: Pair, current: Transform, low: Points, high: Points, count: int) -> tuple[Points, Array]:

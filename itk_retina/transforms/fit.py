@@ -16,14 +16,11 @@ SAMPLES_PER_CELL = 2.5
 FIRST_CELLS = 6
 
 
-def fit_linear(
-    model: str, fixed: Points, moving: Points, weights: Array | None = None, *, scale: float = 1.0
-) -> Array:
+def fit_linear(model: str, fixed: Points, moving: Points, *, scale: float = 1.0) -> Array:
     """The least-squares "rigid", "similarity" (Umeyama) or "affine" matrix. A rigid one has this `scale`."""
-    weights = np.ones(len(fixed)) if weights is None else weights
-    fixed_mean, moving_mean = (np.average(points, axis=0, weights=weights) for points in (fixed, moving))
-    weighted = (fixed - fixed_mean) * weights[:, None]
-    own, cross = (fixed - fixed_mean).T @ weighted, (moving - moving_mean).T @ weighted
+    fixed_mean, moving_mean = fixed.mean(axis=0), moving.mean(axis=0)
+    centred = fixed - fixed_mean
+    own, cross = centred.T @ centred, (moving - moving_mean).T @ centred
     if model == "affine":
         linear = cross @ np.linalg.pinv(own)
     else:

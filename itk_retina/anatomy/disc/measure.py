@@ -163,14 +163,6 @@ def measure(
     return Measurement((x, y), area, radii, "mm" if spacing_mm else "px", eye)
 
 
-def compare(
-    reference: Points, other: Points, eye: Eye, spacing_mm: tuple[float, ...] | None = None
-) -> Comparison:
-    """Compare two curves on one image."""
-    first = measure(reference, eye, spacing_mm)
-    return Comparison(first, measure(other, eye, spacing_mm, centre=first.centre))
-
-
 def by_quadrant(values: Array) -> dict[str, float]:
     """The mean of 36 values in each quadrant."""
     return {name: float(values[number == QUADRANT_OF].mean()) for number, name in enumerate(QUADRANTS)}

@@ -24,6 +24,7 @@ _FORMATS = {
 }
 _READERS = {"NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO", "MetaImage": "MetaImageIO"}
 MEDICAL_SUFFIXES = tuple(_FORMATS)
+_NO_DATA = "the data file that this header names is missing or cut off"
 _MAX_HEADER_BYTES = 2**20
 _METAIMAGE_BYTES = {
     "MET_SHORT": 2,
@@ -50,7 +51,7 @@ def read_medical(request: Request) -> Image:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             path = Path(shutil.copyfile(path, Path(folder, "image" + suffix)))
         if kind == "MetaImage" and not _is_whole_metaimage(path):
-            raise request.damaged(kind)
+            raise request.error(_NO_DATA) if suffix == ".mhd" else request.damaged(kind)
         reader = _header(path, kind)
         size = reader.GetSize()
         request.check_size(size[:3], reader.GetNumberOfComponents() * math.prod(size[3:]))
@@ -64,7 +65,7 @@ def read_medical(request: Request) -> Image:
             image: sitk.Image = reader.Execute()
         except RuntimeError:
             if suffix in (".nhdr", ".mhd"):
-                raise request.error("the data file that this header names is missing or cut off") from None
+                raise request.error(_NO_DATA) from None
             raise
         return Image.from_sitk(image, str(request.path))
 
@@ -115,16 +116,20 @@ def _is_whole_nifti(path: Path, header: Any) -> bool:
 def _is_whole_metaimage(path: Path) -> bool:
     """Whether the header ends, and as many bytes follow as it states. Its library would print a complaint."""
     with path.open("rb") as file:
-        end = re.search(rb"ElementDataFile\s*=\s*(.*?)\s*?(\n|$)", file.read(_MAX_HEADER_BYTES))
+        end = re.search(rb"ElementDataFile\s*[=:]\s*(.*?)\s*?(\n|$)", file.read(_MAX_HEADER_BYTES))
     if end is None:
         return False
-    fields = dict(re.findall(r"(\w+)[ \t]*=[ \t]*(.*\S)", end.string[: end.end()].decode("latin-1")))
+    header = dict(re.findall(r"(\w+)[ \t]*[=:][ \t]*(.*\S)", end.string[: end.end()].decode("latin-1")))
     local = end[1].upper() == b"LOCAL"
     data = path if local else path.parent / os.fsdecode(end[1])
-    if not data.is_file() or fields.get("BinaryData", "").lower() == "false":  # left to the library
+    if not data.is_file():  # the library also takes a list, a pattern, or a packed file beside that name
+        return bool(re.match(rb"LIST|.*%", end[1])) or any(
+            Path(f"{data}{packed}").exists() for packed in (".gz", ".Z")
+        )
+    if header.get("BinaryData", "").lower() == "false":
         return True
-    counts = [*fields["DimSize"].split(), fields.get("ElementNumberOfChannels", "1")]
-    length = math.prod(map(int, counts)) * _METAIMAGE_BYTES.get(fields["ElementType"], 1)
-    if fields.get("CompressedData", "").lower() == "true":
-        length = int(fields.get("CompressedDataSize", 0))
+    counts = [*header["DimSize"].split(), header.get("ElementNumberOfChannels", "1")]
+    length = math.prod(map(int, counts)) * _METAIMAGE_BYTES.get(header["ElementType"], 1)
+    if header.get("CompressedData", "").lower() == "true":
+        length = int(header.get("CompressedDataSize", 0))
     return data.stat().st_size >= length + local * end.end()

@@ -10,11 +10,11 @@ from itk_retina._util.types import Array, Mask, Points
 from itk_retina.features.filters import masked_mean
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
+from itk_retina.images.resample import sample, sample_mask
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.covariance.measures import CovarianceMeasure
 from itk_retina.metrics.covariance.translations import StoredVariables
-from itk_retina.stages.overlap import level_around
+from itk_retina.stages.overlap import level_around, supersampled
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import spread
@@ -78,18 +78,11 @@ class Slide:
 
     def rotated(self, angles: list[float]) -> list[Surface]:
         """A surface for each rotation of the template, all over the same pixels."""
-        # Rotating a finer copy blurs every angle alike, so that none is favoured.
         fine = self.roles.template.level(self.roles.shrink(self.factor) / 2, self.roles.template.bounds)
-        size = self.template.size
-        double = [2 * count for count in size]
-        images, mask = [], self.template.mask
-        for degrees in angles:
-            back = affine_matrix(rotation_matrix(-degrees), self.middle, self.middle)
-            matrix = fine.from_full @ self.template.to_full @ back @ resizing_matrix(double, size)
-            coordinates = Map(matrix).on_grid(double)
-            images.append(resize(sample(fine.pixels, coordinates), size))
-            mask = mask & resize_mask(sample_mask(fine.mask, coordinates), size)
-        return [self.within(replace(self.template, pixels=image, mask=mask), 1)[0] for image in images]
+        backs = (affine_matrix(rotation_matrix(-degrees), self.middle, self.middle) for degrees in angles)
+        levels = [supersampled(fine, self.template.to_full @ back, self.template.size) for back in backs]
+        mask = np.logical_and.reduce([level.mask for level in (self.template, *levels)])
+        return [self.within(replace(self.template, pixels=level.pixels, mask=mask), 1)[0] for level in levels]
 
     def within(self, template: Level, count: int) -> list[Surface]:
         """A surface for each of `count` by `count` windows of a template, row by row."""

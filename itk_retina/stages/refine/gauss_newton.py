@@ -115,9 +115,8 @@ class GaussNewton:
         physical = self.overlap.pair.moving.geometry.pixels_to_physical
         whole = self.overlap.map.affine @ np.linalg.inv(self._curve.frame)
         present = whole[:2]
-        basis = (
-            (np.linalg.solve(physical, generators(self.name, 2)) @ physical @ whole)[:, :2].reshape(-1, 6).T
-        )
+        changes = np.linalg.solve(physical, generators(self.name, 2)) @ physical @ whole
+        basis = changes[:, :2].reshape(-1, 6).T
         amounts = np.linalg.solve(basis.T @ normal @ basis, basis.T @ (right - normal @ present.ravel()))
         return present.ravel() + basis @ amounts
 
@@ -138,9 +137,8 @@ def positive_part(matrices: Array) -> Array:
     deviator = matrices - mean[:, None, None] * np.eye(2)
     radius = np.hypot(deviator[:, 0, 0], deviator[:, 0, 1]) + 1e-30
     high, low = np.maximum(mean + radius, 0), np.maximum(mean - radius, 0)
-    return ((high + low) / 2)[:, None, None] * np.eye(2) + ((high - low) / (2 * radius))[
-        :, None, None
-    ] * deviator
+    isotropic, gain = (high + low) / 2, (high - low) / (2 * radius)
+    return isotropic[:, None, None] * np.eye(2) + gain[:, None, None] * deviator
 
 
 def _times(matrices: Array, vectors: Array) -> Array:

@@ -61,7 +61,7 @@ def case_of(name: str, result: Result, pair: PairRow | None = None) -> Case:
     if truth := pair and read_truth(pair, result.fixed.geometry, result.moving.geometry):
         figures |= asdict(measure_errors(result.fixed_to_moving, truth))
     known = {key: value for key, value in figures.items() if not math.isnan(value)}
-    return Case(name, str(result.settings.get("method", "")), known)
+    return Case(name, str(result.settings.get("method") or ""), known)
 
 
 def graded_cases(grades: Any, cases: Sequence[Case]) -> list[tuple[Case, int]]:

@@ -9,9 +9,9 @@ from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 from itk_retina.metrics import CovarianceMeasure, Metric, translation_surfaces
 from itk_retina.metrics.surface import places_within
+from itk_retina.stages.overlap import supersampled
 from itk_retina.transforms import Map
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import spread
@@ -117,12 +117,6 @@ def _square(template: Pyramid, reference: Pyramid, across: Array, size: int) -> 
 
 
 def _resampled(image: Pyramid, matrices: list[Array], size: list[int]) -> list[Level]:
-    """The image on grids of one scale. Halving a finer grid blurs every angle alike, so none is favoured."""
+    """The image on grids of one scale."""
     fine = image.level(max(Map(matrices[0]).scale / 2, 1))
-    double = [2 * count for count in size]
-    levels = []
-    for matrix in matrices:
-        places = Map(fine.from_full @ matrix @ resizing_matrix(double, size)).on_grid(double)
-        pixels, mask = sample(fine.pixels, places), sample_mask(fine.mask, places)
-        levels.append(Level(resize(pixels, size), resize_mask(mask, size), matrix))
-    return levels
+    return [supersampled(fine, matrix, size) for matrix in matrices]

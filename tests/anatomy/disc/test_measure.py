@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 
 from itk_retina import InputError
-from itk_retina.anatomy.disc.measure import area_and_centre, compare, fill, measure, smooth_outline
+from itk_retina.anatomy.disc.measure import Comparison, area_and_centre, fill, measure, smooth_outline
+
+
+def compare(reference, other, eye):
+    first = measure(reference, eye)
+    return Comparison(first, measure(other, eye, centre=first.centre))
 
 
 def ring(radii, count=360, centre=(200.0, 150.0)):

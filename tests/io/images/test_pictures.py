@@ -254,3 +254,14 @@ def test_a_stack_cut_off_after_its_first_page_is_not_taken_for_one_image(tmp_pat
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[: RGB.size])
     with pytest.raises(InputError, match="cut off"):
         read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_metaimage_header_finds_its_data_or_says_in_silence_that_it_is_missing(tmp_path, packed, capfd):
+    sitk.WriteImage(sitk.GetImageFromArray(RGB.astype(np.int16), isVector=True), tmp_path / "a.mhd", packed)
+    (tmp_path / "a.mhd").write_text((tmp_path / "a.mhd").read_text(), newline="\r\n")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.mhd").pixels, RGB)
+    next(tmp_path.glob("a.*raw")).unlink()
+    with pytest.raises(InputError, match="data file that this header names is missing"):
+        read_image(tmp_path / "a.mhd")
+    assert capfd.readouterr() == ("", "")
