@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import Mask, PathLike, Points
 from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
 from itk_retina.images.pyramid import Pyramid
-from itk_retina.interop.foreign import TransformLike, as_smooth_map
+from itk_retina.interop.foreign import TransformLike, as_map, as_smooth_map
 from itk_retina.io import result_folder
 from itk_retina.io.images.read import as_image
 from itk_retina.io.points import read_landmarks
@@ -110,10 +111,14 @@ def _pair(fixed: ImageLike, moving: ImageLike, known: Mapping[str, Any], how: Se
 
 
 def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:
-    images = pair.fixed.image, pair.moving.image
     if landmarks is not None:
+        images = pair.fixed.image, pair.moving.image
         return through_landmarks(replace(pair, landmarks=as_landmarks(landmarks, *images)))
-    return pair if start is None else replace(pair, start=as_pixel_map(start, *images, "start"))
+    return (
+        pair
+        if start is None
+        else replace(pair, start=as_pixel_map(start, pair.fixed.geometry, pair.moving.geometry, "start"))
+    )
 
 
 def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bool) -> Pyramid:
@@ -174,7 +179,7 @@ def as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Point
     if points.ndim != 3 or points.shape[::2] != (2, n) or not points.size or not np.isfinite(points).all():
         raise InputError(f"{called}: expected as many fixed as moving points, each of {n} finite coordinates")
     for half, image, side in zip(points, (fixed, moving), ("fixed", "moving"), strict=True):
-        outside = ((half < -1) | (half > image.geometry.size)).any(axis=1)
+        outside = ~image.geometry.contains(half, margin_px=0.5)
         if outside.any():
             raise InputError(
                 f"{called}: point {outside.argmax() + 1} lies outside the {side} image ({_size(image)}); "
@@ -183,13 +188,18 @@ def as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Point
     return points[0], points[1]
 
 
-def as_pixel_map(given: Any, fixed: Image, moving: Image, called: str) -> Transform:
+def as_pixel_map(
+    given: Result | TransformLike, fixed: Geometry, moving: Geometry, called: str, *, smooth: bool = True
+) -> Transform:
+    """The map of a result, its folder, or another tool's transform, which `smooth` makes coarser."""
     if isinstance(given, str | os.PathLike) and (
         Path(given).is_dir() or Path(given).name == result_folder.RESULT
     ):
-        given = load(given)
-    if not isinstance(given, Result):
-        return as_smooth_map(given, fixed.geometry, moving.geometry, called, START_TOLERANCE_PX)
-    if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.geometry.size, moving.geometry.size):
-        raise InputError(f"{called}: that result is of images of other sizes")
-    return given.map
+        called, given = str(given), load(given)
+    if isinstance(given, Result):
+        if (given.fixed.geometry.size, given.moving.geometry.size) != (fixed.size, moving.size):
+            raise InputError(f"{called}: is a result of images of other sizes; give this pair's own")
+        return given.map
+    if smooth:
+        return as_smooth_map(given, fixed, moving, called, START_TOLERANCE_PX)
+    return as_map(given, fixed, moving, called)

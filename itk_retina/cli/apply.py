@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         side: SideName = "moving" if to_fixed else "fixed"
         found = read_points(given, source.geometry, side=side)
         write_points(output, replace(found, points=carry(found.points)), target.geometry)
-        outside = ((found.points < -1) | (found.points > source.geometry.size)).any(axis=1)
+        outside = ~source.geometry.contains(found.points, margin_px=0.5)
         if outside.any():
             print(
                 f"itk-retina: {given}: {outside.sum()} of {outside.size} points lie outside the {side} "

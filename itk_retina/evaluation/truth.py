@@ -6,13 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from itk_retina._util.types import Array, Points
+from itk_retina.api import as_pixel_map
 from itk_retina.batch.pairs import PairRow
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
-from itk_retina.interop.foreign import as_map
-from itk_retina.io import result_folder
 from itk_retina.io.points import read_landmarks
-from itk_retina.result import load
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import lattice, spread
@@ -112,7 +110,8 @@ def read_truth(
     if column == "landmarks":
         truth = Truth.of_landmarks(_landmarks(path, fixed.ndim), fixed, moving)
     else:
-        truth = Truth.of_map(_true_map(path, fixed, moving), fixed, moving, str(path))
+        true = as_pixel_map(path, fixed, moving, column, smooth=False)
+        truth = Truth.of_map(true, fixed, moving, str(path))
     tolerance_px = _own_tolerance(pair) or tolerance_px
     return replace(truth, tolerance_px=tolerance_px) if tolerance_px else truth
 
@@ -136,16 +135,6 @@ def _landmarks(path: Path, ndim: int) -> tuple[Points, Points]:
     return points
 
 
-def _true_map(path: Path, fixed: Geometry, moving: Geometry) -> Transform:
-    if not (path.is_dir() or path.name == result_folder.RESULT):
-        return as_map(path, fixed, moving, "true_transform")
-    earlier = load(path)
-    if (earlier.fixed.geometry.size, earlier.moving.geometry.size) != (fixed.size, moving.size):
-        raise InputError(f"{path}: is a result of images of other sizes; give this pair's own")
-    return earlier.map
-
-
 def _landing(true: Transform, points: Points, moving: Geometry) -> Points:
     """Those of the points that land in the moving image."""
-    mapped = true(points)
-    return points[((mapped >= -0.5) & (mapped <= np.subtract(moving.size, 0.5))).all(axis=1)]
+    return points[moving.contains(true(points))]

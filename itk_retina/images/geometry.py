@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from itk_retina._util.types import Array, Points
+from itk_retina._util.types import Array, Mask, Points
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,11 @@ class Geometry:
     def to_pixels(self, physical: Points) -> Points:
         """The inverse of `to_physical`."""
         return apply_matrix(self.physical_to_pixels, physical)
+
+    def contains(self, pixels: Points, margin_px: float = 0.0) -> Mask:
+        """Which of (N, ndim) pixels lie on the grid, or within a margin of its outer edge."""
+        beyond = np.abs(pixels - np.subtract(self.size, 1) / 2) - np.divide(self.size, 2)
+        return np.asarray((beyond <= margin_px).all(axis=1))
 
     def is_consistent(self) -> bool:
         """Whether numbers that came from a file describe a grid."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from itk_retina._util.options import checked_choice
-from itk_retina._util.types import SIDES
+from itk_retina._util.types import SIDES, Points
 from itk_retina.errors import InputError
 from itk_retina.interop.elastix.export import for_elastix
 from itk_retina.interop.points import read_points, write_points
@@ -60,12 +60,11 @@ def _on_both(result: "Result", given: Any, on: str) -> dict[str, PointSet]:
     return {on: given, other: replace(given, points=carried)}
 
 
-def _over_overlap(result: "Result") -> Any:
+def _over_overlap(result: "Result") -> Points:
     """Up to three fixed pixels a side that the moving image shows too."""
 
-    def shown(points: Any) -> Any:
-        mapped = result.map(points)
-        return points[((mapped >= 0) & (mapped + 1 <= result.moving.geometry.size)).all(axis=1)]
+    def shown(points: Points) -> Points:
+        return points[result.moving.geometry.contains(result.map(points), margin_px=-0.5)]
 
     inside = shown(spread(result.fixed.geometry.size, 40))
     if not len(inside):

@@ -61,11 +61,6 @@ def carried(result: Result, points: Points, on: SideName, to: SideName) -> Point
     return result.fixed_to_moving(points) if on == "fixed" else result.moving_to_fixed(points)
 
 
-def on_image(points: Points, result: Result, side: SideName) -> Mask:
-    """Which points lie on that image."""
-    return ((points >= -0.5) & (points + 0.5 <= getattr(result, side).geometry.size)).all(axis=1)
-
-
 def eye_of(result: Result, given: Eye | None) -> tuple[Eye, tuple[str, ...]]:
     named = {source.eye for source in (result.fixed, result.moving) if source.eye}
     if given:

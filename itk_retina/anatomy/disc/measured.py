@@ -11,15 +11,7 @@ from numpy.typing import ArrayLike
 from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, PathLike, SideName
 from itk_retina.anatomy.disc import folder as disc_folder
-from itk_retina.anatomy.disc.carry import (
-    Curve,
-    Outlined,
-    Spacings,
-    eye_of,
-    find_in_photograph,
-    on_image,
-    outlined_on,
-)
+from itk_retina.anatomy.disc.carry import Curve, Outlined, Spacings, eye_of, find_in_photograph, outlined_on
 from itk_retina.anatomy.disc.find import Disc
 from itk_retina.anatomy.disc.outline_file import as_curve
 from itk_retina.anatomy.disc.plot import tsnit_svg
@@ -157,7 +149,7 @@ def _measured(
         curves = (
             [] if each is None else [each.outline] if each.second is None else [each.outline, each.second]
         )
-        if not all(on_image(curve, result, side).all() for curve in curves):
+        if not all(getattr(result, side).geometry.contains(curve).all() for curve in curves):
             doubts.append(("uncertain", f"An outline leaves the {side} image, so the map is extrapolated."))
     if result.map.mirrors:
         doubts.append(("uncertain", "One image mirrors the other, so the quadrants are wrong on one."))

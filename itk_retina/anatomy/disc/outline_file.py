@@ -7,7 +7,7 @@ import numpy as np
 
 from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, Points, SideName
-from itk_retina.anatomy.disc.carry import Curve, Spacings, on_image
+from itk_retina.anatomy.disc.carry import Curve, Spacings
 from itk_retina.anatomy.disc.measure import area_and_centre, smooth_outline
 from itk_retina.errors import InputError
 from itk_retina.interop.points import read_points
@@ -61,8 +61,9 @@ def _pairs(path: Any) -> tuple[Points, Points] | None:
 
 def _checked_curve(curve: Points, side: SideName, result: Result, called: str) -> Curve:
     area, centre = area_and_centre(curve)
-    size = getattr(result, side).geometry.size
-    if not on_image(centre[None], result, side).all() or not np.pi <= area <= np.prod(size):
+    geometry = getattr(result, side).geometry
+    size = geometry.size
+    if not geometry.contains(centre[None]).all() or not np.pi <= area <= np.prod(size):
         raise InputError(
             f"{called}: is no outline on the {side} image of {size[0]} x {size[1]} pixels (its centre is at "
             f"{centre[0]:.0f}, {centre[1]:.0f} and its area {area:.3g}); give its pixels as x, y"

@@ -188,7 +188,10 @@ def study_surface(
             if true_transform.status != "ok":
                 raise InputError("the pair has no truth, and its registration is not trusted; give landmarks")
         known = Truth.of_map(
-            as_pixel_map(true_transform, images[0], images[1], truth), geometries[0], geometries[1], truth
+            as_pixel_map(true_transform, geometries[0], geometries[1], truth),
+            geometries[0],
+            geometries[1],
+            truth,
         )
         points = known.fixed, known.moving
     grid = Grid.of(*sides, placement(*points), how.size, how.degrees, how.reach)
