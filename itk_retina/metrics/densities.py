@@ -13,7 +13,7 @@ from itk_retina.metrics.bins import Binning
 SPLINE_VARIANCE = 1 / 3
 # Points along each axis of a cell at which NP-windows reads the interpolated images, in 2D and in 3D.
 NP_POINTS = {2: 6, 3: 3}
-# NP-windows takes an even fraction of the cells of anything larger.
+# NP-windows takes evenly spread cells of anything larger.
 NP_MAX_CELLS = 2**20
 # Samples handled at once, so that the temporary arrays stay in the cache.
 _CHUNK = 2**14

@@ -27,7 +27,7 @@ OVERSAMPLING = 1.5
 MARGIN = 0.04
 # A sliver of overlap is shown within at least this fraction of the smaller image.
 LEAST_FOCUS = 0.4
-# A field's edge has a corner at least this often round its length, so that it can curve with the map.
+# An image's edge has a corner at least this often round its length, so that it can curve with the map.
 EDGE_POINTS = 96
 
 

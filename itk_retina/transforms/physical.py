@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # How closely, in pixels of the finer image, the B-spline follows the transform.
 TOLERANCE_PX = 0.02
-# The moving image's outline is followed at this many points a side, and may bulge between them by a fraction.
+# The moving image's outline is followed at this many points a side, and a margin covers what lies between.
 OUTLINE_POINTS, BULGE = 9, 0.01
 # A failed map can throw the moving image anywhere, so it is followed to this many of the fixed one's widths.
 MAX_REACH = 20

@@ -18,7 +18,7 @@ RAYS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
 STEP = 0.02
 # The oval's size is sought this many steps each way, a factor of 1.5.
 SIZE_STEPS = 20
-# Red's fraction of the edges: the cup and atrophy are pale, and stand out less in red than the rim does.
+# Red's weight in the edges: the cup and atrophy are pale, and stand out less in red than the rim does.
 RED_FRACTION = 0.75
 # An oval pays for the square of its departure from the usual disc, which is 6% taller than wide.
 OVAL_COST = 6.0

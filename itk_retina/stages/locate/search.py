@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 # One field of view may be this many times as wide as the other: five, and some room for unlike shapes.
 MAX_RATIO = 5.6
 MIN_EXTENT_PX = 8
-# The least overlap as a fraction of the smaller feature: a fifth, less the margins that filters lose.
+# The least overlap as a fraction of the smaller image: a fifth, less the margins that filters lose.
 MIN_OVERLAP = 0.15
 # The narrower field of view gets fewer pixels as it narrows, by this power: it holds fewer vessels.
 NARROWING = 0.45
@@ -35,7 +35,7 @@ ANCHOR_TOLERANCE = 0.15
 
 @dataclass(frozen=True)
 class Effort:
-    """How closely to search: on `size` pixels across fields of view of equal width, for `count` candidates.
+    """How closely to search: on `size` pixels across images that show equally much, for `count` candidates.
 
     Steps of scale and rotation move a point one field of view away by `step_px`. The feature is taken
     `oversampling` times finer than the grid, on which thin vessels vanish. It is the orientation or, if
@@ -143,7 +143,7 @@ def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
         ratios.append(ratio)
     while (ratio := ratios[0] - effort.step(ratios[0])) > low - 0.03:
         ratios.insert(0, ratio)
-    # Ratios in one group share the narrower image's spectra. Most pairs have fields of view of like width.
+    # Ratios in one group share the narrower image's spectra. Most pairs show about equally much.
     groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
     groups.sort(key=lambda group: abs(group.mean()))
 

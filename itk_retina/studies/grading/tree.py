@@ -54,8 +54,7 @@ class Tree:
     ) -> Self:
         values = np.clip([[each[name] for name in inputs] for each in figures], -LARGEST, LARGEST)
         given = np.array(grades)
-        # Dealing out the results in the order of their grades gives every fold its fraction of even a rare
-        # one.
+        # Stratified folds: the results are dealt out in the order of their grades.
         order = np.lexsort((np.random.default_rng(0).random(len(given)), given))
         confusion = np.zeros((len(GRADES), len(GRADES)), int)
         for fold in range(FOLDS):
