@@ -23,7 +23,7 @@ from itk_retina.io.images.read import as_image
 from itk_retina.io.points import read_landmarks
 from itk_retina.io.source import Source
 from itk_retina.methods import METHODS, Method, MethodName
-from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, Settings
+from itk_retina.methods.settings import IN_MEMORY, PAIR_KEYS, Settings
 from itk_retina.methods.settings_file import over_settings
 from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result, load
@@ -82,8 +82,9 @@ def register(
         'quadratic'
     """
     began = time.perf_counter()
-    values = method, metric, transform, scale, rotation, fixed_mask, moving_mask, landmarks, start
-    asked = over_settings(settings, dict(zip(KEYS + PAIR_KEYS, values, strict=True)) | options)
+    given = {"method": method, "metric": metric, "transform": transform, "scale": scale, "rotation": rotation}
+    of_pair = {"fixed_mask": fixed_mask, "moving_mask": moving_mask, "landmarks": landmarks, "start": start}
+    asked = over_settings(settings, {**given, **of_pair, **options})
     known = {key: asked.pop(key) for key in PAIR_KEYS if key in asked}
     how = Settings.of(**asked)
     pair = _pair(fixed, moving, known, how)
@@ -128,7 +129,8 @@ def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bo
             f"{image.source or side}: is {_size(image)} pixels; at least {MIN_SIDE_PX} a side are needed"
         )
     pyramid = Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
-    log.info("%s image: %s pixels, of which %.0f%% count", side, _size(image), 100 * pyramid.mask.mean())
+    if log.isEnabledFor(logging.INFO):  # a user's mask is as large as the image
+        log.info("%s image: %s pixels, of which %.0f%% count", side, _size(image), 100 * pyramid.mask.mean())
     return pyramid
 
 

@@ -85,9 +85,9 @@ class PairJob:
 
     def __call__(self, pair: PairRow) -> Outcome:
         folder, arguments = self.output / pair.id, {**self.settings, **pair.known()}
-        fingerprint, earlier = self._fingerprint(pair), FOLDER.intact(folder)
+        fingerprint = self._fingerprint(pair)
         with suppress(msgspec.ValidationError):
-            if earlier.get("fingerprint") == fingerprint:
+            if earlier := FOLDER.intact(folder, fingerprint):
                 kept = msgspec.structs.asdict(msgspec.convert(earlier, _Done))
                 return Outcome(pair.id, **kept, folder=folder, resumed=True)
         FOLDER.check(folder, [PREVIEW])

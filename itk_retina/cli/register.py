@@ -13,6 +13,7 @@ from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_settings, settings_from
 from itk_retina.io.result_folder import summary
+from itk_retina.methods.settings import PAIR_KEYS
 from itk_retina.result import Result
 
 
@@ -34,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    known = {name: getattr(arguments, name) for name in ("fixed_mask", "moving_mask", "landmarks", "start")}
+    known = {name: getattr(arguments, name) for name in PAIR_KEYS}
     result = register(arguments.fixed, arguments.moving, **known, **settings_from(arguments))
     return finish(result, arguments.output, as_json=arguments.json)
 

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,8 @@ class _Manifest(msgspec.Struct):
     format: str = ""
     files: list[str] = []
     checksums: dict[str, str] = {}
+    # All of the file, with the keys of its own kind.
+    stored: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class OutputFolder:
         names: set[str] = set()
         for path in (folder / self.manifest, *folder.glob(f"{UNFINISHED}*/{self.manifest}")):
             if found := self._read(path):
-                names |= {*found[0].files, *[self.manifest] * (path.parent == folder)}
+                names |= {*found.files, *[self.manifest] * (path.parent == folder)}
         return _plain_files(folder, names)
 
     def check(self, folder: Path, names: Iterable[str], inputs: Collection[Any] = ()) -> set[str]:
@@ -70,7 +71,7 @@ class OutputFolder:
             refuse_inputs(path := folder / name, inputs)
             if name not in earlier and os.path.lexists(path) and not self._recognises(path):
                 problem = f"is not from an earlier {self.kind}, and this one would overwrite it"
-            elif found and name in earlier and name in found[0].files and not _matches(path, found[0]):
+            elif found and name in earlier and name in found.files and not _matches(path, found):
                 problem = "was changed after it was written and would be replaced"
             else:
                 continue
@@ -111,30 +112,29 @@ class OutputFolder:
         _sweep(folder)
         return [folder / name for name in names]
 
-    def intact(self, folder: Path) -> dict[str, Any]:
-        """The manifest, if every file that it has a checksum for still matches; else nothing."""
+    def intact(self, folder: Path, fingerprint: str) -> dict[str, Any]:
+        """The manifest, if it has this `fingerprint` and its checksums all still match; else nothing."""
         found = self._read(folder / self.manifest)
-        whole = (
-            found and found[0].checksums and all(_matches(folder / n, found[0]) for n in found[0].checksums)
-        )
-        return found[1] if found and whole else {}
+        if not found or not found.checksums or found.stored.get("fingerprint") != fingerprint:
+            return {}
+        return found.stored if all(_matches(folder / name, found) for name in found.checksums) else {}
 
     def discard(self, folder: Path) -> None:
         """Delete the files that the manifest has checksums for."""
         if found := self._read(folder / self.manifest):
-            for name in _plain_files(folder, found[0].checksums):
+            for name in _plain_files(folder, found.checksums):
                 (folder / name).unlink()
 
-    def _read(self, path: Path) -> tuple[_Manifest, dict[str, Any]] | None:
-        """What a manifest of this kind says of its files, and all of it. None if it is missing or damaged."""
+    def _read(self, path: Path) -> _Manifest | None:
+        """A manifest of this kind. None if it is missing or damaged."""
         try:
             stored = msgspec.convert(json.loads(path.read_bytes()) if path.is_file() else {}, dict)
             if isinstance(stored.get("files"), dict):  # the first release's batch.json
                 stored |= {"format": "itk-retina batch", "files": [], "checksums": stored["files"]}
-            manifest = msgspec.convert(stored, _Manifest)
+            manifest = msgspec.convert(stored | {"stored": stored}, _Manifest)
         except (OSError, ValueError, RecursionError):
             return None
-        return (manifest, stored) if manifest.format == self.format else None
+        return manifest if manifest.format == self.format else None
 
     def _recognises(self, path: Path) -> bool:
         try:
@@ -160,13 +160,19 @@ def claim_file(path: PathLike, kind: str, recogniser: Recogniser) -> None:
 
 
 def refuse_inputs(output: Path, inputs: Collection[Any]) -> None:
-    """Refuse an output that is one of the `inputs`, under any name. Those that are no paths do not count."""
-    for each in inputs:
-        with suppress(OSError):
-            if isinstance(each, str | os.PathLike) and output.samefile(each):
-                raise InputError(
-                    f"{output}: is one of the inputs, and this would overwrite it; write elsewhere"
-                )
+    """Refuse an output that is one of the `inputs` under any name, or takes the place of a missing one.
+
+    Inputs that are no paths do not count.
+    """
+    if any(isinstance(each, str | os.PathLike) and _same_file(output, each) for each in inputs):
+        raise InputError(f"{output}: is one of the inputs, and this would overwrite it; write elsewhere")
+
+
+def _same_file(first: Path, second: PathLike) -> bool:
+    try:
+        return os.path.realpath(first) == os.path.realpath(second) or first.samefile(second)
+    except (OSError, ValueError):
+        return False
 
 
 def _plain_files(folder: Path, names: Iterable[str]) -> set[str]:

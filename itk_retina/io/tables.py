@@ -84,6 +84,7 @@ class Table:
 
 def read_text(path: PathLike, errors: str = "strict") -> str:
     """A UTF-8 text file, with or without a byte-order mark."""
+    not_text = f"{path}: is not UTF-8 text; save it so (in a spreadsheet, as 'CSV UTF-8')"
     try:
         if Path(path).stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: is larger than the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
@@ -91,11 +92,9 @@ def read_text(path: PathLike, errors: str = "strict") -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path}: is not UTF-8 text; save it so (in a spreadsheet, as 'CSV UTF-8')"
-        ) from error
+        raise InputError(not_text) from error
     if "\0" in text:
-        raise InputError(f"{path}: is not UTF-8 text; save it so (in a spreadsheet, as 'CSV UTF-8')")
+        raise InputError(not_text)
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text

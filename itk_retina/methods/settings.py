@@ -70,17 +70,17 @@ class Settings:
 
 
 KEYS = tuple(each.name for each in fields(Settings))
+# The two ways to say where a registration starts.
+START_KEYS = ("landmarks", "start")
 # The arguments of `register` that do belong to one pair. A result records each as its path, or as this text.
-PAIR_KEYS = ("fixed_mask", "moving_mask", "landmarks", "start")
+PAIR_KEYS = ("fixed_mask", "moving_mask", *START_KEYS)
 IN_MEMORY = "given in memory"
 
 
 def inverted_settings(recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A result's settings for its images exchanged. A start and landmarks run one way, so they go."""
     other = {"fixed_mask": "moving_mask", "moving_mask": "fixed_mask"}
-    kept = {
-        other.get(key, key): value for key, value in recorded.items() if key not in ("landmarks", "start")
-    }
+    kept = {other.get(key, key): value for key, value in recorded.items() if key not in START_KEYS}
     return kept | ({"scale": 1 / kept["scale"]} if kept.get("scale") else {})
 
 

@@ -11,14 +11,13 @@ from itk_retina._util.options import suggestion
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.plain_json import read_json, write_json
-from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, Settings
+from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, START_KEYS, Settings
 from itk_retina.metrics import Function
 
 FORMAT = "itk-retina settings"
 
 # Parsing this metric imports the module that it names, so it is looked for in the text, at any depth.
 _CODE = re.compile(rf"{Function.name}\s*:")
-_STARTS = {"landmarks", "start"}
 
 
 class _Stored(msgspec.Struct):
@@ -63,7 +62,7 @@ def over_settings(settings: PathLike | Mapping[str, Any] | None, given: Mapping[
     }
     if not isinstance(settings, Mapping):
         return explicit if settings is None else read_settings(settings) | explicit
-    replaced = {*explicit, *(_STARTS if explicit.keys() & _STARTS else ())}
+    replaced = {*explicit, *(START_KEYS if explicit.keys() & START_KEYS else ())}
     kept = {str(key): value for key, value in settings.items() if value is not None and key not in replaced}
     for key in PAIR_KEYS:
         if isinstance(kept.get(key), str) and kept[key] == IN_MEMORY:

@@ -8,7 +8,7 @@ from itk_retina._util.types import Array, Mask
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.stages.block_matching import Matches
 from itk_retina.stages.overlap import View
-from itk_retina.transforms.lattice import lattice
+from itk_retina.transforms.lattice import lattice, over_box
 from itk_retina.verdict import Window
 
 # Stripes and rings keep nearly all of their score, and a patch of vessels that mostly run one way about half.
@@ -48,7 +48,7 @@ def slack(matches: Matches, scores: Array, agrees: Mask) -> float:
     moves = [np.repeat(translations[:, None], count, axis=1)]
     for plane in map(list, itertools.combinations(range(n), 2)):
         places = centres[:, plane]
-        pivots = lattice(list(np.linspace(places.min(axis=0), places.max(axis=0), PIVOTS).T))
+        pivots = over_box(places.min(axis=0), places.max(axis=0), PIVOTS)
         angles = np.angle((places - pivots[:, None]) @ [1, 1j])
         rotations = np.zeros((*angles.shape, n))
         rotations[..., plane] = SLIDE_PX * np.stack([-np.sin(angles), np.cos(angles)], axis=-1)

@@ -73,9 +73,9 @@ def _round(
     metric: Metric,
     model: str,
     *,
-    cells: int = SPLINE_CELLS,
-    samples: int = SAMPLES,
-    tolerance_px: float = TOLERANCE_PX,
+    cells: int,
+    samples: int,
+    tolerance_px: float,
 ) -> tuple[Map, float]:
     """One round of `optimise` on given levels. Gives the map, and how many of their pixels it moved."""
     fixed = levels[0]

@@ -31,7 +31,7 @@ class Node(TypedDict, total=False):
 
 class _StoredTree(msgspec.Struct):
     inputs: Annotated[tuple[str, ...], Meta(min_length=1)]
-    confusion: list[list[Annotated[int, within(0)]]]
+    confusion: list[list[Annotated[int, within(0, 2**40)]]]
     root: Node
 
 

@@ -162,3 +162,15 @@ def test_a_damaged_grader_is_refused(root, tmp_path):
     )
     with pytest.raises(InputError, match=r"g\.json"):
         load_grader(tmp_path / "g.json")
+
+
+def test_a_grader_with_a_count_past_the_limit_is_refused(tmp_path):
+    def loaded(count):
+        tree = {"inputs": ["x"], "confusion": (count * np.eye(5, dtype=int)).tolist(), "root": {"grade": 1}}
+        stored = {"format": "itk-retina grader", "format_version": 1, "trees": [tree]}
+        (tmp_path / "g.json").write_text(json.dumps(stored))
+        return load_grader(tmp_path / "g.json")
+
+    assert loaded(2**40).trees[0].confusion.max() == 2**40
+    with pytest.raises(InputError, match=r"g\.json"):
+        loaded(2**40 + 1)
