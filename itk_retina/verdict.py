@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from itk_retina.error_field import ErrorField
+
 Status = Literal["ok", "uncertain", "failed"]
 STATUSES: tuple[Status, ...] = ("ok", "uncertain", "failed")
 
@@ -34,6 +36,7 @@ class Verdict:
         confidence: from 0 to 1. It ranks results, and is no probability.
         reason: why, in a sentence or two.
         figures, windows: the numbers and the local tests behind it.
+        errors: how far off the map may be at each point; None if nothing supports it anywhere.
     """
 
     status: Status
@@ -41,6 +44,7 @@ class Verdict:
     reason: str
     figures: dict[str, float] = field(default_factory=dict)
     windows: tuple[Window, ...] = field(default=(), repr=False)
+    errors: ErrorField | None = field(default=None, repr=False, compare=False)
 
 
 def worst(statuses: Iterable[Status]) -> Status:

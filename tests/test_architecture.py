@@ -8,7 +8,18 @@ import itk_retina
 PACKAGE = Path(itk_retina.__file__).parent
 # A layer imports only from itself and from those before it.
 LAYERS = [
-    *("errors", "_util", "verdict", "images", "transforms", "io", "simulate", "features", "metrics"),
+    *(
+        "errors",
+        "_util",
+        "error_field",
+        "verdict",
+        "images",
+        "transforms",
+        "io",
+        "simulate",
+        "features",
+        "metrics",
+    ),
     *(
         "stages",
         "interop",

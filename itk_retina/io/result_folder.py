@@ -129,7 +129,7 @@ def read(path: Path) -> tuple[Source, Source, Transform, str, Verdict, dict[str,
 def summary(result: "Result") -> dict[str, Any]:
     """The verdict and the settings, as result.json and `--json` give them."""
     verdict = asdict(replace(result.verdict, windows=()))
-    del verdict["windows"]
+    del verdict["windows"], verdict["errors"]
     return verdict | {"model": result.model, "settings": result.settings, "seconds": round(result.seconds, 3)}
 
 

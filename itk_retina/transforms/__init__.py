@@ -10,6 +10,7 @@ from itk_retina.transforms.displacement import Displacement
 from itk_retina.transforms.inverse import Inverse
 from itk_retina.transforms.map import LINEAR_MODELS, MODELS, Map, Model
 from itk_retina.transforms.quadratic import Quadratic
+from itk_retina.transforms.row_motion import RowMotion
 from itk_retina.transforms.thin_plate import ThinPlate
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Map",
     "Model",
     "Quadratic",
+    "RowMotion",
     "ThinPlate",
     "Transform",
 ]
