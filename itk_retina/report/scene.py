@@ -29,6 +29,8 @@ MARGIN = 0.04
 LEAST_FOCUS = 0.4
 # An image's edge has a corner at least this often round its length, so that it can curve with the map.
 EDGE_POINTS = 96
+# Under row motion each of its sides is cut into this many, so that it can jump with the rows.
+EDGE_PARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,12 @@ class Scene:
     @cached_property
     def footprint(self) -> Points:
         """The edge of the moving field of view, in fixed pixels."""
-        points = self.map.inverse(self.moving.edge)
-        return np.where(np.isnan(points), Map(self.map.affine).inverse(self.moving.edge), points)
+        edge = self.moving.edge
+        if not self.map.is_smooth:
+            parts = np.linspace(edge, np.roll(edge, -1, axis=0), EDGE_PARTS, endpoint=False, axis=1)
+            edge = parts.reshape(-1, 2)
+        points = self.map.inverse(edge)
+        return np.where(np.isnan(points), Map(self.map.affine).inverse(edge), points)
 
     @cached_property
     def overlap(self) -> Points | None:

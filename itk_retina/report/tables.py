@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina._util.types import Array
+from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.report.scene import Scene
-from itk_retina.transforms import Transform
+from itk_retina.transforms import Chain, Inverse, Map, Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import bounds, lattice
 
@@ -19,19 +19,43 @@ GRID_CELLS, CELL_POINTS = 12, 3
 
 
 def map_table(scene: Scene) -> dict[str, Any]:
-    """The map's matrix, and the displacement from it at the nodes `xs` by `ys`."""
+    """The map as the script's `mapOf` reads it."""
     both = bounds(np.vstack([scene.fixed.full.box, scene.footprint, scene.focus]))
+    return _table(scene.map, scene.focus, both)
+
+
+def _table(transform: Transform, focus: Points, both: Points) -> dict[str, Any]:
+    """No lattice holds a jump, so a transform with row motion is given by its parts."""
+    table: dict[str, Any] = {"matrix": transform.affine[:2].tolist()}
+    if transform.is_smooth or not isinstance(transform, Map | Inverse | Chain):
+        return table | _displacements(transform, focus, both)
+    if isinstance(transform, Map):
+        rest, rows = transform.split_rows()
+        motion = {"frame": rows.frame[:2].tolist(), "knots": _packed(rows.coefficients)}
+        return table | motion | {"kind": "rows", "rest": _table(rest, focus, both)}
+    if isinstance(transform, Inverse):
+        undone = _table(transform.inverse, transform.box_around(focus), transform.box_around(both))
+        return table | {"kind": "inverse", "undone": undone}
+    steps = []
+    for step in transform.steps:
+        steps.append(_table(step, focus, both))
+        focus, both = step.box_around(focus), step.box_around(both)
+    return table | {"kind": "chain", "steps": steps}
+
+
+def _displacements(transform: Transform, focus: Points, both: Points) -> dict[str, Any]:
+    """From the transform's matrix, at the nodes `xs` by `ys`."""
     axes = list(both.T)
-    if not scene.map.is_linear:
-        fine = np.linspace(scene.focus[0], scene.focus[1], FINE_NODES)
+    if not transform.is_linear:
+        fine = np.linspace(focus[0], focus[1], FINE_NODES)
         coarse = np.linspace(both[0], both[1], COARSE_NODES)
         axes = [np.union1d(*pair) for pair in zip(fine.T.round(2), coarse.T.round(2), strict=True)]
     nodes = lattice(axes)
     return {
-        "matrix": scene.map.affine[:2].tolist(),
+        "kind": "table",
         "xs": axes[0].tolist(),
         "ys": axes[1].tolist(),
-        "displacements": _packed(scene.map(nodes) - apply_matrix(scene.map.affine, nodes)),
+        "displacements": _packed(transform(nodes) - apply_matrix(transform.affine, nodes)),
     }
 
 

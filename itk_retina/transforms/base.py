@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from itk_retina._util.types import Array, Points
-from itk_retina.transforms.lattice import along_axes, hats, lattice
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.transforms.lattice import along_axes, bounds, hats, lattice, outline, whole_box
 from itk_retina.transforms.stored import Stored
+from itk_retina.transforms.table import Table, matrix_table, over_pixels, smooth_table
 
-# Transforms are smooth enough to be evaluated this many pixels apart and interpolated in between.
+# What is smooth in a transform is evaluated this many pixels apart and interpolated in between.
 LATTICE_STEP = 8
 # The step of a Jacobian's finite differences.
 DIFFERENCE_PX = 1e-3
@@ -54,6 +56,16 @@ class Transform(Stored, ABC):
     def is_linear(self) -> bool:
         """Whether `affine` is all of it."""
         return not self.nonlinear_parameters
+
+    @property
+    def row_frames(self) -> tuple[Array, ...]:
+        """For each `RowMotion` in it, the matrix from source pixels to about that motion's coordinates."""
+        return ()
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether a coarse lattice can stand for it. Row motion may jump from one row to the next."""
+        return not self.row_frames
 
     @property
     def ndim(self) -> int:
@@ -100,9 +112,23 @@ class Transform(Stored, ABC):
     def on_grid(self, size: Sequence[int], step: int = LATTICE_STEP) -> Array:
         """Where every pixel of a grid goes: one float32 image for each of x, y[, z].
 
-        It is evaluated every `step` pixels at most, and interpolated linearly in between.
+        What is smooth in it is evaluated every `step` pixels at most, and interpolated linearly in between.
         """
+        if not self.is_smooth:
+            return over_pixels(self.tabulated(whole_box(size), step), np.zeros(2), size)
         counts = [min(count, 2) if self.is_linear else -(-(count - 1) // step) + 1 for count in size]
         axes = [np.linspace(0, length - 1, count) for length, count in zip(size, counts, strict=True)]
         coarse = self(lattice(axes)).T.reshape(self.ndim, *counts[::-1]).astype(np.float32)
         return along_axes(coarse, list(map(hats, size, counts)))
+
+    def tabulated(self, box: Points, step: float) -> Table:
+        """A quick stand-in for a 2D transform within a box; `step` is as for `on_grid`."""
+        if not self.is_smooth:
+            return lambda points: self(points.T.astype(np.float64)).T.astype(np.float32)
+        return matrix_table(self.affine) if self.is_linear else smooth_table(self, self.affine, box, step)
+
+    def box_around(self, box: Points) -> Points:
+        """The box around where a 2D box goes."""
+        edge = outline(box)
+        mapped = self(edge)
+        return bounds(np.where(np.isfinite(mapped), mapped, apply_matrix(self.affine, edge)))

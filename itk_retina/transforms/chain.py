@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
 from itk_retina._util.types import Array, Points
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.map import Map
+from itk_retina.transforms.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,21 @@ class Chain(Transform):
     @property
     def inverse(self) -> Transform:
         return Chain(tuple(step.inverse for step in reversed(self.steps)))
+
+    @property
+    def row_frames(self) -> tuple[Array, ...]:
+        frames, before = [], np.eye(self.ndim + 1)
+        for step in self.steps:
+            frames += [frame @ before for frame in step.row_frames]
+            before = step.affine @ before
+        return tuple(frames)
+
+    def tabulated(self, box: Points, step: float) -> Table:
+        tables = [self.steps[0].tabulated(box, step)]
+        for before, link in pairwise(self.steps):
+            box, step = before.box_around(box), step * before.scale
+            tables.append(link.tabulated(box, step))
+        return lambda points: reduce(lambda mapped, table: table(mapped), tables, points)
 
     def is_consistent(self) -> bool:
         return len({step.ndim for step in self.steps}) == 1

@@ -45,3 +45,8 @@ def whole_box(size: Sequence[int]) -> Points:
 def bounds(points: Points) -> Points:
     """The two opposite corners of the box around some points."""
     return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def outline(box: Points, count: int = 512) -> Points:
+    """`count` points along each side of a 2D box: by default, several for each knot of a row motion."""
+    return np.vstack([over_box(box[0], box[1], np.array(counts)) for counts in ((count, 2), (2, count))])

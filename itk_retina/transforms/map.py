@@ -1,5 +1,6 @@
-"""An affine map plus smooth displacements: the kind of transform that the stages fit."""
+"""An affine map plus displacements: the kind of transform that the stages fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix
-from itk_retina.transforms.base import Transform
+from itk_retina.transforms.base import LATTICE_STEP, Transform
 from itk_retina.transforms.displacement import Displacement
+from itk_retina.transforms.row_motion import RowMotion
+from itk_retina.transforms.table import Table
 
 Model = Literal["rigid", "similarity", "affine", "quadratic", "tps", "bspline"]
 # From the stiffest to the most flexible.
@@ -49,6 +52,31 @@ class Map(Transform):
     @property
     def inverse(self) -> Transform:
         return Map(np.linalg.inv(self.matrix)) if self.is_linear else super().inverse
+
+    @property
+    def row_frames(self) -> tuple[Array, ...]:
+        return tuple(each.frame for each in self.displacements if isinstance(each, RowMotion))
+
+    def split_rows(self) -> tuple["Map", RowMotion]:
+        """Of a map that is not smooth: all but its last row motion, and that."""
+        rows = next(each for each in reversed(self.displacements) if isinstance(each, RowMotion))
+        last = len(self.displacements) - 1 - self.displacements[::-1].index(rows)
+        return Map(self.matrix, self.displacements[:last] + self.displacements[last + 1 :]), rows
+
+    def on_grid(self, size: Sequence[int], step: int = LATTICE_STEP) -> Array:
+        if self.is_smooth:
+            return super().on_grid(size, step)
+        rest, rows = self.split_rows()
+        coordinates = rest.on_grid(size, step)
+        coordinates += rows.on_grid(size)
+        return coordinates
+
+    def tabulated(self, box: Points, step: float) -> Table:
+        if self.is_smooth:
+            return super().tabulated(box, step)
+        rest, rows = self.split_rows()
+        table = rest.tabulated(box, step)
+        return lambda points: table(points) + rows.at_times(rows.times_at(*points))
 
     def between(self, before: Array, after: Array) -> "Map":
         displacements = tuple(

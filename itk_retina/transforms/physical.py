@@ -8,7 +8,7 @@ from itk_retina.images.geometry import Geometry
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.bspline import BSpline
 from itk_retina.transforms.fit import fit_bspline
-from itk_retina.transforms.lattice import bounds, over_box, whole_box
+from itk_retina.transforms.lattice import bounds, outline, over_box, whole_box
 from itk_retina.transforms.map import Map
 
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ def with_one_spline(transform: Transform, fixed: Geometry, moving: Geometry) -> 
     if transform.is_linear:
         return Map(transform.affine)
     own, corners = whole_box(fixed.size), whole_box(moving.size)
-    reached = transform.inverse(over_box(corners[0], corners[1], OUTLINE_POINTS))
+    edge = over_box(corners[0], corners[1], OUTLINE_POINTS) if transform.is_smooth else outline(corners)
+    reached = transform.inverse(edge)
     low, high = bounds(np.vstack([own, reached[np.isfinite(reached).all(axis=1)]]))
     box = np.array([low, high]) + BULGE * np.outer([-1, 1], high - low)
     box = np.clip(box, *(own + MAX_REACH * np.outer([-1, 1], fixed.size)))

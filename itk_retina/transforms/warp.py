@@ -11,12 +11,15 @@ from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
-from itk_retina.transforms.lattice import along_axes, hats, over_box, spread
+from itk_retina.transforms.lattice import along_axes, hats, over_box, spread, whole_box
+from itk_retina.transforms.table import over_pixels
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
 FIELD_POINTS = 60_000
 # The displacement of this many pixels is held at once.
 SLAB_PIXELS = 2**18
+# The displacement of a pixel that has no source.
+NOWHERE_PX = -1e9
 
 # Some rows or slices of the output, and the function that resamples a SimpleITK image onto them.
 Slab = tuple[slice, Callable[[Any], Any]]
@@ -62,6 +65,8 @@ def _reach(source: Geometry, to_source: Transform, grid: Geometry) -> tuple[Arra
     cell = np.array(grid.size) / (count - 1)
     steps = np.abs(fit_linear("affine", points, np.nan_to_num(mapped))[:-1, :-1]) @ cell
     near = points[((mapped > -steps - 1) & (mapped < source.size + steps)).all(axis=1)]
+    if not to_source.is_smooth:  # a few rows may reach out between the probes
+        near = np.vstack([near, to_source.inverse.box_around(whole_box(source.size))])
     low, high = near.min(axis=0, initial=max(grid.size)) - cell, near.max(axis=0, initial=-np.inf) + cell + 1
     return np.clip(low, 0, grid.size).astype(int), np.clip(high, 0, grid.size).astype(int)
 
@@ -79,23 +84,42 @@ def _by_slabs(to_source: Transform, low: Array, high: Array, interpolator: int) 
 
     size = high - low
     step = max(float(np.prod(size) / FIELD_POINTS) ** (1 / len(size)), 1)
-    counts = np.ceil((size - 1) / step).astype(int) + 1
-    points = over_box(low, high - 1, counts)
-    coarse = (
-        np.nan_to_num(to_source(points) - points, nan=-1e9).T.reshape(-1, *counts[::-1]).astype(np.float32)
-    )
-    *within, across = map(hats, size, counts)
+    displacements = (_interpolated if to_source.is_smooth else _looked_up)(to_source, low, high, step)
     height = max(SLAB_PIXELS // int(np.prod(size[:-1])), 1)
     for first in range(0, size[-1], height):
-        rows = slice(first, first + height)
-        used = across[rows].any(axis=0)
-        dense = along_axes(coarse[:, used], [*within, across[rows, used]])
+        rows = slice(first, min(first + height, size[-1]))
+        dense = displacements(rows)
         field = sitk.GetImageFromArray(np.stack(list(dense), axis=-1), isVector=True)
         field.SetOrigin([*map(float, low[:-1]), float(low[-1] + first)])
         warper = sitk.WarpImageFilter()
         warper.SetInterpolator(interpolator)
         warper.SetOutputParameteresFromImage(field)
         yield rows, partial(warper.Execute, displacementField=field)
+
+
+def _interpolated(to_source: Transform, low: Array, high: Array, step: float) -> Callable[[slice], Array]:
+    """The displacement of some rows or slices of a box, from a lattice."""
+    counts = np.ceil((high - low - 1) / step).astype(int) + 1
+    points = over_box(low, high - 1, counts)
+    coarse = np.nan_to_num(to_source(points) - points, nan=NOWHERE_PX)
+    coarse = coarse.T.reshape(-1, *counts[::-1]).astype(np.float32)
+    *within, across = map(hats, high - low, counts)
+
+    def displacements(rows: slice) -> Array:
+        used = across[rows].any(axis=0)
+        return along_axes(coarse[:, used], [*within, across[rows, used]])
+
+    return displacements
+
+
+def _looked_up(to_source: Transform, low: Array, high: Array, step: float) -> Callable[[slice], Array]:
+    """As `_interpolated`, pixel by pixel."""
+    table = to_source.tabulated(np.array([low, high]), step)
+    return lambda rows: over_pixels(
+        lambda points: np.fmax(table(points) - points, NOWHERE_PX),
+        np.add(low, [0, rows.start]),
+        (high[0] - low[0], rows.stop - rows.start),
+    )
 
 
 def _is_binary(pixels: Array) -> bool:

@@ -2,6 +2,7 @@
 
 import itk
 import numpy as np
+from row_cases import scanned_map
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -133,7 +134,7 @@ CASES = [
     for name in GRIDS
     for model in ("rigid", "similarity", "affine", "quadratic", "tps", "bspline")
     if name in ("plain", "oblique") or model in ("affine", "bspline")
-]
+] + [(name, "rows") for name in GRIDS if name != "volumes"]
 
 
 def made_up_result(name, model):
@@ -149,6 +150,8 @@ def made_up_result(name, model):
     bends += [BSpline.over(low, high, high.max() / 4)] if model == "bspline" else []
     bends = [each.with_coefficients(random.uniform(-1, 1, each.coefficients.shape)) for each in bends]
     found = Map(affine_matrix(linear, high / 2, np.divide(moving.size, 2)), tuple(bends))
+    if model == "rows":
+        found = scanned_map(low, high, moving.size, 4 if name == "plain" else 93, 64, 5, jump=10, shear=30)
     images = [
         Image((255 * texture((*fixed.shape, 3))).astype(np.uint8), fixed),
         Image((255 * texture(moving.shape)).astype(np.float32), moving),

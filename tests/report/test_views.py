@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from report_cases import BLUE, OK, RED, named, result_of, ring_result
+from row_cases import scanned_map
 
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
@@ -190,3 +191,23 @@ def test_the_review_works_inside_a_notebook(show, plain, tmp_path):
     with page.expect_download() as caught:
         frame.get_by_role("button", name="Download").click()
     assert caught.value.path().read_text() == "id,grade\nmoving.png,5\n"
+
+
+@pytest.mark.parametrize("kind", ["map", "inverse", "chain"])
+def test_points_and_pictures_follow_the_rows_of_a_scan_across_a_jump(show, kind):
+    first, second = (scanned_map((0, 0), (400, 400), (400, 400), each, jump=30, shear=60) for each in (4, 93))
+    pixel_map = {"map": first, "inverse": first.inverse, "chain": first.then(second.inverse)}[kind]
+    moving = np.full((400, 400, 3), 130, np.uint8)
+    moving[:, 200:] = (0, 0, 250)
+    viewer = show(replace(result_of(np.full_like(moving, 130), moving), map=pixel_map))
+    points = np.random.default_rng(0).uniform(80, 320, (600, 2))
+    carry = "([points, from, to]) => points.map((point) => state.scene.map.carry(point, from, to))"
+    there = viewer.page.evaluate(carry, [points.tolist(), "fixed", "moving"])
+    back = viewer.page.evaluate(carry, [pixel_map(points).tolist(), "moving", "fixed"])
+    assert np.abs(there - pixel_map(points)).max() < 0.3
+    assert np.abs(back - points).max() < 0.3
+    viewer.press("b", *"]" * 10)
+    x, y = np.array(viewer.page.evaluate("(all) => panes[0].toScreen(all)", points.tolist())).astype(int).T
+    across = pixel_map(points)[:, 0] - 199.5
+    clear = (np.abs(across) < 100) & (np.abs(across) > 1 + np.abs(pixel_map.jacobian(points)[:, 0]).sum(1))
+    assert np.array_equal((viewer.pixels()[y, x, BLUE] > 190)[clear], across[clear] > 0)

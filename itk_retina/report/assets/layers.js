@@ -2,7 +2,7 @@
 
 const data = JSON.parse(byId("data").textContent);
 for (const scene of data.scenes) {
-  scene.map = new PixelMap(scene.map);
+  scene.map = mapOf(scene.map);
   scene.grid.shifts = unpackedPoints(scene.grid.shifts);
 }
 const names = { fixed: byId("fixed-name").textContent, moving: byId("moving-name").textContent };

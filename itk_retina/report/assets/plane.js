@@ -33,11 +33,26 @@ function cellOf(axis, value) {
   return [index, clamp((value - axis[index]) / (axis[index + 1] - axis[index]), 0, 1)];
 }
 
+// Each kind adds `toMoving` and `toFixed`.
 class PixelMap {
-  constructor({ matrix, xs, ys, displacements }) {
-    Object.assign(this, { xs, ys, matrix: asMatrix(matrix), displacements: unpackedPoints(displacements) });
+  constructor(matrix) {
+    this.matrix = asMatrix(matrix);
     const determinant = this.matrix.a * this.matrix.d - this.matrix.b * this.matrix.c;
     Object.assign(this, { areaScale: Math.abs(determinant), mirrors: determinant < 0 });
+  }
+
+  // A point of the image `from`, which is "fixed" or "moving", on the image `to`.
+  carry(point, from, to) {
+    if (from === to) return point;
+    return to === "moving" ? this.toMoving(point) : this.toFixed(point);
+  }
+}
+
+// A matrix plus displacements, which are interpolated linearly between nodes.
+class TableMap extends PixelMap {
+  constructor({ matrix, xs, ys, displacements }) {
+    super(matrix);
+    Object.assign(this, { xs, ys, displacements: unpackedPoints(displacements) });
   }
 
   toMoving(point) {
@@ -66,10 +81,72 @@ class PixelMap {
     }
     return point;
   }
+}
 
-  // A point of the image `from`, which is "fixed" or "moving", on the image `to`.
-  carry(point, from, to) {
-    if (from === to) return point;
-    return to === "moving" ? this.toMoving(point) : this.toFixed(point);
+// Another map plus a cubic B-spline along the slow axis of a scan.
+class RowMap extends PixelMap {
+  constructor({ matrix, rest, frame, knots }) {
+    super(matrix);
+    Object.assign(this, { rest: mapOf(rest), frame: asMatrix(frame), knots: unpackedPoints(knots) });
+  }
+
+  timeOf(point) {
+    return applied(this.frame, point)[1];
+  }
+
+  motionAt(time) {
+    const cubic = (t) => (Math.max(2 - Math.abs(t), 0) ** 3 - 4 * Math.max(1 - Math.abs(t), 0) ** 3) / 6;
+    return [-1, 0, 1, 2]
+      .map((offset) => Math.floor(time) + offset)
+      .map((knot) => times(this.knots[clamp(knot, 0, this.knots.length - 1)] ?? [0, 0], cubic(time - knot)))
+      .reduce(plus);
+  }
+
+  toMoving(point) {
+    return plus(this.rest.toMoving(point), this.motionAt(this.timeOf(point)));
+  }
+
+  // By bisection of the time at which the point was scanned, which no jump can mislead.
+  toFixed(target) {
+    let [early, late, point] = [-1, this.knots.length, null];
+    while (late - early > 1e-4) {
+      const time = (early + late) / 2;
+      point = this.rest.toFixed(minus(target, this.motionAt(time)));
+      [early, late] = this.timeOf(point) > time ? [time, late] : [early, time];
+    }
+    return point;
   }
 }
+
+class InverseMap extends PixelMap {
+  constructor({ matrix, undone }) {
+    super(matrix);
+    this.undone = mapOf(undone);
+  }
+
+  toMoving(point) {
+    return this.undone.toFixed(point);
+  }
+
+  toFixed(point) {
+    return this.undone.toMoving(point);
+  }
+}
+
+class ChainMap extends PixelMap {
+  constructor({ matrix, steps }) {
+    super(matrix);
+    this.steps = steps.map(mapOf);
+  }
+
+  toMoving(start) {
+    return this.steps.reduce((point, step) => step.toMoving(point), start);
+  }
+
+  toFixed(start) {
+    return this.steps.reduceRight((point, step) => step.toFixed(point), start);
+  }
+}
+
+const mapOf = (stored) =>
+  new { table: TableMap, rows: RowMap, inverse: InverseMap, chain: ChainMap }[stored.kind](stored);
