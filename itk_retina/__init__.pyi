@@ -13,6 +13,8 @@ from .anatomy.disc.measured import measure_disc as measure_disc
 from .api import register as register
 from .batch.cohort import register_batch as register_batch
 from .batch.job import Outcome as Outcome
+from .error_field import ErrorField as ErrorField
+from .error_field import ErrorSummary as ErrorSummary
 from .errors import InputError as InputError
 from .evaluation.errors import Errors as Errors
 from .evaluation.evaluate import Evaluation as Evaluation

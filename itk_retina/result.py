@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.types import Array, PathLike, Points, SideName
+from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.images.image import ArrayImage, Image, ImageLike, ToolkitImage
 from itk_retina.interop.export import Target, export
@@ -19,6 +20,7 @@ from itk_retina.methods.settings import chained_settings, inverted_settings
 from itk_retina.report import notebook, plots
 from itk_retina.report.page import report_html, write_report
 from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
+from itk_retina.transforms.error_propagation import chained_errors, inverted_errors, summarised
 from itk_retina.transforms.physical import to_physical, to_sitk
 from itk_retina.verdict import STATUSES, Status, Verdict
 from itk_retina.warping import carried_image
@@ -88,6 +90,25 @@ class Result:
         """The inverse of `fixed_to_moving`."""
         return _mapped(self.map.inverse, points)
 
+    def error_px(self, points: ArrayLike) -> Array:
+        """For each fixed pixel, the radius in moving pixels that holds its true match 19 times in 20.
+
+        It is infinite where nothing supports the map. For moving pixels, ask `inverse()`.
+
+        Examples:
+            >>> import itk_retina
+            >>> itk_retina.register("fundus.jpg", "slo.png").error_px([[-500.0, 650.0]]).tolist()
+            [inf]
+        """
+        found, errors = _as_points(points, self.map.ndim), self.verdict.errors
+        rows = found.reshape(-1, self.map.ndim)
+        return (errors(rows) if errors else np.full(len(rows), np.inf)).reshape(found.shape[:-1])
+
+    @cached_property
+    def error_summary(self) -> ErrorSummary:
+        """The typical and the worst of `error_px`, also in micrometres if either image has a scale."""
+        return summarised(self.verdict.errors, self.map, self.fixed.geometry, self.moving.geometry)
+
     @overload
     def warp(self, image: Placed, labels: bool = False) -> Placed: ...
     @overload
@@ -120,10 +141,13 @@ class Result:
             (512, 512, 3)
         """
         verdict, settings = _carried(self.verdict, self.map), inverted_settings(self.settings)
+        verdict = replace(verdict, errors=inverted_errors(self.verdict.errors, self.map))
         return Result(self.moving, self.fixed, self.map.inverse, self.model, verdict, settings, self.seconds)
 
     def then(self, other: "Result") -> "Result":
         """From this result's fixed image to the moving image of `other`, with the worse of the two verdicts.
+
+        Its errors combine those of both, and are infinite wherever either is.
 
         Raises:
             InputError: unless this result's moving image is the fixed image of `other`.
@@ -144,6 +168,10 @@ class Result:
             )
         verdicts = self.verdict, _carried(other.verdict, self.map.inverse)
         verdict = max(verdicts, key=lambda each: (STATUSES.index(each.status), -each.confidence))
+        errors = chained_errors(
+            self.verdict.errors, self.map, self.moving.geometry, other.verdict.errors, other.map
+        )
+        verdict = replace(verdict, errors=errors)
         models = {self.model, other.model}
         model = max(models, key=MODELS.index) if models <= {*LINEAR_MODELS} else "chain"
         settings, seconds = chained_settings(self.settings, other.settings), self.seconds + other.seconds
@@ -207,8 +235,7 @@ def load(folder: PathLike) -> Result:
     return Result(*result_folder.read(Path(folder)))
 
 
-def _mapped(transform: Transform, given: ArrayLike) -> Points:
-    n = transform.ndim
+def _as_points(given: ArrayLike, n: int) -> Points:
     try:
         points = np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -217,7 +244,14 @@ def _mapped(transform: Transform, given: ArrayLike) -> Points:
         return np.empty((0, n))
     if points.shape[-1:] != (n,):
         raise InputError(f"points: expected the shape (N, {n}), got {points.shape}")
-    rows = points.reshape(-1, n)
+    return points
+
+
+def _mapped(transform: Transform, given: ArrayLike) -> Points:
+    points = _as_points(given, transform.ndim)
+    if not points.size:
+        return points
+    rows = points.reshape(-1, transform.ndim)
     finite = np.isfinite(rows).all(axis=1)
     mapped = np.full(rows.shape, np.nan)
     mapped[finite] = transform(rows[finite])

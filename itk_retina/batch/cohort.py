@@ -1,6 +1,7 @@
 """`register_batch`: many pairs into one folder, with a summary and an index page."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
 from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, as_pairs, match_pairs
+from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.io.folder import OutputFolder, headed
 from itk_retina.io.tables import write_table
@@ -17,6 +19,8 @@ from itk_retina.methods.settings import Settings
 from itk_retina.methods.settings_file import over_settings
 
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
+# These are not asked of an earlier summary.csv, which may be of a version without them.
+_ERROR_COLUMNS = tuple(each.name for each in fields(ErrorSummary))
 FOLDER = OutputFolder("batch", recognisers={SUMMARY: headed(*_COLUMNS), INDEX: headed(GENERATOR)})
 
 
@@ -77,7 +81,7 @@ def register_batch(
         Outcome(row.id, "error", value.reason) if isinstance(value, Failure) else value
         for row, value in zip(rows, values, strict=True)
     ]
-    write_table(folder / SUMMARY, _COLUMNS, map(_summary_row, rows, outcomes))
+    write_table(folder / SUMMARY, _COLUMNS + _ERROR_COLUMNS, map(_summary_row, rows, outcomes))
     write_index(outcomes, folder / INDEX, reports=report)
     return outcomes
 
@@ -85,4 +89,5 @@ def register_batch(
 def _summary_row(pair: PairRow, outcome: Outcome) -> list[Any]:
     confidence, seconds = (None if x is None else round(x, 3) for x in (outcome.confidence, outcome.seconds))
     paths = [pair.row.get(side) and pair.row.file(side) for side in ("fixed", "moving")]
-    return [outcome.id, outcome.status, confidence, outcome.reason, outcome.model, seconds, *paths]
+    errors = astuple(outcome.error_summary) if outcome.folder else [None] * len(_ERROR_COLUMNS)
+    return [outcome.id, outcome.status, confidence, outcome.reason, outcome.model, seconds, *paths, *errors]

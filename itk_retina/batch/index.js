@@ -30,6 +30,7 @@ function show(index) {
   byId("name").textContent = card.dataset.id;
   byId("place").textContent = `Pair ${current + 1} of ${cards.length}; ${byId("graded").textContent}`;
   byId("verdict").textContent = card.querySelector(".verdict").textContent;
+  byId("error-bar").textContent = card.querySelector(".error-bar").textContent;
   for (const button of gradeButtons) {
     button.setAttribute("aria-pressed", Number(button.value) === gradeOf(card));
   }

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from itk_retina import __version__
 from itk_retina.api import register
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW, write_preview
+from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.io.folder import OutputFolder
 from itk_retina.io.images.request import Request
@@ -49,6 +50,7 @@ class _Done(msgspec.Struct):
     model: str
     seconds: float
     stamp: str
+    error_summary: ErrorSummary = ErrorSummary()
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Outcome:
         folder: for `itk_retina.load`.
         resumed: whether an earlier run had finished the pair.
         stamp: ties a grade to this very map.
+        error_summary: as of a `Result`.
     """
 
     id: str
@@ -73,6 +76,7 @@ class Outcome:
     folder: Path | None = None
     resumed: bool = False
     stamp: str = ""
+    error_summary: ErrorSummary = field(default_factory=ErrorSummary)
 
 
 @dataclass(frozen=True)
@@ -106,12 +110,13 @@ class PairJob:
                 result.model,
                 result.seconds,
                 stamp_of(result),
+                result.error_summary,
             )
         )
 
         def describe(ready: Path) -> dict[str, Any]:
             checksums = {path.name: checksum_of(path) for path in (*files, ready / PREVIEW)}
-            return {"fingerprint": fingerprint, **kept, "checksums": checksums}
+            return {"fingerprint": fingerprint, **msgspec.to_builtins(kept), "checksums": checksums}
 
         FOLDER.write(folder, {PREVIEW: partial(write_preview, result)}, describe)
         return Outcome(pair.id, **kept, folder=folder)

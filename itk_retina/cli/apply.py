@@ -1,6 +1,8 @@
 """Carry an image, a label map or points through a result.
 
 INPUT lies on the moving image and is carried onto the fixed one, unless --to moving is given.
+Each point gets error_px: the radius, in pixels of the image that it lands on, that holds its true match
+19 times in 20.
 In place of DIR, give an ITK or elastix transform file (fixed to moving) and a --reference image.
 """
 
@@ -63,7 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif given.suffix.lower() in POINT_SUFFIXES:
         side: SideName = "moving" if to_fixed else "fixed"
         found = read_points(given, source.geometry, side=side)
-        write_points(output, replace(found, points=carry(found.points)), target.geometry)
+        radii = (result.inverse() if to_fixed else result).error_px(found.points)
+        write_points(output, replace(found, points=carry(found.points), errors_px=radii), target.geometry)
         outside = ~source.geometry.contains(found.points, margin_px=0.5)
         if outside.any():
             print(
@@ -101,8 +104,12 @@ def _result(arguments: argparse.Namespace) -> Result:
     ]
     fixed, moving = sides if arguments.to == "fixed" else sides[::-1]
     found = as_map(path, fixed.geometry, moving.geometry, "DIR")
-    ours = path.name in result_folder.FOLDER.files_in(path.parent)
-    verdict = load(path.parent).verdict if ours else Verdict("ok", 1.0, "The transform was given.")
+    verdict = Verdict("ok", 1.0, "The transform was given.")
+    if path.name in result_folder.FOLDER.files_in(path.parent):
+        own = load(path.parent)
+        # Its errors are in the pixels of its own images.
+        same = (own.fixed.geometry, own.moving.geometry) == (fixed.geometry, moving.geometry)
+        verdict = own.verdict if same else replace(own.verdict, errors=None)
     return Result(fixed, moving, found, found.model, verdict, {})
 
 

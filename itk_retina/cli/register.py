@@ -49,5 +49,7 @@ def finish(result: Result, folder: Path, *, as_json: bool, **more: Any) -> int:
         print(f"{result.status.upper()} (confidence {result.confidence:.2f})")
         print(textwrap.fill(result.reason, 100))
         print(f"Map: {result.model}, scale {result.map.scale:.3g}, found in {result.seconds:.2f} s")
+        # Not every console has the micro sign.
+        print(f"Error (95%): {result.error_summary}".replace("\N{MICRO SIGN}", "u"))
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
     return TRUSTED if result.status == "ok" else DOUBTFUL

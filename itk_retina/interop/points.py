@@ -9,6 +9,7 @@ import numpy as np
 
 from itk_retina._util.atomic import write_text
 from itk_retina._util.types import PathLike, Points, SideName
+from itk_retina.error_field import rounded_up
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.interop.elastix import points as elastix
@@ -43,7 +44,8 @@ def read_points(
 def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry | None = None) -> None:
     """Write pixels of the image with this `geometry`, in the format that the suffix names.
 
-    ".csv" holds pixels; ".mrk.json", ".fcsv" and elastix's ".txt" or ".pts" hold physical positions.
+    ".csv" holds pixels; ".mrk.json", ".fcsv" and elastix's ".txt" or ".pts" hold physical positions. Errors
+    go in a column, or in Slicer's descriptions; elastix's files have no place for them.
     """
     path = Path(path)
     given = points if isinstance(points, PointSet) else PointSet(np.asarray(points, dtype=np.float64))
@@ -55,10 +57,13 @@ def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry |
     if suffix in (".json", ".fcsv"):
         positions = markups.to_positions(pixels, geometry)
         labels = given.labels or tuple(str(number + 1) for number in range(len(pixels)))
+        notes = [""] * len(pixels)
+        if given.errors_px is not None:
+            notes = [f"error_px={radius:g}" for radius in rounded_up(given.errors_px)]
         text = (
-            markups.as_json(positions, labels, given.closed)
+            markups.as_json(positions, labels, notes, given.closed)
             if suffix == ".json"
-            else markups.as_fcsv(positions, labels)
+            else markups.as_fcsv(positions, labels, notes)
         )
     elif suffix in (".txt", ".pts"):
         text = elastix.as_text(geometry.to_physical(pixels) if geometry else pixels)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_retina._util.types import SIDES, PathLike, Points
+from itk_retina._util.types import SIDES, Array, PathLike, Points
+from itk_retina.error_field import rounded_up
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.io.tables import Table, parse_table, read_text, rows_under, write_table
@@ -17,11 +18,15 @@ _LABEL_COLUMNS = ("label", "name", "id")
 
 @dataclass(frozen=True, eq=False)
 class PointSet:
-    """Pixels as (N, 2) or (N, 3), a label for each or none at all, and whether they form a closed curve."""
+    """Pixels as (N, 2) or (N, 3), a label for each or none at all, and whether they form a closed curve.
+
+    Points that a result has carried have their `errors_px`, which are written but never read.
+    """
 
     points: Points
     labels: tuple[str, ...] = ()
     closed: bool = False
+    errors_px: Array | None = None
 
 
 def read_landmarks(path: PathLike) -> tuple[Points, Points]:
@@ -112,4 +117,9 @@ def write_point_table(path: Path, given: PointSet) -> None:
     if given.labels:
         columns = [*columns, "label"]
         rows = [[*row, label] for row, label in zip(rows, given.labels, strict=True)]
+    if given.errors_px is not None:
+        columns = [*columns, "error_px"]
+        rows = [
+            [*row, radius] for row, radius in zip(rows, rounded_up(given.errors_px).tolist(), strict=True)
+        ]
     write_table(path, columns, rows)

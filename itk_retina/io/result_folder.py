@@ -16,6 +16,7 @@ from msgspec import Meta
 
 from itk_retina._util.atomic import reserve
 from itk_retina._util.types import SIDES
+from itk_retina.error_field import ErrorField, rounded_up
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Eye
@@ -51,6 +52,15 @@ class _StoredSource(msgspec.Struct):
     geometry: Geometry
 
 
+class _StoredErrors(msgspec.Struct):
+    """`size` runs x, y[, z], and x runs fastest through the radii. JSON has no infinity, so that is null."""
+
+    low: list[float]
+    high: list[float]
+    size: list[Annotated[int, Meta(ge=2)]]
+    radii: list[float | None]
+
+
 class _StoredResult(msgspec.Struct):
     status: Status
     confidence: Annotated[float, Meta(ge=0, le=1)]
@@ -63,6 +73,7 @@ class _StoredResult(msgspec.Struct):
     moving: _StoredSource
     map: dict[str, Any]
     windows: list[tuple[float, float, float, float, bool | None]]
+    errors: _StoredErrors | None = None
 
 
 def save(result: "Result", folder: Path, more: Mapping[str, Writer]) -> list[Path]:
@@ -93,6 +104,7 @@ def save(result: "Result", folder: Path, more: Mapping[str, Writer]) -> list[Pat
             },
             "map": result.map.to_dict(),
             "windows": [astuple(window) for window in result.verdict.windows],
+            "errors": msgspec.to_builtins(_stored_errors(result.verdict.errors)),
         }
 
     return FOLDER.write(folder, writers, describe)
@@ -114,6 +126,7 @@ def read(path: Path) -> tuple[Source, Source, Transform, str, Verdict, dict[str,
         with np.errstate(all="raise", under="ignore"):
             transform = Transform.from_dict(stored.map)
             _check_fit(transform, fixed.geometry, moving.geometry)
+            errors = _errors(stored.errors, transform.ndim)
     except InputError:
         raise
     except OSError as error:
@@ -122,15 +135,16 @@ def read(path: Path) -> tuple[Source, Source, Transform, str, Verdict, dict[str,
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: is damaged or not a result of itk-retina ({cause})") from error
     windows = tuple(Window(*window) for window in stored.windows)
-    verdict = Verdict(stored.status, stored.confidence, stored.reason, stored.figures, windows)
+    verdict = Verdict(stored.status, stored.confidence, stored.reason, stored.figures, windows, errors)
     return fixed, moving, transform, stored.model, verdict, stored.settings, stored.seconds
 
 
 def summary(result: "Result") -> dict[str, Any]:
-    """The verdict and the settings, as result.json and `--json` give them."""
-    verdict = asdict(replace(result.verdict, windows=()))
+    """The verdict, the settings and the errors' summary, as result.json and `--json` give them."""
+    verdict = asdict(replace(result.verdict, windows=(), errors=None))
     del verdict["windows"], verdict["errors"]
-    return verdict | {"model": result.model, "settings": result.settings, "seconds": round(result.seconds, 3)}
+    made = {"model": result.model, "settings": result.settings, "seconds": round(result.seconds, 3)}
+    return verdict | made | asdict(result.error_summary)
 
 
 def write_transform(transform: "sitk.Transform", path: Path) -> None:
@@ -178,6 +192,24 @@ def _source(stored: _StoredSource, folder: Path) -> Source:
     beside = folder / (stored.relative_path or stored.path)
     path = beside.resolve() if os.path.lexists(beside) else Path(stored.path)
     return Source(stored.geometry, stored.eye, path, stored.part, stored.checksum, stored.retinal)
+
+
+def _stored_errors(errors: ErrorField | None) -> _StoredErrors | None:
+    if errors is None:
+        return None
+    radii = [radius if radius < math.inf else None for radius in rounded_up(errors.radii).ravel().tolist()]
+    return _StoredErrors(errors.low.tolist(), errors.high.tolist(), [*errors.radii.shape[::-1]], radii)
+
+
+def _errors(stored: _StoredErrors | None, ndim: int) -> ErrorField | None:
+    if stored is None:
+        return None
+    if len(stored.size) == ndim and math.prod(stored.size) == len(stored.radii):
+        radii = np.array([math.inf if radius is None else radius for radius in stored.radii])
+        errors = ErrorField(np.array(stored.low), np.array(stored.high), radii.reshape(stored.size[::-1]))
+        if errors.is_consistent():
+            return errors
+    raise ValueError("the numbers of its errors do not fit together")
 
 
 def _check_fit(transform: Transform, fixed: Geometry, moving: Geometry) -> None:

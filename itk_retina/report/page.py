@@ -16,6 +16,7 @@ from itk_retina.anatomy.disc.measure import (
 from itk_retina.io.images.write import default_suffix
 from itk_retina.io.source import Source
 from itk_retina.report.document import render
+from itk_retina.report.error_layer import ErrorLayer
 from itk_retina.report.grades import GRADES, stamp_of
 from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.scene import Scene, Side
@@ -25,8 +26,8 @@ from itk_retina.report.tables import deformation_grid, map_table
 if TYPE_CHECKING:
     from itk_retina.result import Result
 
-# With the script and the map's table, this keeps any report under 3 MB.
-PICTURE_BYTES = 2_600_000
+# For the pictures and the map's tables. With the script, this keeps any report under 3 MB.
+DATA_BYTES = 2_800_000
 HEADLINES = {"ok": "OK", "uncertain": "Uncertain", "failed": "Failed"}
 _SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
 
@@ -62,7 +63,13 @@ def name_of(source: Source, side: str) -> str:
 
 
 def _facts(result: "Result") -> list[tuple[str, str]]:
+    errors = result.error_summary
     facts = [
+        ("Typical error (95%)", errors.typical),
+        ("Worst error (95%)", errors.worst),
+        ("Overlap supported", f"{errors.supported_fraction:.0%}"),
+    ]
+    facts += [
         (
             name.replace("_", " ").replace("windows", "regions").capitalize(),
             f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}",
@@ -93,8 +100,13 @@ def _command(result: "Result") -> str:
 
 def _data(result: "Result") -> dict[str, Any]:
     pictures: list[Picture] = []
-    scenes = [_scene_data(scene, result, pictures) for scene in scenes_of(result)]
-    urls = as_urls([picture.pixels for picture in pictures], PICTURE_BYTES)
+    errors = ErrorLayer(result)
+    scenes = [
+        _scene_data(scene, result, pictures) | {"errors": errors.cells(scene)} for scene in scenes_of(result)
+    ]
+    urls = as_urls(
+        [picture.pixels for picture in pictures], max(DATA_BYTES - len(str(scenes)), DATA_BYTES // 2)
+    )
     volume = result.map.ndim == 3
     return {
         "status": result.status,
@@ -102,6 +114,7 @@ def _data(result: "Result") -> dict[str, Any]:
         "volume": volume,
         "eyes": sorted({source.eye for source in (result.fixed, result.moving) if source.eye}),
         "windows": [] if volume else [[w.x, w.y, w.width, w.agrees] for w in result.verdict.windows],
+        "errorClasses": errors.legend,
         "scenes": scenes,
         "pictures": [
             {"url": url, "box": picture.box.tolist()} for url, picture in zip(urls, pictures, strict=True)

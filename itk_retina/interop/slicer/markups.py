@@ -97,10 +97,11 @@ def _parse_fcsv(text: str, path: Path) -> tuple[Points, tuple[str, ...]]:
     return positions * _TO_LPS[system], tuple(row.get("label") for row in rows)
 
 
-def as_json(positions: Points, labels: Sequence[str], closed: bool) -> str:
+def as_json(positions: Points, labels: Sequence[str], notes: Sequence[str], closed: bool) -> str:
     points = [
         {"id": str(number + 1), "label": label, "position": position, "positionStatus": "defined"}
-        for number, (position, label) in enumerate(zip(positions.tolist(), labels, strict=True))
+        | ({"description": note} if note else {})
+        for number, (position, label, note) in enumerate(zip(positions.tolist(), labels, notes, strict=True))
     ]
     markup = {
         "type": "ClosedCurve" if closed else "Fiducial",
@@ -111,13 +112,13 @@ def as_json(positions: Points, labels: Sequence[str], closed: bool) -> str:
     return json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1, ensure_ascii=False) + "\n"
 
 
-def as_fcsv(positions: Points, labels: Sequence[str]) -> str:
+def as_fcsv(positions: Points, labels: Sequence[str], notes: Sequence[str]) -> str:
     text = io.StringIO()
     text.write(
         f"# Markups fiducial file version = 5.0\n# CoordinateSystem = LPS\n# columns = {_FCSV_COLUMNS}\n"
     )
     csv.writer(text, lineterminator="\n").writerows(
-        [number + 1, *position, 0, 0, 0, 1, 1, 1, 0, " ".join(label.splitlines()), "", ""]
-        for number, (position, label) in enumerate(zip(positions.tolist(), labels, strict=True))
+        [number + 1, *position, 0, 0, 0, 1, 1, 1, 0, " ".join(label.splitlines()), note, ""]
+        for number, (position, label, note) in enumerate(zip(positions.tolist(), labels, notes, strict=True))
     )
     return text.getvalue()

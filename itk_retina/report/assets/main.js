@@ -15,6 +15,7 @@ function drawPane(pane, view) {
   view.paint(context, pane);
   context.restore();
   if (state.tool === "review" && !(state.view === "before" && pane === panes[0])) {
+    if (byId("errors").checked) drawErrors(context, pane);
     if (byId("grid").checked) drawGrid(context, pane);
     if (byId("agreement").checked) drawAgreement(context, pane);
   }

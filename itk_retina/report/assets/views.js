@@ -6,6 +6,10 @@ const AGREEMENT = new Map([
   [null, { colour: "#c9ced6", words: "show too little to tell", sign: "\u2013", shape: "m-3 0h6" }],
 ]);
 
+// From the smallest error to the largest. They differ in lightness too, so any colour vision ranks them.
+const ERROR_COLOURS = ["#3b528b", "#21918c", "#5ec962", "#fde725", "#fff8d6"];
+const UNSUPPORTED = { colour: "#ff6b5e", words: "unsupported: it may be anywhere" };
+
 const labelOf = (side) => `${side === "fixed" ? "Fixed" : "Moving"}: ${names[side]}`;
 const bothLabels = () => `${labelOf("fixed")}  \u00b7  ${labelOf("moving")}`;
 
@@ -152,7 +156,48 @@ function drawGrid(context, pane) {
   strokeBoldly(context, path, "#ffe27a", 1);
 }
 
+// Within the overlap: a colour for each class of error, and hatching wherever no cell has one.
+function drawErrors(context, pane) {
+  const { errors, fixed, aligned } = state.scene;
+  if (!errors) return;
+  const { xs, ys, classes } = errors;
+  const corners = ys.map((y) =>
+    pane.toScreen(
+      xs.map((x) => [x, y]),
+      "fixed",
+    ),
+  );
+  const paths = [...ERROR_COLOURS, UNSUPPORTED].map(() => new Path2D());
+  classes.forEach((line, row) => {
+    // Each run of equal cells is one polygon.
+    for (const { 0: run, index } of line.matchAll(/(.)\1*/g)) {
+      const [above, below] = [row, row + 1].map((each) => corners[each].slice(index, index + run.length + 1));
+      paths.at(run[0] === "-" ? -1 : run[0]).addPath(polygon([...above, ...below.reverse()]));
+    }
+  });
+  context.save();
+  for (const { edge } of [fixed, aligned]) context.clip(polygon(pane.toScreen(edge, "fixed")));
+  context.globalAlpha = 0.6;
+  ERROR_COLOURS.forEach((fillStyle, index) => Object.assign(context, { fillStyle }).fill(paths[index]));
+  context.globalAlpha = 1;
+  context.clip(paths.at(-1));
+  const [[width, height], hatching] = [pane.size, new Path2D()];
+  for (let x = 0; x < width + height; x += 10) hatching.addPath(new Path2D(`M${x} 0l${-height} ${height}`));
+  strokeBoldly(context, hatching, UNSUPPORTED.colour);
+  context.restore();
+}
+
 function describeOverlays() {
+  const hatched = `repeating-linear-gradient(135deg, ${UNSUPPORTED.colour} 0 2px, #000 2px 6px)`;
+  const classes = data.errorClasses.map((words, index) => [words, ERROR_COLOURS[index]]);
+  byId("error-classes").replaceChildren(
+    ...[...classes, [UNSUPPORTED.words, hatched]].map(([words, background]) => {
+      const [line, swatch] = ["div", "span"].map((tag) => document.createElement(tag));
+      swatch.style.background = background;
+      line.append(swatch, words);
+      return line;
+    }),
+  );
   byId("agreement-key").replaceChildren(
     ...[...AGREEMENT].map(([agrees, { colour, words, sign }]) => {
       const count = data.windows.filter((window) => window[3] === agrees).length;
@@ -168,5 +213,5 @@ function describeOverlays() {
     ? `The grid is square where the map is flat (affine). It bends by up to ${largest.toFixed(1)} fixed pixels.`
     : "This map is flat (affine), so the grid stays square.";
   byId("times").textContent = `\u00d7${byId("exaggerate").value}`;
-  for (const name of ["agreement", "grid"]) byId(`${name}-key`).hidden = !byId(name).checked;
+  for (const name of ["agreement", "errors", "grid"]) byId(`${name}-key`).hidden = !byId(name).checked;
 }

@@ -1,0 +1,130 @@
+"""An error field carried through an inverse or along a chain, and summed up."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from itk_retina._util.types import Array, Mask, Points
+from itk_retina.error_field import ErrorField, ErrorSummary, rounded_up
+from itk_retina.images.geometry import Geometry
+from itk_retina.transforms.base import Transform
+from itk_retina.transforms.lattice import bounds, over_box, spread, whole_box
+
+# Nodes a side of a new field, by dimension.
+NODES = {2: 64, 3: 20}
+
+
+def field_over(box: Points, radii_at: Callable[[Points], Array]) -> ErrorField | None:
+    """The field whose cells fill a box of fixed pixels. None if no radius in it is finite."""
+    if not (box[1] > box[0]).all():
+        return None
+    n = box.shape[1]
+    low, high = _outer_centres(box)
+    radii = radii_at(over_box(low, high, NODES[n])).reshape((NODES[n],) * n)
+    return ErrorField(low, high, radii) if np.isfinite(radii).any() else None
+
+
+def inverted_errors(errors: ErrorField | None, transform: Transform) -> ErrorField | None:
+    """The errors of the inverse of `transform`: on its moving image, and in its fixed image's pixels."""
+    if errors is None:
+        return None
+
+    def radii_at(moving: Points) -> Array:
+        fixed = transform.inverse(moving)
+        radii = errors(fixed)
+        known = np.isfinite(radii)
+        with np.errstate(divide="ignore"):
+            radii[known] /= _stretches(transform, fixed[known])[:, -1]
+        return radii
+
+    return field_over(_supported_box(errors, transform), radii_at)
+
+
+def chained_errors(
+    first: ErrorField | None, to_middle: Transform, middle: Geometry, second: ErrorField | None, on: Transform
+) -> ErrorField | None:
+    """The errors of `to_middle` and then `on`. The links' errors are independent, so their squares add."""
+    if first is None or second is None:
+        return None
+    box = _shared(_supported_box(first), _supported_box(second, to_middle.inverse))
+    corners = (spread((2,) * middle.ndim, 2) - 0.5) * (box[1] - box[0]) / NODES[middle.ndim]
+
+    def radii_at(fixed: Points) -> Array:
+        between = to_middle(fixed)
+        own, later = first(fixed), second(between)
+        known = np.isfinite(own + later)
+        for corner in corners:  # a node stands for its whole cell
+            known[known] = middle.contains(to_middle(fixed[known] + corner), margin_px=1e-6)
+        radii = np.full(len(fixed), np.inf)
+        radii[known] = np.hypot(own[known] * _stretches(on, between[known])[:, 0], later[known])
+        return radii
+
+    return field_over(box, radii_at)
+
+
+def summarised(
+    errors: ErrorField | None, transform: Transform, fixed: Geometry, moving: Geometry
+) -> ErrorSummary:
+    """The median and the largest radius where the images overlap and something supports the map."""
+
+    def in_both(points: Points) -> Mask:
+        return fixed.contains(points) & moving.contains(transform(points))
+
+    if errors is None:
+        return ErrorSummary()
+    radii = errors.radii.ravel()
+    radii = radii[np.isfinite(radii) & in_both(_nodes(errors))]
+    if not len(radii):
+        return ErrorSummary()
+    reach = _around(transform.inverse(spread(moving.size, 9)))
+    low, high = _outer_centres(_shared(whole_box(fixed.size), reach))
+    probes = over_box(low, high, NODES[fixed.ndim])
+    supported = np.isfinite(errors(probes[in_both(probes)]))
+    pixels, pixel_um = np.array([np.median(radii), radii.max()]), moving_pixel_um(transform, fixed, moving)
+    typical_um, worst_um = rounded_up(pixels * pixel_um).tolist() if pixel_um else (None, None)
+    typical, worst = rounded_up(pixels).tolist()
+    fraction = round(int(supported.sum()) / max(len(supported), 1), 3)
+    return ErrorSummary(typical, worst, typical_um, worst_um, fraction)
+
+
+def moving_pixel_um(transform: Transform, fixed: Geometry, moving: Geometry) -> float | None:
+    """The longest that a moving pixel's distance can be, by either image's scale; None if neither has one."""
+    if moving.calibrated:
+        return 1000 * max(moving.spacing)
+    to_physical = fixed.pixels_to_physical @ np.linalg.inv(transform.affine)
+    return 1000 * float(np.linalg.norm(to_physical[:-1, :-1], 2)) if fixed.calibrated else None
+
+
+def _stretches(transform: Transform, points: Points) -> Array:
+    """The Jacobian's singular values, the largest first: a circle must hold the whole of an ellipse."""
+    jacobians = transform.jacobian(points)
+    jacobians = np.where(np.isfinite(jacobians), jacobians, transform.affine[:-1, :-1])
+    return np.linalg.svd(jacobians, compute_uv=False)
+
+
+def _nodes(errors: ErrorField) -> Points:
+    return over_box(errors.low, errors.high, np.array(errors.radii.shape[::-1]))
+
+
+def _supported_box(errors: ErrorField, transform: Transform | None = None) -> Points:
+    """The box around the cells of the finite nodes, or around where a transform takes them."""
+    half = (errors.high - errors.low) / (np.array(errors.radii.shape[::-1]) - 1) / 2
+    nodes = _nodes(errors)[np.isfinite(errors.radii.ravel())]
+    if transform is not None:
+        nodes, half = transform(nodes), np.abs(transform.affine[:-1, :-1]) @ half
+    return _around(nodes) + np.outer([-1, 1], half)
+
+
+def _around(points: Points) -> Points:
+    """`bounds` of the finite points; NaN if there is none."""
+    finite = points[np.isfinite(points).all(axis=1)]
+    return bounds(finite) if len(finite) else np.full((2, points.shape[1]), np.nan)
+
+
+def _shared(first: Points, second: Points) -> Points:
+    return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
+
+
+def _outer_centres(box: Points) -> Points:
+    """The centres of the first and the last of `NODES` cells a side."""
+    return box + np.outer([0.5, -0.5], box[1] - box[0]) / NODES[box.shape[1]]
