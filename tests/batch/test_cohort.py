@@ -60,10 +60,25 @@ def test_each_pair_gets_its_folder_and_its_row_and_a_bad_one_costs_only_that(coh
     assert [row["id"] for row in rows] == ["a", "'=1+1", "lost", "wrong", "é & #c"]
     assert [row["status"] for row in rows] == [each.status for each in finished]
     assert (rows[2]["status"], rows[2]["confidence"]) == ("error", "")
+    assert [*rows[0]][6:10] == ["fixed", "moving", "typical_error_px", "worst_error_px"]
+    assert rows[2]["worst_error_px"] == rows[2]["supported_fraction"] == ""
     assert "<b>.png: cannot be read" in rows[2]["reason"]
     truth = second_view(retina())[1]
     mapped = itk_retina.load(cohort.parent / "out/a").fixed_to_moving([100, 200])
     np.testing.assert_allclose(mapped, truth @ [100, 200, 1], atol=0.5)
+
+
+def test_the_errors_reach_the_summary_and_the_index_also_when_resumed(cohort, tmp_path):
+    pair = read_pairs(cohort)[:1]
+    for resumed in (False, True):
+        (outcome,) = register_batch(pair, tmp_path, method="intensity", report=False, workers=1)
+        errors = outcome.error_summary
+        assert outcome.resumed is resumed
+        assert errors.worst_error_px == itk_retina.load(outcome.folder).error_summary.worst_error_px
+        assert float(summary(tmp_path)[0]["typical_error_px"]) == errors.typical_error_px
+        assert str(errors) in (tmp_path / "index.html").read_text(encoding="utf-8")
+        # An earlier release's summary has fewer columns, and is replaced all the same.
+        (tmp_path / "summary.csv").write_text("id,status,confidence,reason,model,seconds,fixed,moving\n")
 
 
 def test_results_are_the_same_for_any_workers_and_order_and_on_dask(cohort, finished, cluster, tmp_path):

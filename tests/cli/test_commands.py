@@ -67,7 +67,7 @@ def test_apply_carries_points_and_images_both_ways(demo, slo, tmp_path):
         np.savetxt(tmp_path / "in.csv", given, delimiter=",", header="x,y", comments="")
         assert main(["apply", demo, tmp_path / "in.csv", "--to", to, "-o", tmp_path / f"{to}.csv"]) == 0
         np.testing.assert_allclose(
-            np.loadtxt(tmp_path / f"{to}.csv", delimiter=",", skiprows=1), expected, atol=1
+            np.loadtxt(tmp_path / f"{to}.csv", delimiter=",", skiprows=1, usecols=(0, 1)), expected, atol=1
         )
     assert main(["apply", demo, demo / "slo.png", "-o", tmp_path / "slo.png"]) == 0
     assert (tmp_path / "slo.png").read_bytes() == (demo / "registered.png").read_bytes()

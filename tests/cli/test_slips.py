@@ -67,7 +67,7 @@ def test_the_wrong_direction_is_refused_though_the_sizes_agree(here, capsys):
 def test_points_off_their_image_are_carried_and_counted(here, capsys):
     assert main(["apply", "out", "points.csv", "-o", "new.csv"]) == 0
     assert "1 of 2 points lie outside the moving image" in capsys.readouterr().err
-    assert np.loadtxt("new.csv", delimiter=",", skiprows=1).tolist() == [[7, 20], [297, 5]]
+    assert np.loadtxt("new.csv", delimiter=",", skiprows=1, usecols=(0, 1)).tolist() == [[7, 20], [297, 5]]
 
 
 def test_a_failed_results_transform_file_is_still_doubtful(here):

@@ -8,6 +8,7 @@ import pytest
 from report_cases import BLUE, OK, RED, named, result_of, ring_result
 from row_cases import scanned_map
 
+from itk_retina.error_field import ErrorField
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.io.tables import read_table
@@ -211,3 +212,46 @@ def test_points_and_pictures_follow_the_rows_of_a_scan_across_a_jump(show, kind)
     across = pixel_map(points)[:, 0] - 199.5
     clear = (np.abs(across) < 100) & (np.abs(across) > 1 + np.abs(pixel_map.jacobian(points)[:, 0]).sum(1))
     assert np.array_equal((viewer.pixels()[y, x, BLUE] > 190)[clear], across[clear] > 0)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "largest"), [(None, "5 moving px"), ((0.01, 0.01), "50 \N{MICRO SIGN}m")]
+)
+def test_the_error_layer_colours_both_images_as_its_legend_says(show, spacing, largest):
+    radii = np.repeat([[0.4, 4.5, np.inf]] * 2, 10, axis=1)
+    verdict = replace(OK, errors=ErrorField(np.zeros(2), np.full(2, 199.0), radii))
+    grey = Image(np.full((200, 200), 130, np.uint8), Geometry.of_pixels((200, 200), spacing))
+    viewer = show(result_of(grey, grey, Map(scaling_matrix((-1, 1), (199, 0))), verdict))
+    assert "Worst error (95%)\n4.5 px" in viewer.text("#review > dl")
+    viewer.press("d", "u")
+    legend = viewer.text("#error-classes").splitlines()
+    assert legend[-2:] == [f"up to {largest}", "unsupported: it may be anywhere"]
+    swatches = viewer.page.evaluate(
+        "[...document.querySelectorAll('#error-classes span')].map((each) => each.style.backgroundColor)"
+    )
+    least, most = (np.array(swatches[index][4:-1].split(","), float) for index in (0, -2))
+    for pane, order in ((0, 1), (1, -1)):
+        pixels = viewer.pixels(pane)
+        middle = pixels[pixels.shape[0] // 2].astype(float)
+        small, large, none = (middle[int(at * len(middle)) :][:30] for at in (0.15, 0.47, 0.8)[::order])
+        assert np.abs(small - (0.6 * least + 0.4 * 130)).max() < 3
+        assert np.abs(large - (0.6 * most + 0.4 * 130)).max() < 3
+        assert none[:, RED].max() > 200 > 130 > none[:, RED].min()
+    viewer.press("u")
+    assert viewer.page.locator("#errors-key").is_hidden()
+
+
+def test_the_error_layer_of_a_volume_is_each_slices_own(show):
+    volume = np.full((20, 20, 20), 130, np.uint8)
+    radii = np.ones((20, 20, 20))
+    radii[15:] = np.inf
+    viewer = show(
+        result_of(
+            volume, volume, verdict=replace(OK, errors=ErrorField(*np.outer([0, 19], [1, 1, 1]), radii))
+        )
+    )
+    viewer.press("u")
+    assert not (viewer.pixels()[..., RED] > 200).any()
+    viewer.click("x\N{EN DASH}z")
+    hatched = viewer.pixels()[..., RED] > 200
+    assert 0 < np.argwhere(hatched)[:, 0].max() < 0.3 * len(hatched)

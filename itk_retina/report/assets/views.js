@@ -177,7 +177,10 @@ function drawErrors(context, pane) {
   });
   context.save();
   for (const { edge } of [fixed, aligned]) context.clip(polygon(pane.toScreen(edge, "fixed")));
-  context.globalAlpha = 0.6;
+  // Over the red of a photograph, the colours would not be those of the legend.
+  Object.assign(context, { globalCompositeOperation: "saturation", fillStyle: "#888" });
+  context.fillRect(0, 0, ...pane.size);
+  Object.assign(context, { globalCompositeOperation: "source-over", globalAlpha: 0.6 });
   ERROR_COLOURS.forEach((fillStyle, index) => Object.assign(context, { fillStyle }).fill(paths[index]));
   context.globalAlpha = 1;
   context.clip(paths.at(-1));

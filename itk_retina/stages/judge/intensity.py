@@ -14,6 +14,7 @@ from itk_retina._util.types import Array, Mask
 from itk_retina.features.filters import masked_mean
 from itk_retina.images.pyramid import Level
 from itk_retina.stages.block_matching import NEAR_PX, Matches, Windows
+from itk_retina.stages.judge.intensity_errors import errors_of
 from itk_retina.stages.judge.windows import LOOSE, MAX_SLACK, SLOPE_RIPPLE, reported, slack
 from itk_retina.stages.locate.placement import SEARCH_SIZE, Ranking, centroid, rough_climb, shrink_for
 from itk_retina.stages.overlap import Overlap, View
@@ -50,13 +51,17 @@ MIRROR_RANK = 0.8
 
 @dataclass(frozen=True, eq=False)
 class _Test:
-    """For each window: standard deviations above chance where it lies, and whether it matches elsewhere."""
+    """For each window: standard deviations above chance where it lies, and whether it matches elsewhere.
+
+    `shifted` holds the former at every shift.
+    """
 
     shrink: float
     view: View
     matches: Matches
     scores: Array
     elsewhere: Mask
+    shifted: Array
 
     @property
     def agrees(self) -> Mask:
@@ -75,6 +80,16 @@ def judge_intensity(pair: Pair, current: Transform) -> Verdict:
     if not tests:
         return Verdict("failed", 0.0, "The images share too little inside their outlines to be compared.")
     found = max(tests, key=lambda test: test.evidence)
+    verdict = _verdict(pair, inner, current, found)
+    # Windows that match by chance, or as well when slid, measure nothing.
+    loose = verdict.figures["evidence"] < CHANCE_EVIDENCE or verdict.figures["slack"] > MAX_SLACK
+    if verdict.status == "failed" or loose or (overlap := Overlap.finely(pair, current)) is None:
+        return verdict
+    errors = errors_of(overlap, found.view, found.matches, found.shifted, found.elsewhere)
+    return replace(verdict, errors=errors)
+
+
+def _verdict(pair: Pair, inner: Pair, current: Transform, found: _Test) -> Verdict:
     # Each nonlinear degree of freedom fits chance, and so adds about one to the evidence's square.
     fitted = min(current.nonlinear_parameters, current.ndim * len(found.scores))
     evidence = float(np.sqrt(max(max(found.evidence, 0) ** 2 - fitted, 0)))
@@ -122,7 +137,7 @@ def _tested(pair: Pair, current: Transform, shrink: float) -> _Test | None:
     near, best = windows.peaks(scores)
     # No window, such as one with a caption in both images, may carry the verdict alone.
     here = np.clip(windows.at_rest(scores), -2 * CLEAR_MATCH, 2 * CLEAR_MATCH)
-    return _Test(shrink, view, matches, here, (best > CLEAR_MATCH) & (best > near + 0.5))
+    return _Test(shrink, view, matches, here, (best > CLEAR_MATCH) & (best > near + 0.5), scores)
 
 
 def _directions(level: Level, inside: Mask) -> Array:
