@@ -31,7 +31,7 @@ def _table(transform: Transform, focus: Points, both: Points) -> dict[str, Any]:
         return table | _displacements(transform, focus, both)
     if isinstance(transform, Map):
         rest, rows = transform.split_rows()
-        motion = {"frame": rows.frame[:2].tolist(), "knots": _packed(rows.coefficients)}
+        motion = {"frame": rows.motion.frame[:2].tolist(), "knots": _packed(rows.motion.coefficients)}
         return table | motion | {"kind": "rows", "rest": _table(rest, focus, both)}
     if isinstance(transform, Inverse):
         undone = _table(transform.inverse, transform.box_around(focus), transform.box_around(both))

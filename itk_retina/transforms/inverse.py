@@ -54,7 +54,9 @@ class Inverse(Transform):
         if self.is_smooth or not isinstance(self.transform, Map):
             return super().tabulated(box, step)
         rest, rows = self.transform.split_rows()
-        return partial(rows.undone, rest.inverse.tabulated(box - bounds(rows.coefficients)[::-1], step))
+        return partial(
+            rows.undone, rest.inverse.tabulated(box - bounds(rows.motion.coefficients)[::-1], step)
+        )
 
     def __call__(self, targets: Points) -> Points:
         points = apply_matrix(self.affine, targets)

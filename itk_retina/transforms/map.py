@@ -11,6 +11,7 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.transforms.base import LATTICE_STEP, Transform
 from itk_retina.transforms.displacement import Displacement
 from itk_retina.transforms.row_motion import RowMotion
+from itk_retina.transforms.row_table import RowTable
 from itk_retina.transforms.table import Table
 
 Model = Literal["rigid", "similarity", "affine", "quadratic", "tps", "bspline"]
@@ -57,11 +58,11 @@ class Map(Transform):
     def row_frames(self) -> tuple[Array, ...]:
         return tuple(each.frame for each in self.displacements if isinstance(each, RowMotion))
 
-    def split_rows(self) -> tuple["Map", RowMotion]:
+    def split_rows(self) -> tuple["Map", RowTable]:
         """Of a map that is not smooth: all but its last row motion, and that."""
         rows = next(each for each in reversed(self.displacements) if isinstance(each, RowMotion))
         last = len(self.displacements) - 1 - self.displacements[::-1].index(rows)
-        return Map(self.matrix, self.displacements[:last] + self.displacements[last + 1 :]), rows
+        return Map(self.matrix, self.displacements[:last] + self.displacements[last + 1 :]), RowTable(rows)
 
     def on_grid(self, size: Sequence[int], step: int = LATTICE_STEP) -> Array:
         if self.is_smooth:
@@ -87,4 +88,5 @@ class Map(Transform):
 
     def is_consistent(self) -> bool:
         shapes = {self.matrix.shape, *(each.frame.shape for each in self.displacements)}
-        return shapes in ({(3, 3)}, {(4, 4)}) and bool(np.isfinite(np.linalg.inv(self.matrix)).all())
+        inverses = map(np.linalg.inv, (self.matrix, *self.row_frames))
+        return shapes in ({(3, 3)}, {(4, 4)}) and all(np.isfinite(each).all() for each in inverses)

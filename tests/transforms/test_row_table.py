@@ -12,6 +12,7 @@ from itk_retina.io.source import Source
 from itk_retina.transforms import Map
 from itk_retina.transforms.lattice import lattice
 from itk_retina.transforms.physical import to_physical, to_sitk
+from itk_retina.transforms.row_table import RowTable
 from itk_retina.transforms.warp import warp
 
 SIZE = (400, 400)
@@ -37,7 +38,7 @@ def test_the_motion_is_scipys_spline_also_by_look_up():
         for each in rows.coefficients.T
     ]
     np.testing.assert_allclose(rows(points).T, expected, atol=1e-9)
-    np.testing.assert_allclose(rows.at_times(times), expected, atol=0.02)
+    np.testing.assert_allclose(RowTable(rows).at_times(times), expected, atol=0.02)
 
 
 @scans
