@@ -1,5 +1,6 @@
 """The disc's margin: the best oval through the edges left without vessels, then the best path near it."""
 
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 
@@ -32,28 +33,35 @@ SLOPE_STEPS = 25
 # A margin has no detail finer than this many waves a revolution.
 HARMONICS = 6
 
+# What an outline gains, as (rays, steps), within so many steps of these radii from this centre.
+Gains = Callable[[Points, Array, int], Array]
 
-def best_oval(patch: Patch, centre: Points, radius: float) -> Points:
-    """The oval near this circle along which the brightness falls most steadily, in the patch's pixels."""
+
+def best_oval(gains: Gains, centre: Points, radius: float) -> Points:
+    """The oval near this circle that gains most."""
     shapes, costs = _ovals()
     margin = int(np.abs(shapes).max())
-    falls = edges(patch, centre, np.full(len(RAYS), radius), SIZE_STEPS + margin)
-    runs = sliding_window_view(falls, 2 * SIZE_STEPS + 1, axis=1)
-    scores = runs[np.arange(0, len(RAYS), 2), shapes[:, ::2] + margin].mean(axis=1) - costs[:, None]
+    polar = gains(centre, np.full(len(RAYS), radius), SIZE_STEPS + margin)
+    runs = sliding_window_view(polar[::2], 2 * SIZE_STEPS + 1, axis=1).copy()
+    # Ray by ray, so that the sums stay in the processor's cache.
+    totals = np.zeros((len(shapes), runs.shape[2]), runs.dtype)
+    for run, steps in zip(runs, shapes.T[::2] + margin, strict=True):
+        totals += run.take(steps, axis=0)
+    scores = totals / len(runs) - costs[:, None]
     shape, size = np.unravel_index(scores.argmax(), scores.shape)
     return centre + RAYS * radius * np.exp(STEP * _low_pass(shapes[shape] + size - SIZE_STEPS, 2))[:, None]
 
 
-def best_path(patch: Patch, oval: Points) -> Points:
-    """The closed path near an oval that gathers most edge for least bending, by dynamic programming."""
+def best_path(gains: Gains, oval: Points) -> Points:
+    """The closed path near an oval that gains most for least bending, by dynamic programming."""
     centre = area_and_centre(oval)[1]
     radii = radii_along(oval, centre, RAYS)
     steps = np.arange(-PATH_STEPS, PATH_STEPS + 1)
-    gains = edges(patch, centre, radii, PATH_STEPS) - STRAY_COST * steps**2
+    polar = gains(centre, radii, PATH_STEPS) - STRAY_COST * steps**2
     roughness = ROUGHNESS_COST * (steps[:, None] - steps) ** 2
     # Three laps stand in for closing the path: the middle one no longer feels where it began or ends.
     total, choices = np.zeros(len(steps)), []
-    for gain in np.tile(gains, (3, 1)):
+    for gain in np.tile(polar, (3, 1)):
         options = total - roughness
         choices.append(options.argmax(axis=1))
         total = options.max(axis=1) + gain

@@ -1,18 +1,19 @@
 """`find_disc`: the optic disc's centre, outline and mask in a photograph, and whether to trust them."""
 
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from itk_retina._util.options import checked_choice
 from itk_retina._util.types import Mask, Points
-from itk_retina.anatomy.disc.boundary import best_oval, best_path
+from itk_retina.anatomy.disc.atrophy import InnerMargin, inner_margin
+from itk_retina.anatomy.disc.boundary import best_oval, best_path, edges
 from itk_retina.anatomy.disc.candidates import RADII, find_candidates
 from itk_retina.anatomy.disc.evidence import FOUND, TRUSTED, Evidence, weigh
 from itk_retina.anatomy.disc.measure import area_and_centre, fill, smooth_outline
-from itk_retina.anatomy.disc.photograph import Photograph
+from itk_retina.anatomy.disc.photograph import Patch, Photograph
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
 from itk_retina.images.geometry import apply_matrix
@@ -33,7 +34,7 @@ MIN_IN_VIEW = 0.85
 # Another outline casts doubt if it ranks this close to the best, and lies this many radii from it on average.
 RIVAL_RANK = 0.85
 RIVAL_DISTANCE = 0.15
-# The confidence of an outline that looks like a disc's but is doubted for one of those two reasons.
+# The confidence of an outline that looks like a disc's but is doubted for one of those reasons, or atrophy.
 DOUBTED = 0.4
 # The longer side of the thesis's photographs, as it registered them.
 PROJECTION_SIZE_PX = 564
@@ -69,8 +70,23 @@ class Disc:
 
 @dataclass(frozen=True, eq=False)
 class _Trace:
-    outline: Points
+    patch: Patch
+    path: Points
     evidence: Evidence
+
+    @cached_property
+    def inner(self) -> InnerMargin:
+        return inner_margin(self.patch, self.path)
+
+    @property
+    def outline(self) -> Points:
+        """The path in the photograph's pixels."""
+        return apply_matrix(self.patch.to_full, self.path)
+
+    @property
+    def disc_outline(self) -> Points:
+        """The same without any atrophy that it plainly takes in."""
+        return apply_matrix(self.patch.to_full, self.inner.outline) if self.inner.plain else self.outline
 
 
 def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto") -> Disc:
@@ -104,9 +120,10 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
     status, confidence, reason = _judged(traces)
     if status == "failed":
         return Disc(status, confidence, reason, picked, np.empty((0, 2)), given.geometry.shape)
-    outline = smooth_outline(traces[0].outline)
+    outline = smooth_outline(traces[0].disc_outline)
     x, y = picked or area_and_centre(outline)[1].tolist()
-    return Disc(status, confidence, reason, (x, y), outline, given.geometry.shape, asdict(traces[0].evidence))
+    figures = asdict(traces[0].evidence) | {"inner_margin": traces[0].inner.strength}
+    return Disc(status, confidence, reason, (x, y), outline, given.geometry.shape, figures)
 
 
 def _projected(photograph: Photograph) -> tuple[float, float]:
@@ -119,11 +136,12 @@ def _traced(photograph: Photograph, centre: Points, radius: float) -> _Trace:
     patch = photograph.patch(radius, TRACE_RADIUS_PX, centre, TRACE_REACH)
     # The second oval starts from the first, with vessels taken out at the scale that the first has shown.
     for _ in range(2):
-        oval = apply_matrix(patch.to_full, best_oval(patch, patch.from_full(centre), TRACE_RADIUS_PX))
+        oval = best_oval(partial(edges, patch), patch.from_full(centre), TRACE_RADIUS_PX)
+        oval = apply_matrix(patch.to_full, oval)
         area, centre = area_and_centre(oval)
         patch = photograph.patch(np.sqrt(area / np.pi), TRACE_RADIUS_PX, centre, TRACE_REACH)
-    path = best_path(patch, patch.from_full(oval))
-    return _Trace(apply_matrix(patch.to_full, path), weigh(patch, path))
+    path = best_path(partial(edges, patch), patch.from_full(oval))
+    return _Trace(patch, path, weigh(patch, path))
 
 
 def _judged(traces: list[_Trace]) -> tuple[Status, float, str]:
@@ -138,14 +156,20 @@ def _judged(traces: list[_Trace]) -> tuple[Status, float, str]:
             f"{1 - best.evidence.in_view:.0%} of its outline lies outside the field of view and is inferred"
         )
         confidence = min(confidence, DOUBTED)
+    elif best.inner.suspected and not best.inner.plain:
+        lack = "a second margin lies inside its outline, which may take in peripapillary atrophy"
+        confidence = min(confidence, DOUBTED)
     elif confidence >= TRUSTED and any(_rivals(other, best) for other in traces[1:]):
         confidence, lack = DOUBTED, "another outline fits almost as well"
     if confidence < TRUSTED:
         return "uncertain", confidence, f"This may be the optic disc, but {lack}; check the outline."
-    return "ok", confidence, "The disc has a clear margin, and the vessels converge on it."
+    beside = " The peripapillary atrophy beside it is left out." if best.inner.plain else ""
+    return "ok", confidence, f"The disc has a clear margin, and the vessels converge on it.{beside}"
 
 
 def _rivals(other: _Trace, best: _Trace) -> bool:
     radius = np.sqrt(area_and_centre(best.outline)[0] / np.pi)
-    apart = np.hypot(*(other.outline - best.outline).T).mean() / radius
+    apart = (
+        min(np.hypot(*(other.outline - each).T).mean() for each in (best.outline, best.disc_outline)) / radius
+    )
     return other.evidence.rank > RIVAL_RANK * best.evidence.rank and bool(apart > RIVAL_DISTANCE)

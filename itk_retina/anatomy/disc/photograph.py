@@ -80,8 +80,7 @@ class Patch:
     def cleared(self) -> list[Array]:
         """Each channel with its vessels filled in."""
         width = int(VESSEL_PAIR * self.radius_px) | 1
-        kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
-        return [cv2.morphologyEx(blur(log, 0.7), cv2.MORPH_CLOSE, kernel) for log in self.logs]
+        return [closing(blur(log, 0.7), width) for log in self.logs]
 
     @cached_property
     def brightness(self) -> Array:
@@ -118,6 +117,28 @@ def is_colour(image: Image) -> bool:
 
 def blur(pixels: Array, sigma_px: float) -> Array:
     return cv2.GaussianBlur(pixels, (0, 0), sigma_px)
+
+
+def closing(pixels: Array, width_px: int) -> Array:
+    """The morphological closing by a circle of an odd width."""
+    reaches = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width_px, width_px)).sum(axis=1) // 2
+    return -_dilated(-_dilated(pixels, reaches.tolist()), reaches.tolist())
+
+
+def _dilated(pixels: Array, reaches: list[int]) -> Array:
+    """By a shape whose rows reach this far each way. Each row's maxima grow from those of a shorter one."""
+    (height, width), half = pixels.shape, len(reaches) // 2
+    padded = cv2.copyMakeBorder(pixels, half, half, half, half, cv2.BORDER_REPLICATE)
+    # Flat, so that every pass runs over contiguous memory.
+    stride, flat = padded.shape[1], padded.ravel()
+    run, result = flat.copy(), np.full(height * stride, -np.inf, pixels.dtype)
+    for reach in range(half + 1):
+        if reach:
+            np.maximum(run[reach:], flat[:-reach], out=run[reach:])
+            np.maximum(run[:-reach], flat[reach:], out=run[:-reach])
+        for row in (row for row, each in enumerate(reaches) if each == reach):
+            np.maximum(result, run[row * stride : (row + height) * stride], out=result)
+    return result.reshape(height, stride)[:, half : half + width]
 
 
 def _range(level: Level) -> tuple[float, float]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from itk_retina import InputError, find_disc
+from itk_retina.anatomy.disc.photograph import closing
 from itk_retina.features.projection import projection_centre
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
@@ -17,14 +18,14 @@ def dice(a, b):
     return 2 * (a & b).sum() / (a.sum() + b.sum())
 
 
-def drawn_eye(seed, size=500):
+def drawn_eye(seed, size=500, cup=0.5):
     """A fundus with an oval disc of known mask, a brighter cup, and vessels that leave it."""
     random = np.random.default_rng(seed)
     centre, radius = random.uniform(0.3, 0.7, 2) * size, random.uniform(0.06, 0.12) * size
     y, x = np.mgrid[:size, :size]
     distance = np.hypot(x - centre[0], (y - centre[1]) / random.uniform(1, 1.2)) / radius
     pixels = np.select(
-        [distance[..., None] < 0.5, distance[..., None] < 1], [(235, 210, 150), (220, 135, 70)]
+        [distance[..., None] < cup, distance[..., None] < 1], [(235, 210, 150), (220, 135, 70)]
     )
     pixels = np.where(distance[..., None] < 1, pixels, (160, 85, 40)).astype(np.float32)
     vessels = np.zeros((size, size), np.float32)
@@ -45,6 +46,17 @@ def with_lesion(pixels, centre):
     return (pixels * (1 - spot) + spot * (255, 250, 200)).astype(np.uint8)
 
 
+def with_atrophy(pixels, mask, seed, radius=1.3, shift=0.3, gain=1.35, sigma=0):
+    """Brighten a circle outside the disc, shifted to a random side. Lengths are in disc radii."""
+    unit, angle = np.sqrt(mask.sum() / np.pi), np.random.default_rng(seed).uniform(0, 2 * np.pi)
+    centre = np.mean(mask.nonzero(), axis=1)[::-1] + shift * unit * np.array([np.cos(angle), np.sin(angle)])
+    zone = cv2.circle(
+        np.zeros(mask.shape, np.float32), centre.astype(int).tolist(), int(radius * unit), 1, -1
+    )
+    zone = cv2.GaussianBlur(zone * ~mask, (0, 0), max(sigma * unit, 0.1))
+    return (pixels * (1 + (gain - 1) * zone[..., None])).clip(0, 255).astype(np.uint8)
+
+
 @pytest.fixture(scope="module")
 def disc(photograph):
     return find_disc(photograph)
@@ -56,6 +68,47 @@ def test_a_drawn_disc_is_outlined_and_not_its_cup(seed):
     found = find_disc(pixels)
     assert found.status == "ok"
     assert dice(found.mask, truth) > 0.95
+
+
+@pytest.mark.parametrize("cup", [0.6, 0.7, 0.8])
+def test_a_large_cup_is_no_sign_of_atrophy(cup):
+    pixels, truth = drawn_eye(0, cup=cup)
+    found = find_disc(pixels)
+    assert found.status == "ok"
+    assert dice(found.mask, truth) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("exposure", [1, 0.7], ids=["red clipped", "red in range"])
+def test_a_crescent_of_atrophy_is_left_out_or_doubted(disc, photograph, seed, exposure):
+    found = find_disc(with_atrophy(photograph * exposure, disc.mask, seed))
+    assert "atrophy" in found.reason
+    assert found.status == "uncertain" or dice(found.mask, disc.mask) > 0.95
+
+
+@pytest.mark.parametrize(
+    "form",
+    [{}, {"radius": 1.15, "shift": 0.15}, {"shift": 0}, {"gain": 1.6, "sigma": 0.03}],
+    ids=["crescent", "narrow", "ring", "bright and soft"],
+)
+def test_plain_atrophy_is_left_out(disc, photograph, form):
+    found = find_disc(with_atrophy(photograph * 0.7, disc.mask, 0, **form))
+    assert found.status == "ok"
+    assert dice(found.mask, disc.mask) > 0.95
+
+
+def test_a_second_margin_that_could_be_the_cups_is_doubted():
+    pixels, truth = drawn_eye(0)
+    found = find_disc(with_atrophy(pixels, truth, 0, shift=0, gain=1.2))
+    assert found.status == "uncertain"
+    assert "atrophy" in found.reason
+
+
+@pytest.mark.parametrize("width", [1, 5, 19])
+def test_the_closing_is_opencvs(width):
+    pixels = np.random.default_rng(0).normal(size=(12, 45)).astype(np.float32)
+    kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
+    assert np.array_equal(closing(pixels, width), cv2.morphologyEx(pixels, cv2.MORPH_CLOSE, kernel))
 
 
 def test_the_photographs_disc(disc, photograph):
