@@ -97,11 +97,13 @@ def main() -> None:
     verdicts = defaultdict(list)
     for name, fixed, moving in unrelated(sets):
         verdicts[name].append(register(fixed, moving).verdict)
-    print("\n| Pairing | Pairs | ok | Uncertain | Highest evidence |\n| --- | ---: | ---: | ---: | ---: |")
+    print(
+        "\n| Pairing | Pairs | ok | Uncertain | Highest significance |\n| --- | ---: | ---: | ---: | ---: |"
+    )
     for name, found in verdicts.items():
         counts = (sum(verdict.status == status for verdict in found) for status in ("ok", "uncertain"))
-        evidence = max(verdict.figures.get("evidence", 0) for verdict in found)
-        print("|", " | ".join(map(str, [name, len(found), *counts, evidence])), "|")
+        highest = max(verdict.figures.get("significance", 0) for verdict in found)
+        print("|", " | ".join(map(str, [name, len(found), *counts, highest])), "|")
 
 
 if __name__ == "__main__":

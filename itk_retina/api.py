@@ -28,6 +28,7 @@ from itk_retina.methods.settings_file import over_settings
 from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result, load
 from itk_retina.stages.locate.landmarks import through_landmarks
+from itk_retina.stages.marks import retina_of, without_marks
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import START_TOLERANCE_PX
 from itk_retina.transforms import Transform
@@ -63,7 +64,8 @@ def register(
         metric: a metric, its name as in "mi:bins=scott", or a function of two arrays and a mask.
         transform: the model to fit. By default the method goes as far as the images support.
         scale: moving pixels per fixed pixel, if known.
-        rotation: degrees to search each way, or "full"; by default 15.
+        rotation: degrees to search each way, or "full". By default 15 and, if the global search finds
+            nothing there, the full circle.
         settings: an earlier result's `settings` or a JSON file, for the keywords that are not given here.
         fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the field of view.
         landmarks: a few matching pixels to start from: a file, a pair of arrays (fixed, moving), or rows of
@@ -89,7 +91,7 @@ def register(
     how = Settings.of(**asked)
     pair = _pair(fixed, moving, known, how)
     chosen = _method_for(how.method, pair.fixed.image, pair.moving.image)
-    pair = _with_start(pair, known.get("landmarks"), known.get("start"))
+    pair = _with_start(without_marks(pair), known.get("landmarks"), known.get("start"))
     found = chosen.run(pair, how.metric, how.transform)
     recorded = how.to_dict() | {
         key: os.fspath(value) if isinstance(value, str | os.PathLike) else IN_MEMORY
@@ -129,6 +131,7 @@ def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bo
             f"{image.source or side}: is {_size(image)} pixels; at least {MIN_SIDE_PX} a side are needed"
         )
     pyramid = Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
+    pyramid = retina_of(pyramid, masked=mask is not None)
     if log.isEnabledFor(logging.INFO):  # a user's mask is as large as the image
         log.info("%s image: %s pixels, of which %.0f%% count", side, _size(image), 100 * pyramid.mask.mean())
     return pyramid

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import exports
 import pytest
 
 import itk_retina
@@ -39,3 +40,8 @@ def cluster():
     with subprocess.Popen([sys.executable, "-c", CLUSTER], text=True, **pipes) as process:
         yield process.stdout.readline().strip()
         process.communicate(timeout=60)
+
+
+@pytest.fixture(scope="session")
+def scene(photograph):
+    return exports.retina(photograph)

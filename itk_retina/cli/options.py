@@ -20,7 +20,11 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         "--transform", metavar="MODEL", help=f"{', '.join(MODELS)} (default: as far as the images support)"
     )
     group.add_argument("--scale", help="moving pixels per fixed pixel, if known")
-    group.add_argument("--rotation", metavar="DEGREES", help='to search each way, or "full" (default: 15)')
+    group.add_argument(
+        "--rotation",
+        metavar="DEGREES",
+        help='to search each way, or "full" (default: 15, then the full circle)',
+    )
     group.add_argument("--optimizer", help=f"ITK's, for the method intensity: {', '.join(OPTIMIZERS)}")
     group.add_argument(
         "--settings", metavar="FILE", help="JSON, as from `select-features`; options above win"

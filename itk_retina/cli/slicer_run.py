@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, default in (("method", "auto"), ("transformModel", "automatic"), ("metric", "")):
         parser.add_argument(f"--{name}", default=default)
     parser.add_argument("--scale", type=float, default=0.0)
-    parser.add_argument("--rotation", type=float, default=15.0)
+    parser.add_argument("--rotation", type=float, default=-1.0)
     try:
         _run(parser.parse_args(argv))
     except InputError as error:
@@ -55,7 +55,7 @@ def _run(arguments: argparse.Namespace) -> None:
         metric=arguments.metric.strip() or None,
         transform=None if arguments.transformModel == "automatic" else arguments.transformModel,
         scale=arguments.scale or None,
-        rotation=arguments.rotation,
+        rotation=None if arguments.rotation < 0 else arguments.rotation,
         fixed_mask=arguments.fixedMask or None,
         moving_mask=arguments.movingMask or None,
         landmarks=_landmarks(arguments, fixed, moving),

@@ -12,6 +12,8 @@ from itk_retina.images.resample import erode
 # Box widths: what varies more slowly is lighting, and contrast is equalised over the wider one.
 LIGHTING_PX = 9
 CONTRAST_PX = 15
+# Detail is cut off at this many times its mean size, so that no mark or reflex drowns the vessels beside it.
+MAX_DETAIL = 3.0
 # Smoothing before the gradient and after squaring it.
 EDGE_SIGMA_PX = 0.8
 POOL_SIGMA_PX = 1.0
@@ -19,9 +21,10 @@ POOL_SIGMA_PX = 1.0
 MARGIN_PX = 2
 # Single precision leaves ripples of up to this fraction of the brightness in a flat image.
 ROUNDING = 1e-5
+SAMPLE = 12_000
 
 
-def detail(pixels: Array, mask: Mask) -> Array:
+def detail(pixels: Array, mask: Mask, limit: float = MAX_DETAIL) -> Array:
     """The image less its lighting, scaled to about unit size, and zero outside the mask."""
     inside = mask.astype(np.float32)
     pixels = pixels * inside
@@ -30,7 +33,7 @@ def detail(pixels: Array, mask: Mask) -> Array:
     size = cv2.norm(rest, cv2.NORM_L1)
     if not size > ROUNDING * cv2.norm(pixels, cv2.NORM_L1):
         return np.zeros_like(rest)
-    return rest * np.float32(np.count_nonzero(mask) / size)
+    return np.clip(rest * np.float32(np.count_nonzero(mask) / size), -limit, limit)
 
 
 def orientation(details: Array, mask: Mask) -> Array:
@@ -39,21 +42,21 @@ def orientation(details: Array, mask: Mask) -> Array:
     Doubling the angle makes both flanks of a vessel, bright or dark, point the same way.
     """
     inside = erode(mask, MARGIN_PX, border=True).astype(np.float32)
-    x, y = gradient(_blur(details, EDGE_SIGMA_PX), ksize=3)
+    x, y = gradient(blur(details, EDGE_SIGMA_PX), ksize=3)
     x *= inside
     y *= inside
     xx, yy = x * x, y * y
-    energy = _blur(xx + yy, POOL_SIGMA_PX)
+    energy = blur(xx + yy, POOL_SIGMA_PX)
     gain = inside / (energy + 0.5 * _broad(energy, CONTRAST_PX) + 0.1 * cv2.mean(energy)[0] + 1e-12)
-    channels = [_blur(part, POOL_SIGMA_PX) * gain for part in (xx - yy, 2 * x * y)]
+    channels = [blur(part, POOL_SIGMA_PX) * gain for part in (xx - yy, 2 * x * y)]
     # Without its local mean, texture that merely runs the same way in two eyes does not match.
     return cv2.merge([(part - _broad(part, CONTRAST_PX - 2)) * inside for part in channels])
 
 
 def band(details: Array, mask: Mask) -> Array:
     """One band-pass at the width of vessels, divided by the local contrast. It keeps their sign."""
-    fine = _blur(details, EDGE_SIGMA_PX)
-    passed = (fine - _blur(fine, 2.0)) * erode(mask, MARGIN_PX, border=True)
+    fine = blur(details, EDGE_SIGMA_PX)
+    passed = (fine - blur(fine, 2.0)) * erode(mask, MARGIN_PX, border=True)
     return passed * _gain(passed, mask)
 
 
@@ -62,9 +65,9 @@ def bands(details: Array, mask: Mask) -> list[Array]:
 
     All are symmetric filters, so no mix of them can stand in for a shift.
     """
-    fine = _blur(details, EDGE_SIGMA_PX)
-    middle = _blur(fine, 1.4)
-    coarse = _blur(middle, 2.0)
+    fine = blur(details, EDGE_SIGMA_PX)
+    middle = blur(fine, 1.4)
+    coarse = blur(middle, 2.0)
     gain = _gain(fine - coarse, mask)
     slopes = [np.sqrt(x * x + y * y) for x, y in map(gradient, (fine, middle))]
     slopes = [slope - _broad(slope, CONTRAST_PX) for slope in slopes]
@@ -77,12 +80,20 @@ def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
     return cv2.Sobel(image, -1, 1, 0, None, ksize, scale), cv2.Sobel(image, -1, 0, 1, None, ksize, scale)
 
 
+def quantile(image: Array, inside: Mask, fraction: float) -> float:
+    """Of a sample of the pixels `inside`, some thousands strong; zero if there are none."""
+    step = int(np.sqrt(inside.size / SAMPLE)) + 1
+    values = image[::step, ::step][inside[::step, ::step]]
+    rank = int(fraction * (len(values) - 1))
+    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
+
+
 def _gain(passed: Array, mask: Mask) -> Array:
     contrast = np.sqrt(np.abs(_broad(passed * passed, CONTRAST_PX)))
     return 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
 
 
-def _blur(image: Array, sigma: float) -> Array:
+def blur(image: Array, sigma: float) -> Array:
     width = 2 * round(2.5 * sigma) + 1
     return cv2.GaussianBlur(image, (width, width), sigma)
 

@@ -1,8 +1,11 @@
 """An image as registration sees it: one channel with a mask, at any resolution."""
 
+import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
@@ -11,7 +14,7 @@ from itk_retina._util.types import Array, Mask, Points
 from itk_retina.images.field_of_view import find_field_of_view
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
-from itk_retina.images.overlay import without_lines
+from itk_retina.images.overlay import filled, without_lines
 from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
 
 # Vessels are darkest in green; it is passed over only when it has under this fraction of another's spread.
@@ -53,9 +56,9 @@ class Pyramid:
         self.geometry: Geometry = image.geometry
         self.retinal = retinal = retinal and image.geometry.ndim == 2
         colours, valid = _colours(image)
-        if retinal:
-            colours = without_lines(colours)
-        self._octaves = {0: _grey(colours, image.geometry.ndim, retinal)}
+        self._octaves = self._unpainted = {0: _grey(colours, image.geometry.ndim, retinal)}
+        if retinal and (painted := without_lines(colours)) is not colours:
+            colours, self._octaves = painted, {0: _grey(painted, 2, retinal)}
         if mask is None and retinal:
             mask = find_field_of_view(_thumbnail(colours, valid))
             mask = mask if valid is None else resize_mask(mask, self.geometry.size)
@@ -80,6 +83,35 @@ class Pyramid:
     def extent(self) -> float:
         """The side, in pixels, of a square or cube as large as the mask."""
         return float((self.mask.mean() * np.prod(self.geometry.size)) ** (1 / self.geometry.ndim))
+
+    def within(self, low: Array, high: Array) -> Self:
+        """The image with the field of view of one panel: the pixels from `low` up to `high`."""
+        crop = tuple(map(slice, low[::-1], high[::-1]))
+        colours, valid = _colours(Image.from_array(self.image.pixels[crop]))
+        mask = np.zeros(self.geometry.shape, bool)
+        mask[crop] = resize_mask(find_field_of_view(_thumbnail(colours, valid)), (high - low).tolist())
+        mask[crop] &= True if valid is None else valid
+        return self.with_mask(mask)
+
+    def with_mask(self, mask: Mask) -> Self:
+        other = copy(self)
+        for cached in ("bounds", "extent"):
+            vars(other).pop(cached, None)
+        other.mask, other._masks = mask, {}
+        return other
+
+    @property
+    def unpainted(self) -> Self:
+        """The image with all of its marks."""
+        other = copy(self)
+        other._octaves = self._unpainted
+        return other
+
+    def painted_over(self, marks: Mask) -> Self:
+        """The image with these pixels filled in from around them. `marks` spans it, as `mask` does."""
+        other = copy(self)
+        other._octaves = {0: filled(self._octaves[0], marks, self.mask)}
+        return other
 
     def contains(self, points: Points) -> Mask:
         """Which of the full image's points lie in the mask."""
@@ -117,6 +149,11 @@ class Pyramid:
         if depth not in self._masks:
             self._masks[depth] = resize_mask(self.mask, self._octave(depth).shape[::-1])
         return self._masks[depth]
+
+
+def octave(shrink: float) -> int:
+    """The nearest power of two, at which a level costs no resampling and keeps its edges sharp."""
+    return 2 ** round(math.log2(max(shrink, 1)))
 
 
 def _halved(pixels: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
+from itk_retina.features.broad import BROAD_SIZE, Broad
 from itk_retina.features.vessels import MARGIN_PX
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
@@ -82,6 +83,11 @@ class Overlap:
         return _probes(self.pair, self.map, self.low, self.high, PROBES)[0]
 
     @property
+    def moving_extent(self) -> float:
+        """`extent` in moving pixels."""
+        return self.extent * self.map.scale
+
+    @property
     def nearest_affine(self) -> Map:
         return Map(fit_linear("affine", self.points, self.map(self.points)))
 
@@ -95,14 +101,19 @@ class Overlap:
         """The overlap's width as a fraction of the wider field of view's."""
         return self.extent / max(self._extents)
 
+    def broad(self, view: "View") -> tuple[Broad, Broad]:
+        """Of each image of a view."""
+        shrink = max(self._extents) / BROAD_SIZE / view.pixel
+        return Broad(view.fixed, shrink), Broad(view.moving, shrink)
+
     @property
     def _extents(self) -> tuple[float, float]:
         return self.pair.fixed.extent, self.pair.moving.extent / self.map.scale
 
     @cached_property
     def jacobian(self) -> Array:
-        """The map's, in the middle of the overlap."""
-        return self.map.jacobian((self.low + self.high)[None] / 2)[0]
+        """The map's about the middle of the overlap, by a median, since a row may jump just there."""
+        return np.median(self.map.jacobian(np.linspace(self.low, self.high, 11)[3:8]), axis=0)
 
     def shrink(self, size: float) -> float:
         """Fixed pixels to one of a grid that would have `size` pixels across the wider field of view."""

@@ -7,14 +7,18 @@ import numpy as np
 from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.stages.pair import Pair
-from itk_retina.transforms import BSpline, Displacement, Map, Quadratic, ThinPlate, Transform
+from itk_retina.transforms import BSpline, Displacement, Map, Quadratic, RowMotion, ThinPlate, Transform
 from itk_retina.transforms.fit import fit_bspline, fit_displacement, fit_linear
-from itk_retina.transforms.lattice import bounds, over_box
+from itk_retina.transforms.lattice import bounds, lattice, over_box
 
 # A spline's cells along the overlap's longest side, unless the caller says.
 SPLINE_CELLS = 6
+# A thin-plate spline that stands in for another map has this many centres a side.
+THIN_PLATE_CENTRES = 10
 # A displacement that shrinks or enlarges any area by more than this factor is scaled down; at zero it folds.
 MAX_AREA_CHANGE = 2.0
+# A scan's rows are squeezed to no less than this fraction of their distance.
+MIN_ROW_PITCH = 0.25
 # How closely, in moving pixels, a start follows a transform of another kind.
 START_TOLERANCE_PX = 0.25
 
@@ -45,6 +49,13 @@ def nearest_similarity(pair: Pair, current: Transform, points: Points, scale: fl
     """`similarity_through` some fixed pixels and their places under a transform. It mirrors if that does."""
     mirrored = current.mirrors != Map(pair.in_place).mirrors
     return similarity_through(pair, points, current(points), scale, mirrored=mirrored)
+
+
+def nearest_thin_plate(current: Transform, points: Points) -> Map:
+    """The thin-plate spline that follows a map at these fixed pixels."""
+    low, high = bounds(points)
+    spline = ThinPlate.through(over_box(low, high, THIN_PLATE_CENTRES))
+    return unfolded(fit_displacement(spline, points, current(points), stiffness=1e-4), low, high)
 
 
 def similarity_through(
@@ -83,16 +94,45 @@ def new_displacement(
 
 
 def unfolded(current: Map, low: Points, high: Points) -> Map:
-    """The map, with each displacement scaled down until it comes nowhere near to folding around a box."""
+    """The map, with each displacement scaled down until it comes nowhere near to folding around a box.
+
+    Row motion keeps its size, and only its backward jumps are eased.
+    """
     if current.is_linear:
         return current
     probes = over_box(low - (high - low) / 2, high + (high - low) / 2, 28)
     displacements: tuple[Displacement, ...] = ()
     for displacement in current.displacements:
+        if isinstance(displacement, RowMotion):
+            continue
         for factor in (1, 0.7, 0.5, 0.25, 0):
             kept = (*displacements, displacement.with_coefficients(factor * displacement.coefficients))
             change = Map(current.matrix, kept).area_change(probes)
             if change.min() > 1 / MAX_AREA_CHANGE and change.max() < MAX_AREA_CHANGE:
                 break
         displacements = kept
-    return Map(current.matrix, displacements)
+    smooth = Map(current.matrix, displacements)
+    rows = [
+        _eased(smooth, each, (low + high) / 2)
+        for each in current.displacements
+        if isinstance(each, RowMotion)
+    ]
+    return Map(current.matrix, (*displacements, *rows))
+
+
+def _eased(smooth: Map, rows: RowMotion, middle: Points) -> RowMotion:
+    """Row motion with each backward jump spread over enough rows that they stay in order."""
+    count = len(rows.coefficients)
+    along = apply_matrix(rows.frame, middle)[0] + count * np.linspace(-1, 1, 5)
+    probes = apply_matrix(np.linalg.inv(rows.frame), lattice([along, np.arange(count - 1) + 0.5]))
+    # How many knots' worth of time a displacement in moving pixels makes up, at five places along each row.
+    delays = (rows.frame[1, :2] @ np.linalg.inv(smooth.jacobian(probes))).reshape(count - 1, -1, 2)
+    places = rows.coefficients.copy()
+    for _ in range(count**2):
+        steps = np.diff(places, axis=0)
+        folding = np.einsum("kpi,ki->kp", delays, steps).min(axis=1) < MIN_ROW_PITCH - 1
+        if not folding.any():
+            break
+        places[:-1] += steps * folding[:, None] / 4
+        places[1:] -= steps * folding[:, None] / 4
+    return rows.with_coefficients(places)

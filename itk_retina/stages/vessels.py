@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Array, Mask
 from itk_retina.features.vessels import bands, detail, orientation
 from itk_retina.images.pyramid import Level
@@ -32,8 +33,8 @@ def vessel_features(level: Level) -> list[Array]:
 
 def joint_gaussian(view: View, channels: Callable[[Level], list[Array]] = vessel_features) -> JointGaussian:
     """FNMI's engine at a radius of 0, on some channels of both images."""
-    both = channels(view.fixed) + channels(view.moving)
-    return JointGaussian(Neighbourhoods(both, view.core, 0, SAMPLE_STEP, single=True))
+    fixed, moving = side_by_side(channels, (view.fixed, view.moving))
+    return JointGaussian(Neighbourhoods(fixed + moving, view.core, 0, SAMPLE_STEP, single=True))
 
 
 def variate_weights(joint: JointGaussian, count: int) -> Array:

@@ -1,6 +1,7 @@
 """The quadratic displacement, for the curve of the eye."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
@@ -29,8 +30,7 @@ class Quadratic(Displacement):
         u = apply_matrix(self.frame, points)
         inside = np.clip(u, -1, 1)
         u = inside + LEVELLING * np.tanh((u - inside) / LEVELLING)
-        first, second = np.triu_indices(u.shape[1])
-        return u[:, first] * u[:, second]
+        return np.column_stack([first * second for first, second in combinations_with_replacement(u.T, 2)])
 
     def penalty(self) -> Array:
         first, second = np.triu_indices(len(self.frame) - 1)

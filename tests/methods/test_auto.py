@@ -80,19 +80,21 @@ def test_spacing_and_direction_set_the_shape_to_search(photograph, slo):
 
 
 @pytest.mark.parametrize("degrees", [70, 178, -115])
-def test_the_full_circle_on_request(photograph, degrees):
+def test_any_rotation_is_found_unless_the_user_narrows_it(photograph, degrees):
     slo = simulate_slo(photograph, degrees=degrees, centre=(0.35, 0.5), size=384)
+    assert_solved(register(photograph, slo.pixels), *slo.landmarks())
     assert_solved(register(photograph, slo.pixels, rotation="full"), *slo.landmarks())
+    assert register(photograph, slo.pixels, rotation=30).status == "failed"
 
 
 def test_rough_landmarks_or_an_earlier_result_start_it(photograph):
     slo = simulate_slo(photograph, degrees=100, centre=(0.35, 0.5), size=384)
     fixed, moving = slo.landmarks()
-    assert register(photograph, slo.pixels).status == "failed"
+    assert register(photograph, slo.pixels, rotation=15).status == "failed"
     rough = fixed[[8, 12, 38]], moving[[8, 12, 38]] + [[9, -7], [-8, 6], [5, 10]]
-    rescued = register(photograph, slo.pixels, landmarks=rough)
+    rescued = register(photograph, slo.pixels, landmarks=rough, rotation=15)
     assert_solved(rescued, fixed, moving)
-    assert_solved(register(photograph, slo.pixels, start=rescued), fixed, moving)
+    assert_solved(register(photograph, slo.pixels, start=rescued, rotation=15), fixed, moving)
 
 
 def test_one_landmark_or_a_scale_narrows_the_search(photograph, slo):

@@ -153,13 +153,13 @@ def test_leaving_asks_first_only_while_points_are_not_downloaded(show, ring):
 
 
 def test_downloaded_landmarks_rescue_a_pair(show, photograph, slo, tmp_path, monkeypatch):
-    # Turned a quarter, the SLO image lies beyond what the search tries.
+    # Turned a quarter, the SLO image lies beyond what the search is told to try.
     points, truth = slo.landmarks()
     turned, truth = np.rot90(slo.pixels), np.column_stack([truth[:, 1], len(slo.pixels) - 1 - truth[:, 0]])
     monkeypatch.chdir(tmp_path)
     cv2.imwrite("my eye.png", photograph[..., ::-1])
     cv2.imwrite("slo's.png", turned)
-    failed = itk_retina.register("my eye.png", "slo's.png")
+    failed = itk_retina.register("my eye.png", "slo's.png", rotation=15)
     assert failed.status != "ok"
 
     # Dots, painted on the report's copy of the images, stand for the vessel forks that a user would find.

@@ -104,9 +104,9 @@
     <double>
       <name>rotation</name>
       <label>Rotation</label>
-      <description>Degrees to search each way; 180 tries all.</description>
+      <description>Degrees to search each way, or -1 to leave it to the method.</description>
       <longflag>rotation</longflag>
-      <default>15</default>
+      <default>-1</default>
     </double>
   </parameters>
   <parameters advanced="true">

@@ -13,9 +13,9 @@ import numpy as np
 from itk_retina._util.types import Array, Mask
 from itk_retina.features.filters import masked_mean
 from itk_retina.images.pyramid import Level
+from itk_retina.stages.agreement.windows import LOOSE, MAX_SLACK, SLOPE_RIPPLE, reported, slack
 from itk_retina.stages.block_matching import NEAR_PX, Matches, Windows
 from itk_retina.stages.judge.intensity_errors import errors_of
-from itk_retina.stages.judge.windows import LOOSE, MAX_SLACK, SLOPE_RIPPLE, reported, slack
 from itk_retina.stages.locate.placement import SEARCH_SIZE, Ranking, centroid, rough_climb, shrink_for
 from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.pair import Pair

@@ -1,43 +1,61 @@
-"""The verdict on a retinal alignment: do the vessels agree, all over the overlap, beyond chance?"""
+"""The verdict on a retinal alignment: is it one eye, and is the map right wherever both show vessels?"""
 
 import logging
-import math
+from dataclasses import replace
 
 import numpy as np
 
-from itk_retina.stages.judge.agreement import Agreement, examine
-from itk_retina.stages.judge.windows import LOOSE, MAX_SLACK
+from itk_retina._util.types import Points
+from itk_retina.stages.agreement.examine import CHANCE_NATS, REGION_NATS, SIZE, Agreement, examine
+from itk_retina.stages.agreement.regions import place
+from itk_retina.stages.agreement.windows import LOOSE, MAX_SLACK
+from itk_retina.stages.block_matching import NEAR_PX
+from itk_retina.stages.judge.errors import error_field, on_seam
+from itk_retina.stages.marks import without_shifted_marks
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
-from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
+from itk_retina.stages.refine.feature_mi import Refined
+from itk_retina.stages.refine.fine import follow
+from itk_retina.stages.refine.settle import Match, near
 from itk_retina.transforms import Transform
-from itk_retina.verdict import Status, Verdict
+from itk_retina.transforms.lattice import bounds
+from itk_retina.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
-# Standard deviations above chance. On two different eyes, the best of all the alignments tried scores about 2
-# and seldom 4.
-PLAUSIBLE, CONVINCING = 3.5, 5.5
-# Beyond these, the map is right in one part of the overlap and wrong, or untested, in another.
-MAX_DISSENT = 0.2
-MIN_COVERAGE = 0.45
-# Unless this fraction of the windows agree, a map with this many times the evidence is sought nearby. It may
-# lie this fraction of the overlap's width away.
-MOST_WINDOWS, CLEARLY_BETTER, MAX_MISS = 0.55, 1.2, 0.01
+# A map is right while the widest vessels still touch their partners. Those are about 0.13 mm wide, which is
+# this fraction of a 45 degree field.
+TOLERANCE = 0.01
+# This fraction of the windows agree by chance, where there is nothing to hold the map.
+STRAY = 0.025
+# However near a failed pair comes to beating chance, it ranks below the uncertain ones.
+FAILED_CONFIDENCE = 0.1
 
-_ADVICE = "Check that both show the same eye; if they do, give a few landmarks or search more rotation."
+_ADVICE = "Check that both show the same eye; if they do, give a few landmarks."
 _ADVICE_ON_START = "Check that both show the same eye, and that the landmarks or the start are right."
+_ADVICE_ON_BEST = "Look at that part before you use it."
+_ADVICE_ON_OTHER = "The scale may be off, or the transform too stiff."
 
 
 def judge(pair: Pair, current: Transform) -> Verdict:
-    """Test any 2D map of a retinal pair."""
-    overlap = Overlap.of(pair, current)
+    """Test any 2D map of a retinal pair, against the best map that lies near it."""
+    found = near(pair, current)
+    if rest := without_shifted_marks(pair, found):
+        pair, found = rest, near(rest, current)
+    return verdict_on(pair, current, found, follow(pair, found))
+
+
+def verdict_on(pair: Pair, current: Transform, quadratic: Match, best: Refined | None) -> Verdict:
+    """Chance is tested under the `quadratic`, which cannot bend to fit another eye as `best` might."""
+    overlap, chance = Overlap.of(pair, current), quadratic.agreement
     advice = _ADVICE_ON_START if pair.start or pair.landmarks else _ADVICE
     if overlap is None:
         return Verdict("failed", 0.0, f"No place was found where the images overlap. {advice}")
-    found = examine(overlap)
-    status: Status = "failed" if found.evidence < PLAUSIBLE else "ok" if convinces(found) else "uncertain"
+    # Windows that all agreed still do after a move that they cannot see.
+    moved = np.linalg.norm(current(overlap.points) - quadratic.map(overlap.points), axis=1)
+    reach = NEAR_PX * overlap.shrink(SIZE) * current.scale * chance.spotless
+    unseen = np.quantile(moved, 1 - STRAY) <= reach
+    found = chance if unseen else examine(overlap)
     figures = {
         "evidence": round(found.evidence, 2),
         "windows": len(found.windows),
@@ -46,67 +64,61 @@ def judge(pair: Pair, current: Transform) -> Verdict:
         "coverage": round(found.coverage, 3),
         "slack": round(found.slack, 3),
         "overlap": round(overlap.fraction, 3),
+        "significance": round(chance.significance, 1),
+        "worst_region": round(found.doubt, 1),
     }
     log.info("judge: %s", figures)
-    if status == "ok" and (miss := _distance_to_better(overlap, found)) > MAX_MISS:
-        reason = (
-            f"The vessels match in places, but far better under a map that lies {miss:.1%} of the overlap's "
-            "width away. The scale may be off, or the transform too stiff."
-        )
-        return Verdict("uncertain", MAX_MISS / miss / 2, reason, figures, found.windows)
-    return Verdict(status, confidence(found), _reason(found, advice), figures, found.windows)
-
-
-def confidence(found: Agreement) -> float:
-    """From the test that comes closest to failing. It is a half at that test's threshold."""
-    margins = (
-        found.evidence - CONVINCING,
-        found.core_evidence - PLAUSIBLE,
-        5 * (1 - found.dissent / MAX_DISSENT),
-        12 * (found.coverage - MIN_COVERAGE),
-        20 * (MAX_SLACK - found.slack),
-    )
-    return (1 + math.tanh(min(margins) / 2)) / 2
-
-
-def convinces(found: Agreement) -> bool:
-    """Whether the verdict would be "ok"."""
-    return confidence(found) >= 0.5
-
-
-def _distance_to_better(overlap: Overlap, found: Agreement) -> float:
-    """How far, as a fraction of the overlap's width, a clearly better map lies; zero if none is found nearby.
-
-    Windows alone miss a map that is right in the middle and slides along the vessels further out.
-    """
-    if found.count(True) > MOST_WINDOWS * len(found.windows):
-        return 0.0
-    drawn = Overlap.of(overlap.pair, capture(overlap, CAPTURE_SIZE, "quadratic")[0])
-    rival = drawn and Overlap.of(overlap.pair, refine(drawn, REFINE_SIZE, "quadratic"))
-    if rival is None:
-        return 0.0
-    distances = np.linalg.norm(rival.map(overlap.points) - overlap.map(overlap.points), axis=1)
-    miss = float(distances.mean() / (overlap.extent * overlap.map.scale))
-    return miss if miss > MAX_MISS and examine(rival).evidence > CLEARLY_BETTER * found.evidence else 0.0
-
-
-def _reason(found: Agreement, advice: str) -> str:
-    matching = f"The vessels match in {found.count(True)} of {len(found.windows)} regions"
     if not found.windows:
-        return "One of the images shows no detail where they overlap, so nothing can be matched."
-    if found.evidence < PLAUSIBLE:
-        return f"The vessels match no better than those of two different eyes do. {advice}"
-    if found.evidence < CONVINCING:
-        return f"{matching}, which is little more than chance gives. Look at the result before you use it."
+        reason = "One of the images shows no detail where they overlap, so nothing can be matched."
+        return Verdict("failed", 0.0, reason, figures)
+    same_eye = _confidence(CHANCE_NATS / max(chance.significance, 1))
+    if best is None or best.fit is None:
+        reason = f"The vessels match no better than those of two different eyes do. {advice}"
+        return Verdict("failed", same_eye * 2 * FAILED_CONFIDENCE, reason, figures, found.windows)
     if found.slack > MAX_SLACK:
-        return LOOSE
-    if found.dissent > MAX_DISSENT:
-        return (
-            f"{matching}, but lie visibly apart in {found.count(False)}. "
-            "The transform may be too stiff for this pair, or right in one part only."
-        )
-    if found.coverage < MIN_COVERAGE:
-        return f"{matching}, but those span only {found.coverage:.0%} of the overlap. Check the rest."
-    if found.core_evidence < PLAUSIBLE:
-        return "The images match along a rim, such as the camera's aperture, but hardly within it. Try masks."
-    return f"{matching} across the overlap, far beyond chance."
+        return Verdict("uncertain", _confidence(found.slack / MAX_SLACK), LOOSE, figures, found.windows)
+    verdict = _everywhere(overlap, found, best)
+    return replace(verdict, confidence=min(verdict.confidence, same_eye), figures=figures)
+
+
+def _everywhere(overlap: Overlap, found: Agreement, best: Refined) -> Verdict:
+    """Whether the error is within the tolerance at every window that has something to show."""
+    wrong = [region for region in found.regions if region.nats >= REGION_NATS]
+    errors = error_field(overlap, best, wrong)
+    # A narrow view is used at its own magnification, so its typical error is held to its own width.
+    typical = TOLERANCE * overlap.moving_extent
+    tested = _tested(overlap, found)
+    tested = tested[np.isfinite(errors(tested))]
+    radii = errors(tested)
+    # No map is right on the very rows of a jump.
+    clear = radii * ~on_seam(overlap, best, tested)
+    off = (
+        max(np.median(radii), np.quantile(clear, 1 - STRAY) * overlap.relative_width) / typical
+        if len(radii)
+        else np.inf
+    )
+    confidence = _confidence(max(off, found.doubt / REGION_NATS))
+    reason = f"The vessels match in {found.count(True)} of {len(found.windows)} regions"
+    if confidence > 0.5:
+        reason += " across the overlap, far beyond chance."
+        return Verdict("ok", confidence, reason, {}, found.windows, errors)
+    if wrong or not len(radii):
+        where = place(wrong[0].box, overlap.low, overlap.high) if wrong else "most"
+        reason += f", but find no partner in {where} of the overlap."
+    else:
+        where = place(bounds(tested[radii >= typical]), overlap.low, overlap.high)
+        reason += f", but the map may be {radii.max():.0f} px off in {where} of the overlap."
+    reason += " " + (_ADVICE_ON_BEST if overlap.map is best.map else _ADVICE_ON_OTHER)
+    return Verdict("uncertain", max(confidence, FAILED_CONFIDENCE), reason, {}, found.windows, errors)
+
+
+def _tested(overlap: Overlap, found: Agreement) -> Points:
+    """The centres of the windows that agree or disagree, but for those that jut far out of the overlap."""
+    rows = np.array([(each.x, each.y, each.width) for each in found.windows if each.agrees is not None])
+    centres, widths = np.hsplit(rows.reshape(-1, 3), [2])
+    return centres[(np.minimum(centres - overlap.low, overlap.high - centres) > widths / 4).all(axis=1)]
+
+
+def _confidence(ratio: float) -> float:
+    """Of a figure as a multiple of its limit, at which it is a half."""
+    return float(1 / (1 + ratio**2))

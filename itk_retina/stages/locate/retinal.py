@@ -5,18 +5,17 @@ The quick search settles most pairs. Slower and wider ones run only while there 
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from itk_retina._util.types import Array
-from itk_retina.stages.judge.agreement import Agreement, examine
-from itk_retina.stages.judge.retinal import PLAUSIBLE, confidence, convinces
+from itk_retina.stages.agreement.examine import CHANCE_NATS
 from itk_retina.stages.locate.search import Effort, Range, search
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
 from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
-from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
+from itk_retina.stages.refine.settle import Match, settled
 from itk_retina.stages.vessels import total_information
 from itk_retina.transforms import Map, Transform
 
@@ -28,25 +27,12 @@ THOROUGH = Effort(size=76, step_px=4.5, oversampling=3.0, count=8)
 THROUGH_NOISE = Effort(size=100, step_px=4.0, oversampling=1.3, count=4, signed=True)
 # A captured candidate with this score is examined without waiting for the others.
 PROMISING = 18.0
-MAX_ROUNDS = 5
-# Below this confidence the search goes on, since a better alignment may lie close by.
-BEYOND_DOUBT = 0.85
+# Below this significance the search goes on, since a better alignment may lie close by.
+BEYOND_DOUBT = 2 * CHANCE_NATS
 # How far off, as a factor, a scale may be that the user gives, or that a start or landmarks imply.
 GIVEN_SCALE, IMPLIED_SCALE = 1.06, 1.3
 # Shapes that differ by less than this are found by the same search.
 SAME_SHAPE = 0.06
-
-
-@dataclass(frozen=True, eq=False)
-class Match:
-    """A quadratic map, and how well the images agree under it."""
-
-    map: Transform
-    agreement: Agreement = field(default_factory=Agreement)
-
-    @property
-    def merit(self) -> tuple[bool, float]:
-        return convinces(self.agreement), self.agreement.evidence
 
 
 def locate(pair: Pair) -> Transform:
@@ -58,15 +44,21 @@ def locate(pair: Pair) -> Transform:
 
 def match(pair: Pair) -> Match:
     """The first alignment beyond doubt, else the best, or the user's start if none beats chance."""
-    best = None
-    for starts in _rounds(pair):
-        for found in _tried(pair, starts):
-            if confidence(found.agreement) > BEYOND_DOUBT:
+    best = Match(pair.start or Map(pair.centred))
+    for found in _tried(pair, [pair.start] if pair.start else []):
+        best = found
+    for within, effort in _searches(pair):
+        seen = best.agreement
+        # A match that is right in one part is mended by refinement, not by a search through noise.
+        if seen.significance > BEYOND_DOUBT and (seen.convinces or effort is THROUGH_NOISE):
+            break
+        if within.rotation > pair.rotation and seen.beats_chance:
+            continue
+        for found in _tried(pair, [Map(candidate.matrix) for candidate in search(pair, within, effort)]):
+            best = found if found.merit > best.merit or not best.agreement.windows else best
+            if found.agreement.convinces and found.agreement.significance > BEYOND_DOUBT:
                 return found
-            best = found if best is None or found.merit > best.merit else best
-    if best is None or (pair.start and best.agreement.evidence < PLAUSIBLE):
-        return Match(pair.start or Map(pair.centred))
-    return best
+    return Match(pair.start) if pair.start and not best.agreement.beats_chance else best
 
 
 def mirror_that_matches(pair: Pair) -> str | None:
@@ -75,18 +67,17 @@ def mirror_that_matches(pair: Pair) -> str | None:
         log.info("trying one image mirrored %s", name)
         within = replace(_range(pair, np.diag(signs)), rotation=min(pair.rotation, DEFAULT_ROTATION))
         starts = [Map(candidate.matrix) for candidate in search(pair, within, replace(QUICK, count=1))]
-        if any(convinces(found.agreement) for found in _tried(pair, starts)):
+        if any(found.agreement.convinces for found in _tried(pair, starts)):
             return name
     return None
 
 
-def _rounds(pair: Pair) -> Iterator[Sequence[Transform]]:
-    if pair.start:
-        yield [pair.start]
-    ranges = _ranges(pair)
-    for effort in (QUICK, THOROUGH, THROUGH_NOISE):
-        for within in ranges:
-            yield [Map(candidate.matrix) for candidate in search(pair, within, effort)]
+def _searches(pair: Pair) -> list[tuple[Range, Effort]]:
+    """The cheapest first. The full circle is among them unless the user has said how the images lie."""
+    usual, told = _ranges(pair), pair.start or pair.given_rotation is not None
+    circle = [] if told else [replace(each, rotation=180) for each in usual]
+    order = [(usual, QUICK), (usual, THOROUGH), (circle, QUICK), (usual, THROUGH_NOISE), (circle, THOROUGH)]
+    return [(within, effort) for ranges, effort in order for within in ranges]
 
 
 def _ranges(pair: Pair) -> list[Range]:
@@ -128,38 +119,11 @@ def _tried(pair: Pair, starts: Sequence[Transform]) -> Iterator[Match]:
             drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
             if overlap := Overlap.of(pair, drawn):
                 if score > PROMISING:
-                    yield _settled(overlap)
+                    yield settled(overlap)
                 else:
                     waiting.append((score, overlap))
     ranked = [overlap for _, overlap in sorted(waiting, key=lambda scored: -scored[0])]
     if ranked:
-        yield _settled(ranked[0])
+        yield settled(ranked[0])
     if ranked[1:]:
-        yield _settled(max(ranked[1:], key=lambda overlap: total_information(overlap.view(CAPTURE_SIZE))))
-
-
-def _settled(overlap: Overlap) -> Match:
-    """Refine and examine, and draw in again for as long as parts disagree and the evidence grows."""
-    best, pair = Match(overlap.map, Agreement(evidence=-np.inf)), overlap.pair
-    for _ in range(MAX_ROUNDS):
-        refined = Overlap.of(pair, refine(overlap, REFINE_SIZE, "quadratic"))
-        if refined is None:
-            break
-        found = Match(refined.map, examine(refined))
-        log.info(
-            "candidate: evidence %.1f, confidence %.2f", found.agreement.evidence, confidence(found.agreement)
-        )
-        gained = found.agreement.evidence > best.agreement.evidence + 0.3
-        best = max(best, found, key=lambda match: match.merit)
-        spotless = (
-            convinces(found.agreement) and found.agreement.dissent < 0.05 and found.agreement.coverage > 0.7
-        )
-        if spotless or not gained or found.agreement.evidence < PLAUSIBLE / 2:
-            break
-        drawn = (
-            Overlap.of(pair, capture(refined, CAPTURE_SIZE, "quadratic")[0])
-            if found.agreement.dissent > 0.05
-            else None
-        )
-        overlap = drawn or refined
-    return best
+        yield settled(max(ranked[1:], key=lambda overlap: total_information(overlap.view(CAPTURE_SIZE))))

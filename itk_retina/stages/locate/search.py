@@ -101,8 +101,9 @@ class _Features:
         key = round(2 * np.log2(max(shrink / self.effort.oversampling, min(shrink, 1))))
         if key not in self._fine:
             level = self._level(2 ** (key / 2))
+            # So coarse a level shows little but the strongest vessels, which keep their size.
             vectors = (band if self.effort.signed else orientation)(
-                detail(level.pixels, level.mask), level.mask
+                detail(level.pixels, level.mask, limit=np.inf), level.mask
             )
             self._fine[key] = _Feature(vectors, level.mask.astype(np.float32), level.to_full)
         fine = self._fine[key]

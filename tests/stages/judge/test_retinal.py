@@ -36,7 +36,7 @@ def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed):
 def test_a_shared_aperture_is_no_evidence(photograph, masks):
     small = cv2.resize(photograph, (600, 600), interpolation=cv2.INTER_AREA)
     whole = np.ones((600, 600), bool) if masks else None
-    assert_doubted(register(small, np.rot90(small), fixed_mask=whole, moving_mask=whole))
+    assert_doubted(register(small, np.rot90(small), fixed_mask=whole, moving_mask=whole, rotation=15))
 
 
 def awkward_images():
@@ -128,4 +128,5 @@ def test_a_wrong_scale_is_not_ok_where_the_vessels_radiate():
     assert judge(pair, Map.identity()).status == "ok"
     verdict = judge(pair, Map(affine_matrix(1.05 * np.eye(2), middle, middle)))
     assert verdict.status == "uncertain"
-    assert "far better" in verdict.reason
+    assert "The scale may be off" in verdict.reason
+    assert verdict.errors(np.array([[450.0, 250.0]])) > 10

@@ -1,0 +1,87 @@
+"""Marks that match each other. A retina matches in depth: with the strongest of what two images share painted
+over, the rest of them still matches. Under marks, it does not."""
+
+import logging
+
+import numpy as np
+
+from itk_retina._util.types import Points
+from itk_retina.images.resample import resizing_matrix
+from itk_retina.stages.agreement.examine import CHANCE_NATS, REGION_NATS, examine
+from itk_retina.stages.marks.layer import likeliest_shift, shares_layer, without_layer
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine.fine import follow
+from itk_retina.stages.refine.settle import Match, near
+from itk_retina.transforms import Map, Transform
+
+log = logging.getLogger(__name__)
+
+# A faint mark comes off in up to this many layers.
+MAX_LAYERS = 3
+# The rest is tested in one place, not searched for, so far less is beyond chance.
+REST_NATS = CHANCE_NATS / 3
+# This fraction of the windows may hold what is left of vessels that were painted over.
+STRAY = 0.2
+# Maps are the same if they typically differ by less than this fraction of the overlap's width.
+SAME = 0.002
+
+
+def without_marks(pair: Pair) -> Pair:
+    """A 2D pair with the marks that are fixed to its frames painted over. Any other is returned as it is."""
+    if pair.fixed.geometry.ndim != 2:
+        return pair
+    frames = _frame_on_frame(pair)
+    rest, retina = _peeled(pair, frames)
+    return without_layer(pair, frames, sparing=retina) if retina else rest
+
+
+def without_shifted_marks(pair: Pair, found: Match) -> Pair | None:
+    """The pair without marks that lie at other places in the two frames, if such made or spoil a match."""
+    if not found.agreement.beats_chance or (overlap := Overlap.of(pair, found.map)) is None:
+        return None
+    frames, points = _frame_on_frame(pair), overlap.points
+    places = found.map(points)
+
+    def same(first: Points, second: Points) -> bool:
+        return bool(np.median(np.linalg.norm(first - second, axis=1)) < SAME * overlap.moving_extent)
+
+    # Software places marks by a shift and a zoom. An eye also turns and curves, so most maps need no test.
+    upright = [np.polyval(np.polyfit(x, y, 1), x) for x, y in zip(points.T, places.T, strict=True)]
+    if same(np.column_stack(upright), places):
+        under = found.map
+    elif not found.agreement.convinces:
+        under = likeliest_shift(pair, frames)
+    else:
+        return None
+    if same(under(points), frames(points)):
+        return None
+    rest, retina = _peeled(pair, under)
+    return None if retina or rest is pair else rest
+
+
+def _peeled(pair: Pair, under: Transform) -> tuple[Pair, Transform | None]:
+    """The pair without what it shares under a map, and the retina's map if that lies there or nearby."""
+    rest = pair
+    for layer in range(MAX_LAYERS):
+        if not shares_layer(rest, under):
+            break
+        rest = without_layer(rest, under)
+        found = near(rest, under)
+        current, seen = found.map, found.agreement
+        best = None if seen.convinces else follow(rest, found)  # as after a saccade
+        if best and (overlap := Overlap.of(rest, best.map)):
+            current, seen = best.map, examine(overlap)
+        if seen.doubt < REGION_NATS and seen.significance > REST_NATS:
+            log.info("the retina is aligned already, or nearly so")
+            return rest, current
+        if not layer and seen.unmatched <= STRAY * len(seen.windows):  # the vessels were in the layer
+            return pair, None
+    return rest, None
+
+
+def _frame_on_frame(pair: Pair) -> Map:
+    """Corner on corner if the frames have one shape, and otherwise pixel on pixel."""
+    sizes = np.array([pair.fixed.geometry.size, pair.moving.geometry.size])
+    zoom = sizes[1] / sizes[0]
+    return Map(resizing_matrix(*sizes) if abs(zoom[0] / zoom[1] - 1) < 0.01 else np.eye(3))

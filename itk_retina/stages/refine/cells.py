@@ -1,0 +1,113 @@
+"""The likelihood of a small shift in each cell of two images of canonical variates."""
+
+import cv2
+import numpy as np
+
+from itk_retina._util.types import Array, Mask, Points
+from itk_retina.features.vessels import gradient
+from itk_retina.stages.refine.gauss_newton import positive_part
+from itk_retina.stages.refine.regression import times
+from itk_retina.stages.vessels import MAX_CORRELATION, PIXELS_PER_SAMPLE
+
+# A cell that shows no correlation yet still counts a little, since it may only be misaligned.
+MIN_WEIGHT = 0.15
+# Neighbouring cells share some of their noise, so their scatter understates it by this factor.
+SHARED_NOISE = 1.5
+# Even an image and its copy are placed no better than interpolation allows.
+MIN_DISPERSION = 1e-3
+# Huber's limit: a cell counts for less once its squared miss is this many times the expected one.
+OUTLYING = 3.0
+# How far from its peak the likelihood is still a parabola.
+REACH_PX = 1.0
+# A shift that is left matters from this size, and is no noise from this many standard deviations.
+MISFIT_PX, MISFIT_SIGMAS = 0.2, 5.0
+
+
+class Cells:
+    """Compares two images of variates in the square cells, `side` pixels wide, that reach `inside`."""
+
+    def __init__(self, fixed: Array, moving: Array, inside: Mask, side: int) -> None:
+        self.side = side
+        self.moving, self.size = np.ascontiguousarray(moving), inside.shape[::-1]
+        self.shape = inside.shape[0] // side, inside.shape[1] // side
+        self.used = np.asarray(inside.reshape(self.shape[0], side, -1, side).any(axis=(1, 3)))
+        self.centres: Array = np.argwhere(self.used)[:, ::-1] * side + (side - 1) / 2
+        self.grid = cv2.merge(list(np.indices(inside.shape, np.float32)[::-1]))
+        ux, uy, vx, vy = (
+            cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
+        )
+        self.slopes = ux, uy
+        # The boundary term of integration by parts, which is not zero where a cell's border cuts an edge.
+        self.cut = [(self._dot(fixed, v) + self._dot(self.moving, u)) / 2 for u, v in ((ux, vx), (uy, vy))]
+        # The Hessian takes cross terms of the two images' gradients, so their independent noise cancels.
+        xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
+        energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
+        # Each neighbourhood counts by its own correlation, so a lesion in one image does not move the map.
+        rho = np.clip(_around(xx + yy) / np.sqrt(energies[0] * energies[1] + 1e-12), 0, MAX_CORRELATION)
+        self.weight = (2 * (rho + MIN_WEIGHT) / (1 - rho**2) / PIXELS_PER_SAMPLE)[self.used, None]
+        shared = np.stack([xx, xy, xy, yy], axis=-1)[self.used] * self.weight
+        self.hessian = positive_part(shared.reshape(-1, 2, 2))
+
+    def gradient(self, shifts: Points) -> Array:
+        """The gradient of the log-likelihood in each cell, once the moving variates are shifted."""
+        moving = self.moving
+        if shifts.any():
+            coarse = np.zeros((*self.shape, 2), np.float32)
+            coarse[self.used] = shifts
+            # Cells outside follow their neighbours, so that those at the edge are not held back.
+            near = _around(coarse) / (_around(self.used.astype(np.float32))[..., None] + 1e-9)
+            coordinates = cv2.resize(np.where(self.used[..., None], coarse, near), self.size)
+            coordinates += self.grid
+            moving = cv2.remap(moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        misses = [cut - self._dot(moving, slope) for cut, slope in zip(self.cut, self.slopes, strict=True)]
+        return np.stack(misses, axis=-1)[self.used] * self.weight
+
+    def trust(self, gradient: Array) -> Array:
+        """For each cell, the factor that makes its likelihood as wide as the cells' scatter shows it to be.
+
+        The variance of a log-likelihood's gradient is its Hessian; their ratio is the dispersion.
+        """
+        stiffness = np.trace(self.hessian, axis1=1, axis2=2)
+        typical = stiffness.mean() + 1e-12
+        pull, hessian = self._pooled(gradient)
+        common = np.linalg.solve(hessian + 0.05 * typical * np.eye(2), pull[..., None])[..., 0]
+        scatter = ((gradient - times(self.hessian, common)) ** 2).sum(axis=1)
+        dispersion = scatter.mean() / typical + MIN_DISPERSION
+        # A cell that shows little still has some noise.
+        outlying = scatter / (OUTLYING * dispersion * (stiffness + 0.3 * typical))
+        return 1 / (SHARED_NOISE * dispersion * np.maximum(outlying, 1)[:, None])
+
+    def restrained(self, gradient: Array) -> Array:
+        """The Hessians, raised so that no neighbourhood asks to move out of reach: a trust region.
+
+        A misaligned neighbourhood shows a far flatter peak than it has, and a flexible map would overshoot.
+        """
+        pull, hessian = self._pooled(gradient)
+        size = np.linalg.norm(pull, axis=1) + 1e-12
+        lacking = size / REACH_PX - (pull * times(hessian, pull)).sum(axis=1) / size**2
+        return self.hessian + np.maximum(lacking, 0)[:, None, None] * np.eye(2)
+
+    def misfits(self, gradient: Array, trust: Array) -> bool:
+        """Whether a shift is left that matters and is no noise, which neighbouring cells would not share."""
+        cells = np.zeros((*self.shape, 3))
+        cells[self.used] = np.column_stack([gradient, np.trace(self.hessian, axis1=1, axis2=2) / 2]) * trust
+        products = np.vstack(
+            [(each[1:] * each[:-1]).reshape(-1, 3) for each in (cells, cells.swapaxes(0, 1))]
+        )
+        shared, stiffness = products[:, :2].sum(axis=1), products[:, 2].sum()
+        return bool(shared.sum() > max(MISFIT_PX**2 * stiffness, MISFIT_SIGMAS * np.linalg.norm(shared)))
+
+    def _pooled(self, gradient: Array) -> tuple[Array, Array]:
+        """The gradient and the Hessian of each cell's neighbourhood."""
+        images = np.zeros((*self.shape, 6))
+        images[self.used] = np.hstack([gradient, self.hessian.reshape(-1, 4)])
+        around = _around(images)[self.used]
+        return around[:, :2], around[:, 2:].reshape(-1, 2, 2)
+
+    def _dot(self, first: Array, second: Array) -> Array:
+        tiled = (image.reshape(self.shape[0], self.side, -1) for image in (first, second))
+        return np.einsum("aib,aib->ab", *tiled).reshape(*self.shape, -1).sum(axis=2, dtype=np.float64)
+
+
+def _around(cells: Array) -> Array:
+    return cv2.GaussianBlur(cells, (0, 0), 1)

@@ -1,0 +1,79 @@
+"""From a quadratic map to the finest that the images support: row motion, a spline, their own resolution."""
+
+import numpy as np
+
+from itk_retina.stages.agreement.examine import Agreement, examine
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine.feature_mi import FINE_SIZE, REFINE_SIZE, Refined, refine_freely
+from itk_retina.stages.refine.priors import DECISIVE_NATS, Freedom
+from itk_retina.stages.refine.rows import with_saccades, with_the_other_rows
+from itk_retina.stages.refine.settle import Match
+from itk_retina.transforms import Transform
+from itk_retina.transforms.physical import last_spline
+
+# The grid is doubled up to this size, if that makes it at least this many times finer.
+MAX_SIZE, WORTH = 4 * FINE_SIZE, 1.4
+# It pays where the last grid typically moved the map by this many of its own pixels.
+MOVED_PX = 0.75
+# A spline whose coefficients spread by fewer moving pixels than this bends nothing.
+BEND_PX = 0.2
+# A jump that was fitted to noise wins fewer windows than this.
+MIN_WON = 5
+
+
+def follow(pair: Pair, found: Match, *, rows: bool = True) -> Refined | None:
+    """Refine a match by a spline and perhaps `rows`. None unless it beats chance: they would fit noise."""
+    overlap, seen = Overlap.of(pair, found.map), found.agreement
+    if overlap is None or not seen.beats_chance:
+        return None
+    freedom = Freedom(rows, thorough=not seen.spotless)
+    best = (
+        _descend(pair, found.map, (FINE_SIZE,), freedom) if seen.spotless else _mended(overlap, seen, freedom)
+    )
+    if best.misfits and not freedom.thorough:
+        freedom = Freedom(rows, thorough=True)
+        best = _descend(pair, best.map, (REFINE_SIZE, FINE_SIZE), freedom)
+    # The rows of the wrong image lie at a slight angle, which takes a bend to make up for.
+    if _bend(best.map) > BEND_PX and (start := with_the_other_rows(overlap, best.map)):
+        best = min(best, _descend(pair, start, (FINE_SIZE,), Freedom()), key=lambda each: _bend(each.map))
+    before, size = overlap.map, FINE_SIZE
+    while size < MAX_SIZE and overlap.shrink(size) > WORTH * overlap.shrink(2 * size):
+        moved = np.linalg.norm(best.map(overlap.points) - before(overlap.points), axis=1)
+        if np.median(moved) < MOVED_PX * overlap.shrink(size) * before.scale:
+            break
+        before, size = best.map, 2 * size
+        best = _descend(pair, before, (size,), freedom)
+    return best
+
+
+def _mended(overlap: Overlap, before: Agreement, freedom: Freedom) -> Refined:
+    """Where parts lie apart: by a saccade, if one brings all of them together, and else by bending."""
+    pair, sizes = overlap.pair, (REFINE_SIZE, FINE_SIZE)
+    start = with_saccades(overlap) if freedom.rows and (before.banded or not before.convinces) else None
+    scan = _descend(pair, start, sizes, Freedom()) if start else None
+    if scan and (here := Overlap.of(pair, scan.map)):
+        seen = examine(here)
+        if seen.spotless and seen.count(True) > before.count(True) + MIN_WON:
+            return scan
+    bent = _descend(pair, overlap.map, sizes, freedom)
+    if scan and _significance(pair, scan.map) > _significance(pair, bent.map) + DECISIVE_NATS:
+        return scan
+    return bent
+
+
+def _descend(pair: Pair, start: Transform, sizes: tuple[int, ...], freedom: Freedom) -> Refined:
+    found = Refined(start)
+    for size in sizes:
+        if here := Overlap.of(pair, found.map):
+            found = refine_freely(here, size, freedom)
+    return found
+
+
+def _bend(current: Transform) -> float:
+    spline = last_spline(current)
+    return float(spline.coefficients.std()) if spline else 0.0
+
+
+def _significance(pair: Pair, current: Transform) -> float:
+    return examine(here).significance if (here := Overlap.of(pair, current)) else 0.0

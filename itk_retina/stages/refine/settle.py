@@ -1,0 +1,62 @@
+"""The quadratic map that a start leads to, and how well the images agree under it."""
+
+import logging
+from dataclasses import dataclass, field
+
+from itk_retina.stages.agreement.examine import CHANCE_NATS, Agreement, examine
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
+from itk_retina.stages.refine.feature_mi import REFINE_SIZE, refine
+from itk_retina.transforms import Transform
+
+log = logging.getLogger(__name__)
+
+MAX_ROUNDS = 5
+# A round is worth another if it gains this many standard deviations of evidence.
+GAIN = 0.3
+# Agreeing windows that span less than this fraction of the overlap may spread further.
+WIDE_COVERAGE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A quadratic map, and how well the images agree under it."""
+
+    map: Transform
+    agreement: Agreement = field(default_factory=Agreement)
+
+    @property
+    def merit(self) -> float:
+        return self.agreement.significance
+
+
+def near(pair: Pair, start: Transform) -> Match:
+    overlap = Overlap.of(pair, start)
+    drawn = overlap and Overlap.of(pair, capture(overlap, CAPTURE_SIZE, "quadratic")[0])
+    return settled(drawn) if drawn else Match(start)
+
+
+def settled(overlap: Overlap) -> Match:
+    """Refine a captured map and examine it, again for as long as parts disagree and the evidence grows."""
+    best, pair = None, overlap.pair
+    for _ in range(MAX_ROUNDS):
+        refined = Overlap.of(pair, refine(overlap, REFINE_SIZE, "quadratic"))
+        if refined is None:
+            break
+        seen = examine(refined)
+        log.info("candidate: significance %.0f nats, worst region %.0f", seen.significance, seen.doubt)
+        found, gained = (
+            Match(refined.map, seen),
+            best is None or seen.evidence > best.agreement.evidence + GAIN,
+        )
+        best = found if best is None or found.merit > best.merit else best
+        if (
+            (seen.spotless and seen.coverage > WIDE_COVERAGE)
+            or not gained
+            or seen.significance < CHANCE_NATS / 3
+        ):
+            break
+        drawn = Overlap.of(pair, capture(refined, CAPTURE_SIZE, "quadratic")[0]) if seen.regions else None
+        overlap = drawn or refined
+    return best or Match(overlap.map)
