@@ -9,7 +9,7 @@ from itk_retina.stages.refine.feature_mi import FINE_SIZE, REFINE_SIZE, Refined,
 from itk_retina.stages.refine.priors import DECISIVE_NATS, Freedom
 from itk_retina.stages.refine.rows import with_saccades, with_the_other_rows
 from itk_retina.stages.refine.settle import Match
-from itk_retina.transforms import Transform
+from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.physical import last_spline
 
 # The grid is doubled up to this size, if that makes it at least this many times finer.
@@ -20,6 +20,8 @@ MOVED_PX = 0.75
 BEND_PX = 0.2
 # A jump that was fitted to noise wins fewer windows than this.
 MIN_WON = 5
+
+_NO_SCAN = None, Agreement()
 
 
 def follow(pair: Pair, found: Match, *, rows: bool = True) -> Refined | None:
@@ -49,17 +51,26 @@ def follow(pair: Pair, found: Match, *, rows: bool = True) -> Refined | None:
 
 def _mended(overlap: Overlap, before: Agreement, freedom: Freedom) -> Refined:
     """Where parts lie apart: by a saccade, if one brings all of them together, and else by bending."""
-    pair, sizes = overlap.pair, (REFINE_SIZE, FINE_SIZE)
-    start = with_saccades(overlap) if freedom.rows and (before.banded or not before.convinces) else None
-    scan = _descend(pair, start, sizes, Freedom()) if start else None
-    if scan and (here := Overlap.of(pair, scan.map)):
-        seen = examine(here)
-        if seen.spotless and seen.count(True) > before.count(True) + MIN_WON:
-            return scan
-    bent = _descend(pair, overlap.map, sizes, freedom)
-    if scan and _significance(pair, scan.map) > _significance(pair, bent.map) + DECISIVE_NATS:
+    scan, seen = _scanned(overlap) if freedom.rows and (before.banded or not before.convinces) else _NO_SCAN
+    won = seen.count(True) - before.count(True)
+    if scan and won > MIN_WON and seen.count(True) < len(seen.windows):
+        # The first quadratic had bent towards the saccade, which may have put some rows out of reach.
+        assert isinstance(scan.map, Map)
+        if again := Overlap.of(overlap.pair, Map(scan.map.matrix, scan.map.displacements[:1])):
+            scan, seen = max((scan, seen), _scanned(again), key=lambda each: each[1].significance)
+    if scan and won > MIN_WON and seen.spotless:
+        return scan
+    bent = _descend(overlap.pair, overlap.map, (REFINE_SIZE, FINE_SIZE), freedom)
+    if scan and seen.significance > _examined(overlap.pair, bent).significance + DECISIVE_NATS:
         return scan
     return bent
+
+
+def _scanned(overlap: Overlap) -> tuple[Refined | None, Agreement]:
+    if (start := with_saccades(overlap)) is None:
+        return _NO_SCAN
+    scan = _descend(overlap.pair, start, (REFINE_SIZE, FINE_SIZE), Freedom())
+    return scan, _examined(overlap.pair, scan)
 
 
 def _descend(pair: Pair, start: Transform, sizes: tuple[int, ...], freedom: Freedom) -> Refined:
@@ -75,5 +86,5 @@ def _bend(current: Transform) -> float:
     return float(spline.coefficients.std()) if spline else 0.0
 
 
-def _significance(pair: Pair, current: Transform) -> float:
-    return examine(here).significance if (here := Overlap.of(pair, current)) else 0.0
+def _examined(pair: Pair, found: Refined) -> Agreement:
+    return examine(here) if (here := Overlap.of(pair, found.map)) else Agreement()
