@@ -30,7 +30,7 @@ from itk_retina.stages.surround import flattened, without_surround
 from itk_retina.stages.vessels import joint_gaussian, variate_weights, vessel_features
 from itk_retina.transforms import LINEAR_MODELS, BSpline, Map, Transform
 from itk_retina.transforms.lattice import over_box
-from itk_retina.transforms.physical import last_spline
+from itk_retina.transforms.map import last_displacement
 from itk_retina.verdict import Verdict
 
 # Pixels across the overlap for a linear map and for a spline, and the margin that the images may move into.
@@ -252,7 +252,7 @@ def _whole(image: Pyramid) -> Channels:
 
 def _faded(on_view: Map) -> Map:
     """The map, with its spline running out gently beyond the view, where a sudden end would fold."""
-    if (spline := last_spline(on_view)) is None:
+    if (spline := last_displacement(on_view, BSpline)) is None:
         return on_view
     reach = max(spline.shape) // 2
     grid = np.pad(

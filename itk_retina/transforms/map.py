@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, get_args
+from typing import Literal, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -18,6 +18,8 @@ Model = Literal["rigid", "similarity", "affine", "quadratic", "tps", "bspline"]
 # From the stiffest to the most flexible.
 MODELS: tuple[str, ...] = get_args(Model)
 LINEAR_MODELS = MODELS[:3]
+
+Kind = TypeVar("Kind", bound=Displacement)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,8 @@ class Map(Transform):
 
     def split_rows(self) -> tuple["Map", RowTable]:
         """Of a map that is not smooth: all but its last row motion, and that."""
-        rows = next(each for each in reversed(self.displacements) if isinstance(each, RowMotion))
+        rows = last_displacement(self, RowMotion)
+        assert rows is not None
         last = len(self.displacements) - 1 - self.displacements[::-1].index(rows)
         return Map(self.matrix, self.displacements[:last] + self.displacements[last + 1 :]), RowTable(rows)
 
@@ -90,3 +93,9 @@ class Map(Transform):
         shapes = {self.matrix.shape, *(each.frame.shape for each in self.displacements)}
         inverses = map(np.linalg.inv, (self.matrix, *self.row_frames))
         return shapes in ({(3, 3)}, {(4, 4)}) and all(np.isfinite(each).all() for each in inverses)
+
+
+def last_displacement(transform: Transform, kind: type[Kind]) -> Kind | None:
+    """The displacement of this kind that a `Map` adds last, if it has any."""
+    displacements = transform.displacements if isinstance(transform, Map) else ()
+    return next((each for each in reversed(displacements) if isinstance(each, kind)), None)

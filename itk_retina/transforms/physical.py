@@ -9,7 +9,7 @@ from itk_retina.transforms.base import Transform
 from itk_retina.transforms.bspline import BSpline
 from itk_retina.transforms.fit import fit_bspline
 from itk_retina.transforms.lattice import bounds, outline, over_box, whole_box
-from itk_retina.transforms.map import Map
+from itk_retina.transforms.map import Map, last_displacement
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -32,14 +32,8 @@ def with_one_spline(transform: Transform, fixed: Geometry, moving: Geometry) -> 
     low, high = bounds(np.vstack([own, reached[np.isfinite(reached).all(axis=1)]]))
     box = np.array([low, high]) + BULGE * np.outer([-1, 1], high - low)
     box = np.clip(box, *(own + MAX_REACH * np.outer([-1, 1], fixed.size)))
-    like = last_spline(transform)
+    like = last_displacement(transform, BSpline)
     return fit_bspline(transform, box, TOLERANCE_PX * min(transform.scale, 1), like=like)
-
-
-def last_spline(transform: Transform) -> BSpline | None:
-    """The B-spline that a `Map` adds last, if it has any."""
-    displacements = transform.displacements if isinstance(transform, Map) else ()
-    return next((each for each in reversed(displacements) if isinstance(each, BSpline)), None)
 
 
 def to_physical(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
@@ -55,7 +49,7 @@ def to_sitk(physical: Map) -> "sitk.Transform":
 
     linear = physical.matrix[:-1, :-1]
     affine = sitk.AffineTransform(linear.ravel().tolist(), physical.matrix[:-1, -1].tolist())
-    if (own := last_spline(physical)) is None:
+    if (own := last_displacement(physical, BSpline)) is None:
         return affine
     spline = sitk.BSplineTransform(physical.ndim, 3)
     spline.SetFixedParameters(own.fixed_parameters.tolist())

@@ -14,8 +14,9 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.io.tables import read_text
-from itk_retina.transforms import Transform
-from itk_retina.transforms.physical import last_spline, to_physical
+from itk_retina.transforms import BSpline, Transform
+from itk_retina.transforms.map import last_displacement
+from itk_retina.transforms.physical import to_physical
 
 # A parameter map as elastix holds it: every value is text.
 Parameters = dict[str, tuple[str, ...]]
@@ -109,7 +110,7 @@ def transform_parameters(transform: Transform, fixed: Geometry, moving: Geometry
         }
     ]
     # elastix composes, so the spline's grid lies where the affine transform takes the fixed image.
-    if spline := last_spline(physical.between(np.linalg.inv(matrix), np.eye(n + 1))):
+    if spline := last_displacement(physical.between(np.linalg.inv(matrix), np.eye(n + 1)), BSpline):
         origin, spacing, direction = spline.grid
         steps.append(
             {

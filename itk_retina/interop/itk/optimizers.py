@@ -20,7 +20,7 @@ from itk_retina.stages.parametrisation import SPLINE_CELLS, in_model, unfolded
 from itk_retina.transforms import LINEAR_MODELS, BSpline, Map, Transform
 from itk_retina.transforms.fit import fit_displacement, fit_linear
 from itk_retina.transforms.lattice import over_box, whole_box
-from itk_retina.transforms.physical import last_spline
+from itk_retina.transforms.map import last_displacement
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def _transform(model: str, start: Map) -> Any:
     n = start.ndim
     if model == "affine":
         return itk.AffineTransform[itk.D, n].New()
-    if (spline := last_spline(start)) is None:
+    if (spline := last_displacement(start, BSpline)) is None:
         return getattr(itk, _TRANSFORMS[model, n])[itk.D].New()
     transform = itk.BSplineTransform[itk.D, n, 3].New()
     transform.SetFixedParameters(as_parameters(spline.fixed_parameters))

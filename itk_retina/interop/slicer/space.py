@@ -8,7 +8,8 @@ from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.transforms import BSpline, Map, Transform
-from itk_retina.transforms.physical import last_spline, with_one_spline
+from itk_retina.transforms.map import last_displacement
+from itk_retina.transforms.physical import with_one_spline
 
 # The rows and columns of a 3D homogeneous matrix that a 2D one has.
 _IN_PLANE = np.ix_([0, 1, 3], [0, 1, 3])
@@ -50,7 +51,7 @@ def physical_in_3d(transform: Transform, fixed: Geometry, moving: Geometry) -> M
     matrix = np.eye(4)
     matrix[_IN_PLANE] = pixel_map.matrix
     matrix[2, 2] = np.sign(np.linalg.det(after @ matrix @ before))
-    if (spline := last_spline(pixel_map)) is None:
+    if (spline := last_displacement(pixel_map, BSpline)) is None:
         return Map(matrix).between(before, after)
     # Four equal planes of control points are exact between the middle two, which lie this far apart.
     depth = max(np.multiply(fixed.size, fixed.spacing).max(), *(fixed.volume or fixed).spacing, 1)

@@ -10,8 +10,10 @@ from itk_retina.error_field import ErrorField
 from itk_retina.stages.agreement.regions import Region
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.feature_mi import FINE_SIZE, Refined
-from itk_retina.stages.refine.priors import row_motion, with_possible_bend
+from itk_retina.stages.refine.priors import with_possible_bend
+from itk_retina.transforms import RowMotion
 from itk_retina.transforms.lattice import over_box
+from itk_retina.transforms.map import last_displacement
 
 # Nodes across the overlap; more where rows move, since a jump is narrow.
 NODES, ROW_NODES = 24, 56
@@ -25,7 +27,7 @@ CHI_SQUARED = 3.84, 5.99
 def error_field(overlap: Overlap, best: Refined, wrong: Iterable[Region]) -> ErrorField:
     """Of the overlap's map. It is unbounded in the `wrong` regions, and away from the overlap."""
     assert best.fit is not None
-    step = overlap.extent / (ROW_NODES if row_motion(best.map) else NODES)
+    step = overlap.extent / (ROW_NODES if last_displacement(best.map, RowMotion) else NODES)
     low, high = overlap.low - step, overlap.high + step
     counts = np.ceil((high - low) / step).astype(int) + 1
     nodes = over_box(low, high, counts)
@@ -52,7 +54,7 @@ def on_seam(overlap: Overlap, best: Refined, points: Points) -> Mask:
 
 def _seam_errors(overlap: Overlap, best: Refined, points: Points) -> Array:
     """Where rows jump is known only to a few rows, so about a jump the error is as large as the jump."""
-    rows = row_motion(best.map)
+    rows = last_displacement(best.map, RowMotion)
     if rows is None:
         return np.zeros(len(points))
     step = rows.frame[1, :2] / np.linalg.norm(rows.frame[1, :2]) * overlap.extent / ROW_NODES

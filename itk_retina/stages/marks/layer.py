@@ -28,7 +28,6 @@ CORRELATION, ENERGY = 0.7, 2.5
 MIN_PIXELS = 12
 # A layer's correlation has fallen off at these shifts, and it stands this factor above what is left there.
 NEARBY_PX = ((0, 3), (2, 2), (3, 0), (2, -2))
-
 PEAK = 1.3
 # One chance crossing of two vessels amounts to fewer perfectly matching pixels than this.
 MIN_MATCHES = 40

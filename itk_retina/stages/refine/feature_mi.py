@@ -13,10 +13,10 @@ from itk_retina.features.vessels import MARGIN_PX
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.cells import Cells
 from itk_retina.stages.refine.gauss_newton import Extension, GaussNewton, LocalLikelihoods, spans_plane
-from itk_retina.stages.refine.priors import row_motion
 from itk_retina.stages.refine.regression import Regression
 from itk_retina.stages.vessels import weighted_variates
-from itk_retina.transforms import Transform
+from itk_retina.transforms import RowMotion, Transform
+from itk_retina.transforms.map import last_displacement
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def _rounds(overlap: Overlap, size: float, model: str, extend: Extension | None)
         # Variates and weights were taken where the map stood, so after a long move they are taken anew.
         far = np.quantile(moved, settled) > SETTLED_PX * overlap.shrink(size) * found.map.scale
         # Rows that are new have not been seen in their own, smaller cells.
-        far |= bool(row_motion(found.map)) > bool(row_motion(overlap.map))
+        far |= bool(last_displacement(found.map, RowMotion)) > bool(last_displacement(overlap.map, RowMotion))
         if not far or (following := Overlap.of(overlap.pair, found.map)) is None:
             break
         overlap = following
@@ -75,7 +75,7 @@ def _rounds(overlap: Overlap, size: float, model: str, extend: Extension | None)
 def _round(overlap: Overlap, size: float, model: str, extend: Extension | None) -> Refined:
     view = overlap.view(size, 2 * MARGIN_PX)
     # On finer grids the cells grow too, which bounds the cost of the regression.
-    side = ROW_CELL if row_motion(overlap.map) else CELL if size < FINE_SIZE else FINE_CELL
+    side = ROW_CELL if last_displacement(overlap.map, RowMotion) else CELL if size < FINE_SIZE else FINE_CELL
     side = round(side * max(size / FINE_SIZE, 1) ** 0.5)
     whole_cells = tuple(slice(length // side * side) for length in view.fixed.mask.shape)
     first, second = overlap.broad(view)

@@ -9,8 +9,8 @@ from itk_retina.stages.refine.feature_mi import FINE_SIZE, REFINE_SIZE, Refined,
 from itk_retina.stages.refine.priors import DECISIVE_NATS, Freedom
 from itk_retina.stages.refine.rows import with_saccades, with_the_other_rows
 from itk_retina.stages.refine.settle import Match
-from itk_retina.transforms import Map, Transform
-from itk_retina.transforms.physical import last_spline
+from itk_retina.transforms import BSpline, Map, Transform
+from itk_retina.transforms.map import last_displacement
 
 # The grid is doubled up to this size, if that makes it at least this many times finer.
 MAX_SIZE, WORTH = 4 * FINE_SIZE, 1.4
@@ -82,7 +82,7 @@ def _descend(pair: Pair, start: Transform, sizes: tuple[int, ...], freedom: Free
 
 
 def _bend(current: Transform) -> float:
-    spline = last_spline(current)
+    spline = last_displacement(current, BSpline)
     return float(spline.coefficients.std()) if spline else 0.0
 
 

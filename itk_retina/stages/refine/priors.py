@@ -10,8 +10,9 @@ import numpy as np
 from itk_retina._util.types import Array
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.regression import Addition, Regression, Term
-from itk_retina.transforms import BSpline, Map, Quadratic, RowMotion, Transform
+from itk_retina.transforms import BSpline, Quadratic, RowMotion
 from itk_retina.transforms.lattice import over_box
+from itk_retina.transforms.map import last_displacement
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ class Freedom:
     def __call__(self, overlap: Overlap, fit: Regression) -> Regression:
         if not self.rows:
             return self._best_spline(overlap, fit).likeliest()
-        if rows := row_motion(overlap.map):
+        if rows := last_displacement(overlap.map, RowMotion):
             fit = _with_motion(overlap, fit, rows)
         spline = self._best_spline(overlap, fit)
         # Drift looks like a bend too, so without any sign of one it is not sought.
@@ -117,11 +118,6 @@ def with_possible_bend(overlap: Overlap, fit: Regression) -> Regression:
     """A fit that has no spline, with the largest one that the images do not rule out."""
     bends = any(isinstance(term.displacement, BSpline) for term in fit.terms)
     return fit if bends else Option(fit, _spline(overlap, *SPLINES[0])).widest()
-
-
-def row_motion(current: Transform) -> RowMotion | None:
-    displacements = current.displacements if isinstance(current, Map) else ()
-    return next((each for each in displacements if isinstance(each, RowMotion)), None)
 
 
 def slow_axes(overlap: Overlap, least_angle: float = PARALLEL) -> list[Array]:

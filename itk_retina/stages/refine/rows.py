@@ -16,11 +16,12 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.resample import erode
 from itk_retina.stages.overlap import Overlap, View, level_around
 from itk_retina.stages.parametrisation import unfolded
-from itk_retina.stages.refine.priors import NEARBY, PARALLEL, row_motion, slow_axes, stands_out
+from itk_retina.stages.refine.priors import NEARBY, PARALLEL, slow_axes, stands_out
 from itk_retina.stages.vessels import weighted_variates
 from itk_retina.transforms import Map, RowMotion, Transform
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import bounds, over_box
+from itk_retina.transforms.map import last_displacement
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def with_saccades(overlap: Overlap) -> Map | None:
 
 def with_the_other_rows(overlap: Overlap, current: Transform) -> Map | None:
     """A map with its row motion turned onto the other image's rows, if those lie at a slight angle."""
-    rows = row_motion(current)
+    rows = last_displacement(current, RowMotion)
     if rows is None or not isinstance(current, Map):
         return None
     own = rows.frame[1, :2] @ [1, 1j]
