@@ -28,7 +28,7 @@ def write_index(outcomes: Sequence[Outcome], path: Path, *, reports: bool) -> No
     text = render(
         "batch/index.html",
         "batch/index.css",
-        ["report/assets/grades.js", "batch/index.js"],
+        ["report/assets/document.js", "report/assets/grades.js", "batch/index.js"],
         generator=GENERATOR,
         tally=tally(outcomes),
         outcomes=sorted(

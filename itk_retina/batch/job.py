@@ -65,6 +65,7 @@ class Outcome:
         resumed: whether an earlier run had finished the pair.
         stamp: ties a grade to this very map.
         error_summary: as of a `Result`.
+        by_hand: whether the user made or changed the result in its folder, so that it was left alone.
     """
 
     id: str
@@ -77,6 +78,7 @@ class Outcome:
     resumed: bool = False
     stamp: str = ""
     error_summary: ErrorSummary = field(default_factory=ErrorSummary)
+    by_hand: bool = False
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Image:
         eye: "left" or "right", if the file says.
         source, part: the file that it came from, if any, and the choice among that file's images.
         bscan_lines: on an OCT scan's localiser or projection, each A-scan's pixel, as (B-scans, A-scans, 2).
+        source_state: tells whether the file has been changed since it was read.
     """
 
     pixels: Array
@@ -35,6 +36,7 @@ class Image:
     source: Path | None = None
     part: str | None = None
     bscan_lines: Array | None = None
+    source_state: int | None = None
 
     @classmethod
     def from_array(cls, pixels: Array, called: str = "image") -> Self:

@@ -39,6 +39,18 @@ class Source:
         path = image.source and image.source.resolve()
         return cls(image.geometry, image.eye, path, image.part, retinal=retinal, held=image)
 
+    @property
+    def name(self) -> str | None:
+        """The file's name without its folders, and with its part: all that a page may say of it."""
+        return self.path and self.path.name + (f"#{self.part}" if self.part else "")
+
+    @cached_property
+    def identity(self) -> str:
+        """Sixteen hexadecimal digits that stand for this image, wherever it lies and under any name."""
+        contents = self.checksum or (self.path and checksum_of(self.path))
+        contents = contents or hashlib.sha256(np.ascontiguousarray(self.image.pixels).data).hexdigest()
+        return hashlib.sha256(f"{contents}#{self.part or ''}".encode()).hexdigest()[:16]
+
     def is_same_image(self, other: "Source") -> bool:
         """By their checksums if those agree, so that loaded results need no file; else by their pixels."""
         if self.geometry.size != other.geometry.size:

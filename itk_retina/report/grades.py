@@ -17,6 +17,11 @@ GRADES = {
 }
 
 
+def grades_of(*, volume: bool) -> dict[int, tuple[str, str]]:
+    """Each grade's name and meaning."""
+    return GRADES
+
+
 def stamp_of(result: "Result") -> str:
     """Changes with the map, so that a pair which is aligned anew loses its grade."""
     numbers = {key: value for key, value in result.map.to_dict().items() if key != "kind"}

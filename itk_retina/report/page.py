@@ -17,7 +17,7 @@ from itk_retina.io.images.write import default_suffix
 from itk_retina.io.source import Source
 from itk_retina.report.document import render
 from itk_retina.report.error_layer import ErrorLayer
-from itk_retina.report.grades import GRADES, stamp_of
+from itk_retina.report.grades import grades_of, stamp_of
 from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.scene import Scene, Side
 from itk_retina.report.slices import method_of, scenes_of
@@ -29,7 +29,20 @@ if TYPE_CHECKING:
 # For the pictures and the map's tables. With the script, this keeps any report under 3 MB.
 DATA_BYTES = 2_800_000
 HEADLINES = {"ok": "OK", "uncertain": "Uncertain", "failed": "Failed"}
-_SCRIPTS = ("grades", "plane", "layers", "pane", "views", "tsnit", "outline", "landmarks", "pointer", "main")
+_SCRIPTS = (
+    "document",
+    "grades",
+    "plane",
+    "layers",
+    "pane",
+    "views",
+    "tsnit",
+    "outline",
+    "landmarks",
+    "pointer",
+    "own_grade",
+    "main",
+)
 
 
 def write_report(result: "Result", path: Path) -> None:
@@ -48,7 +61,7 @@ def report_html(result: "Result") -> str:
         fixed=name_of(result.fixed, "fixed"),
         moving=name_of(result.moving, "moving"),
         facts=_facts(result),
-        grades=GRADES,
+        grades=grades_of(volume=result.map.ndim == 3),
         command=_command(result),
         version=__version__,
         data=_data(result),
@@ -57,9 +70,7 @@ def report_html(result: "Result") -> str:
 
 def name_of(source: Source, side: str) -> str:
     """The file's name without its folders. An image from memory has the name that `save` gives it."""
-    if source.path is None:
-        return side + default_suffix(source.image)
-    return source.path.name + (f"#{source.part}" if source.part else "")
+    return source.name or side + default_suffix(source.image)
 
 
 def _facts(result: "Result") -> list[tuple[str, str]]:

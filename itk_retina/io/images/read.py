@@ -11,6 +11,7 @@ import numpy as np
 from itk_retina._util.types import PathLike
 from itk_retina.images.image import Image, ImageLike
 from itk_retina.io.images import dicom, heidelberg
+from itk_retina.io.images.files import state_of
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, read_medical, suffix_of
 from itk_retina.io.images.pictures import pixels_of, read_picture
 from itk_retina.io.images.request import Request
@@ -62,7 +63,8 @@ def read_image(path: PathLike, part: str | int | None = None, *, labels: bool = 
         ((1411, 1411), 3)
     """
     request = Request.parse(path, part)
-    return replace(_read(request, labels), source=request.path, part=request.part)
+    state = state_of(request.path)
+    return replace(_read(request, labels), source=request.path, part=request.part, source_state=state)
 
 
 def _read(request: Request, labels: bool) -> Image:

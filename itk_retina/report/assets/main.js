@@ -1,10 +1,5 @@
 // Ties the controls to the state, and draws it.
 
-const gradeButtons = [...byId("grades").children];
-// In a notebook the page has no address of its own.
-const folder = new URL(".", location.protocol === "about:" ? "file:///" : location.href);
-const ownGradeKey = gradeKey(folder, data.stamp);
-let grade = storedGrade(ownGradeKey);
 let drawing = false;
 let flickering;
 
@@ -51,12 +46,10 @@ function update() {
   const [view, marks] = [VIEWS[state.view], activeMarks()];
   press("views", state.view);
   press("tools", state.tool);
-  press("grades", grade);
   press("slices", data.scenes.indexOf(state.scene));
   for (const button of byId("tools").children) byId(button.value).hidden = button.value !== state.tool;
   for (const button of byId("views").children) button.disabled = !linked() && button.value !== "side";
   byId("fit-overlap").disabled = !linked();
-  byId("save-grade").disabled = !grade;
   byId("slider-label").hidden = !view.slider;
   if (view.slider) {
     const { name, min, max, step, value } = view.slider;
@@ -89,16 +82,6 @@ function chooseTool(tool) {
   if (tool === "landmarks" || !linked()) fitted = "overlap";
   if (tool !== "review") state.view = "side";
   state.tool = tool;
-}
-
-// A batch names each result's folder by the pair's id.
-function pairId() {
-  const name = folder.pathname.split("/").at(-2);
-  try {
-    return decodeURIComponent(name) || names.moving;
-  } catch {
-    return name; // not UTF-8
-  }
 }
 
 function on(elements, event, action) {
@@ -149,7 +132,6 @@ function prepare() {
   byId("agreement").parentElement.hidden = !data.windows.length;
   byId("eye").value = data.eyes.length === 1 ? data.eyes[0] : "";
   if (data.status === "failed") fitted = "whole";
-  for (const button of gradeButtons) button.dataset.key = button.value;
   for (const control of document.querySelectorAll("[data-key]")) {
     (control.closest("label") ?? control).title = `Key: ${control.dataset.key.toUpperCase()}`;
   }
@@ -170,8 +152,6 @@ function listen() {
   on("#fit-overlap", "click", () => (fitted = "overlap"));
   on("#fit-whole", "click", () => (fitted = "whole"));
   on("#help", "click", () => byId("keys").showModal());
-  on(gradeButtons, "click", (button) => storeGrade(ownGradeKey, (grade = Number(button.value))));
-  on("#save-grade", "click", () => downloadCsv("grade.csv", ["id", "grade"], [[pairId(), grade]]));
   on("#save-outline", "click", () => outline.download("outline.csv"));
   on("#save-landmarks", "click", () => landmarks.download("landmarks.csv"));
   on(".undo", "click", () => activeMarks().undo());
@@ -182,7 +162,6 @@ function listen() {
     input.value = "";
   });
   on([window], "resize");
-  on([window], "storage", () => (grade = storedGrade(ownGradeKey)));
   addEventListener("keydown", pressKey);
   addEventListener("beforeunload", (event) => {
     if (outline.unsaved || landmarks.unsaved) event.preventDefault();
