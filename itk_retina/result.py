@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import SimpleITK as sitk
     from matplotlib.axes import Axes
 
+REPORT = "report.html"
 # The kinds of image that come back from a warp as what they are.
 Placed = TypeVar("Placed", bound=Image | ToolkitImage)
 
@@ -177,13 +178,16 @@ class Result:
         settings, seconds = chained_settings(self.settings, other.settings), self.seconds + other.seconds
         return Result(self.fixed, other.moving, self.map.then(other.map), model, verdict, settings, seconds)
 
-    def save(self, folder: PathLike, *, report: bool = True) -> list[Path]:
+    def save(self, folder: PathLike, *, report: bool = True, overwrite: bool = False) -> list[Path]:
         """Write result.json, transform.h5, the registered image and report.html, and return their paths.
 
-        An earlier result in `folder` is replaced; no other file is.
+        An earlier result of the same images is replaced, and what was made by its map, such as `disc/`, goes.
+
+        Raises:
+            InputError: without `overwrite`, if `folder` holds a result of other images, or a file in the way
+                is the user's own or has been changed.
         """
-        more = {"report.html": partial(write_report, self)} if report else {}
-        return result_folder.save(self, Path(folder), more)
+        return save(self, Path(folder), report=report, overwrite=overwrite)
 
     def export(
         self,
@@ -192,13 +196,14 @@ class Result:
         to: Target,
         points: PathLike | ArrayLike | None = None,
         on: SideName = "moving",
+        overwrite: bool = False,
     ) -> list[Path]:
         """Write files for "elastix" or "slicer", and return their paths.
 
-        `points`, a file or an array of pixels, lie `on` one image and are written for both. An earlier export
-        in `folder` is replaced; no other file is.
+        `points`, a file or an array of pixels, lie `on` one image and are written for both. An unchanged
+        export of the same images in `folder` is replaced, and anything else only with `overwrite`.
         """
-        return export(self, Path(folder), to, points, on)
+        return export(self, Path(folder), to, points, on, overwrite=overwrite)
 
     def review(self) -> notebook.Embedded:
         """The whole of report.html, to be shown as a notebook cell's output."""
@@ -218,6 +223,12 @@ class Result:
 
     def _repr_html_(self) -> str:
         return notebook.summary_html(self)
+
+
+def save(result: Result, folder: Path, *, report: bool, **options: Any) -> list[Path]:
+    """`Result.save`, with all the `options` of `result_folder.save`."""
+    more = {REPORT: partial(write_report, result)} if report else {}
+    return result_folder.save(result, folder, more, **options)
 
 
 def load(folder: PathLike) -> Result:

@@ -1,6 +1,9 @@
 """Writing a file so that it is either whole or not there."""
 
+import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,7 +28,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     path = Path(path)
     try:
         make_folder(path.parent)
-        with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_prefix(path), dir=path.parent) as folder:
             temporary = Path(folder, path.name)
             yield temporary
             for companion in set(Path(folder).iterdir()) - {temporary}:
@@ -33,6 +36,21 @@ def replacing(path: PathLike) -> Iterator[Path]:
             temporary.replace(path)
     except OSError as error:
         raise unwritable(path, error) from error
+
+
+def unfinished(path: Path) -> list[Path]:
+    """The hidden folders in which `path` is being written, or was when its process was killed."""
+    return [*path.parent.glob(f"{_prefix(path)}*")]
+
+
+def sweep(path: Path) -> None:
+    """Remove what killed attempts at `path` left, and nothing that is on its way to another name."""
+    for left in unfinished(path):
+        shutil.rmtree(left, ignore_errors=True)
+
+
+def _prefix(path: Path) -> str:
+    return f"{UNFINISHED}{zlib.crc32(os.fsencode(path.name)):08x}-"
 
 
 def make_folder(folder: Path) -> None:

@@ -1,27 +1,25 @@
 """`register_batch`: many pairs into one folder, with a summary and an index page."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, run_jobs
-from itk_retina.batch.index import GENERATOR, write_index
-from itk_retina.batch.job import Outcome, PairJob
-from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, as_pairs, match_pairs
-from itk_retina.error_field import ErrorSummary
+from itk_retina.batch.earlier import merged
+from itk_retina.batch.grades import read_grades
+from itk_retina.batch.job import PairJob, was_listed
+from itk_retina.batch.listing import FOLDER, GRADES, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
+from itk_retina.batch.outcome import Outcome
+from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
+from itk_retina.batch.set_aside import set_aside
 from itk_retina.errors import InputError
-from itk_retina.io.folder import OutputFolder, headed
-from itk_retina.io.tables import write_table
+from itk_retina.io.folder import Inputs
+from itk_retina.io.followers import RESULT
 from itk_retina.methods.settings import Settings
 from itk_retina.methods.settings_file import over_settings
-
-_COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
-# These are not asked of an earlier summary.csv, which may be of a version without them.
-_ERROR_COLUMNS = tuple(each.name for each in fields(ErrorSummary))
-FOLDER = OutputFolder("batch", recognisers={SUMMARY: headed(*_COLUMNS), INDEX: headed(GENERATOR)})
 
 
 def register_batch(
@@ -34,27 +32,32 @@ def register_batch(
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
     report: bool = True,
+    overwrite: bool = False,
     **settings: Any,
 ) -> list[Outcome]:
     """Register each pair into ``output/<id>``, and write summary.csv and index.html.
 
-    A pair that an earlier run finished, from the same files and settings, is not registered again.
+    A pair that an earlier run finished, from the same files and settings, is not registered again, nor is one
+    that you corrected by hand. The summary and the index list the folder's earlier pairs too.
 
     Args:
         pairs: a table with the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale,
-            start and start_landmarks; or tuples of paths as (fixed, moving) or (id, fixed, moving).
+            rotation, transform, method, start and start_landmarks; or tuples of paths as (fixed, moving)
+            or (id, fixed, moving).
         fixed, moving: in place of `pairs`, two file patterns, or a baseline and its follow-ups.
         workers: how many processes; by default one a core.
         scheduler: the address of a Dask scheduler, or a `distributed.Client`, to run there instead.
         progress: whether to show a bar; by default, only on a terminal.
         report: whether each pair gets a report.html.
+        overwrite: whether to replace corrections, changed files, and other pairs of the same ids.
         settings: keywords of `register` for all pairs, such as `method`, `transform` and `settings`.
 
     Returns:
         An outcome for each pair, in their order. One that cannot be registered has the status "error".
 
     Raises:
-        InputError: before any work, for a bad table, id, setting or output folder.
+        InputError: before any work, for a bad table, id, setting or output folder, or if the images of
+            finished pairs are out of reach.
 
     Examples:
         >>> import itk_retina
@@ -73,21 +76,35 @@ def register_batch(
     # The file is read once and here: a cluster may not see it, and it may change during the run.
     settings = over_settings(settings.pop("settings", None), settings)
     Settings.of(**settings)
-    folder = Path(output).absolute()
-    FOLDER.claim(folder, [pairs])
-    job = PairJob(folder, settings, report)
-    values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
-    outcomes = [
-        Outcome(row.id, "error", value.reason) if isinstance(value, Failure) else value
-        for row, value in zip(rows, values, strict=True)
-    ]
-    write_table(folder / SUMMARY, _COLUMNS + _ERROR_COLUMNS, map(_summary_row, rows, outcomes))
-    write_index(outcomes, folder / INDEX, reports=report)
-    return outcomes
+    folder, inputs = Path(output), Inputs(paths=[pairs])
+    FOLDER.claim(folder, [SUMMARY, INDEX], inputs, overwrite=overwrite)
+    read_grades(folder / GRADES, [])  # a table that cannot be read is refused now, and not after hours
+    job = PairJob(folder.absolute(), settings, report, overwrite)
+    with locked(folder):
+        entries = merged(rows, entries_in(job.output), job.output, overwrite=overwrite)
+        resumed = set()
+
+        def finished(index: int, value: tuple[Outcome, list[str]] | Failure) -> None:
+            if isinstance(value, Failure):
+                _note_failure(entries[index], rows[index], value, job.output)
+            else:
+                outcome, entries[index].images = value
+                resumed.update([outcome.id] * outcome.resumed)
+
+        if FOLDER.read(folder) is None:  # a result saved from now on knows that it is in a cohort
+            write_listing(job.output, entries, inputs, overwrite=overwrite)
+        try:
+            tasks = [(row, entry.images) for row, entry in zip(rows, entries, strict=False)]
+            run_jobs(job, tasks, workers=workers, scheduler=scheduler, progress=progress, finished=finished)
+        finally:
+            listing = write_listing(job.output, entries, inputs, overwrite=overwrite)
+    if listing.grades.dropped:
+        log.warning("%s", listing.grades.notice)
+    return [replace(outcome, resumed=outcome.id in resumed) for outcome in listing.outcomes[: len(rows)]]
 
 
-def _summary_row(pair: PairRow, outcome: Outcome) -> list[Any]:
-    confidence, seconds = (None if x is None else round(x, 3) for x in (outcome.confidence, outcome.seconds))
-    paths = [pair.row.get(side) and pair.row.file(side) for side in ("fixed", "moving")]
-    errors = astuple(outcome.error_summary) if outcome.folder else [None] * len(_ERROR_COLUMNS)
-    return [outcome.id, outcome.status, confidence, outcome.reason, outcome.model, seconds, *paths, *errors]
+def _note_failure(entry: Entry, pair: PairRow, failure: Failure, output: Path) -> None:
+    entry.error = pair.without_folders(failure.reason, output / pair.id, output)
+    if (output / pair.id / RESULT).exists() and (entry.images or was_listed(output / pair.id)):
+        FOLDER.withdraw(output)
+        set_aside(output / pair.id)

@@ -1,84 +1,35 @@
-"""The work on one pair of a batch: register it into its folder, unless that is already done."""
+"""The work on one pair of a batch: register it into its folder, unless the result there is to stay."""
 
 import hashlib
 import inspect
 import json
 import logging
 import os
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import cloudpickle
-import msgspec
 
 from itk_retina import __version__
+from itk_retina._util.types import SIDES
 from itk_retina.api import register
+from itk_retina.batch import listing
+from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, outcome_in
 from itk_retina.batch.pairs import PairRow
-from itk_retina.batch.preview import PREVIEW, write_preview
-from itk_retina.error_field import ErrorSummary
+from itk_retina.batch.preview import PREVIEW
+from itk_retina.batch.set_aside import bring_back, set_aside
 from itk_retina.errors import InputError
-from itk_retina.io.folder import OutputFolder
+from itk_retina.io import result_folder
+from itk_retina.io.folder import Inputs, WouldOverwrite
+from itk_retina.io.followers import RESULT
+from itk_retina.io.images.files import checksum_of, files_of, identity_of
 from itk_retina.io.images.request import Request
-from itk_retina.io.result_folder import RESULT
-from itk_retina.io.source import checksum_of
-from itk_retina.methods.settings import Settings
-from itk_retina.report.grades import stamp_of
-from itk_retina.result import load
-from itk_retina.verdict import Status
+from itk_retina.methods.settings import KEYS, Settings
+from itk_retina.result import load, save
 
 log = logging.getLogger(__name__)
-
-# Written last. It says what the folder was made from, and what each of its files must hold.
-DONE = "batch.json"
-FOLDER = OutputFolder(
-    "batch",
-    DONE,
-    {PREVIEW: lambda path: any(path.with_name(name).exists() for name in (RESULT, DONE)), DONE: Path.is_file},
-)
-
-
-class _Done(msgspec.Struct):
-    """What batch.json keeps of an `Outcome`."""
-
-    status: Status
-    confidence: float
-    reason: str
-    model: str
-    seconds: float
-    stamp: str
-    error_summary: ErrorSummary = ErrorSummary()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one pair of a batch went.
-
-    Attributes:
-        id: the pair's name, and that of its folder.
-        status, reason: the verdict's; or "error", with no result, and why.
-        confidence, model, seconds: as of a `Result`.
-        folder: for `itk_retina.load`.
-        resumed: whether an earlier run had finished the pair.
-        stamp: ties a grade to this very map.
-        error_summary: as of a `Result`.
-        by_hand: whether the user made or changed the result in its folder, so that it was left alone.
-    """
-
-    id: str
-    status: Status | Literal["error"]
-    reason: str
-    confidence: float | None = None
-    model: str | None = None
-    seconds: float | None = None
-    folder: Path | None = None
-    resumed: bool = False
-    stamp: str = ""
-    error_summary: ErrorSummary = field(default_factory=ErrorSummary)
-    by_hand: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,68 +39,111 @@ class PairJob:
     output: Path
     settings: Mapping[str, Any]
     report: bool = True
+    overwrite: bool = False
 
-    def __call__(self, pair: PairRow) -> Outcome:
-        folder, arguments = self.output / pair.id, {**self.settings, **pair.known()}
-        fingerprint = self._fingerprint(pair)
-        with suppress(msgspec.ValidationError):
-            if earlier := FOLDER.intact(folder, fingerprint):
-                kept = msgspec.structs.asdict(msgspec.convert(earlier, _Done))
-                return Outcome(pair.id, **kept, folder=folder, resumed=True)
-        FOLDER.check(folder, [PREVIEW])
+    def __call__(self, task: tuple[PairRow, Sequence[str]]) -> tuple[Outcome, list[str]]:
+        """From a pair and the identities that its images had in the last run, its outcome and today's."""
+        pair, earlier_images = task
+        folder, known, settings = self.output / pair.id, pair.known(), self._settings(pair)
+        given = {"fixed": pair.fixed, "moving": pair.moving, **known}
+        contents = {name: value if name == "scale" else _contents(value) for name, value in given.items()}
+        images = _identities(contents)
+        fingerprint = self._fingerprint(settings, contents)
+        if not self._fits(folder, images, earlier_images):
+            self._clear(folder, images, listed=bool(earlier_images))
+        if held := result_folder.FOLDER.read(folder):
+            made_by = fingerprint_in(folder)
+            done = made_by == fingerprint and result_folder.FOLDER.is_whole(folder)
+            edited = self.overwrite and not all(held.vouches_for(folder / name) for name in held.files)
+            if (done and not edited) or (made_by is None and not self.overwrite):
+                return replace(outcome_in(folder, by_hand=made_by is None), resumed=True), images
+        else:
+            RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=self.overwrite)
         log.info("registering pair %s", pair.id)
-        result = register(pair.fixed, pair.moving, **arguments)
+        result = register(pair.fixed, pair.moving, **(settings | known))
+        if held:
+            listing.FOLDER.withdraw(self.output)
+        options = {"overwrite": self.overwrite, "as_typed": pair.as_typed, "keys": {FINGERPRINT: fingerprint}}
+        try:
+            save(result, folder, report=self.report, **options)
+        except WouldOverwrite:
+            if not held:
+                raise
+            return replace(outcome_in(folder, by_hand=True), resumed=True), images
+        return outcome_in(folder, result, by_hand=False), images
+
+    def _settings(self, pair: PairRow) -> dict[str, Any]:
+        own = pair.settings()
+        # The batch's further keywords are options of its own method.
+        return {
+            key: value for key, value in self.settings.items() if key in KEYS or "method" not in own
+        } | own
+
+    def _fits(self, folder: Path, images: list[str], earlier_images: Sequence[str]) -> bool:
+        """Whether the folder holds a result for this row. A correction may be of a cropped or turned copy."""
+        held = result_folder.FOLDER.read(folder)
+        if held is None or not images:
+            return False
+        if fingerprint_in(folder):
+            return sorted(held.made_from) == sorted(images)
         try:
             load(folder)
-        except InputError:  # saving replaces only what result.json lists, so its files would block the way
-            FOLDER.discard(folder)
-        files = result.save(folder, report=self.report)
-        kept = msgspec.structs.asdict(
-            _Done(
-                result.status,
-                result.confidence,
-                result.reason,
-                result.model,
-                result.seconds,
-                stamp_of(result),
-                result.error_summary,
-            )
-        )
+        except InputError:
+            return False
+        return sorted(held.made_from) == sorted(images) or images == list(earlier_images)
 
-        def describe(ready: Path) -> dict[str, Any]:
-            checksums = {path.name: checksum_of(path) for path in (*files, ready / PREVIEW)}
-            return {"fingerprint": fingerprint, **msgspec.to_builtins(kept), "checksums": checksums}
+    def _clear(self, folder: Path, images: list[str], *, listed: bool) -> None:
+        """Put what a batch had listed there aside, and bring back what fits again."""
+        if (folder / RESULT).exists() and (listed or was_listed(folder)):
+            listing.FOLDER.withdraw(self.output)
+            set_aside(folder)
+        elif result_folder.FOLDER.read(folder) and images:
+            if not self.overwrite:
+                raise WouldOverwrite(folder, "holds the result of other images, which this would replace")
+            set_aside(folder)
+        bring_back(folder, images)
 
-        FOLDER.write(folder, {PREVIEW: partial(write_preview, result)}, describe)
-        return Outcome(pair.id, **kept, folder=folder)
-
-    def _fingerprint(self, pair: PairRow) -> str:
+    def _fingerprint(self, keywords: Mapping[str, Any], contents: Mapping[str, Any]) -> str:
         """By the files' contents, so a cohort that was copied or moved is not registered again."""
-        settings = Settings.of(**self.settings)
-        function = self.settings.get("metric")
-        options = {name: value for name, value in vars(settings.method).items() if _names_a_file(value)}
-        given = {"fixed": pair.fixed, "moving": pair.moving, **pair.known(), **options}
+        settings, function = Settings.of(**keywords), keywords.get("metric")
+        files = {name: _contents(value) for name, value in vars(settings.method).items() if _is_file(value)}
         described = [
             __version__,
             self.report,
             settings.to_dict(),
             cloudpickle.dumps(function).hex() if inspect.isfunction(function) else None,
-            {name: value if name == "scale" else _contents(value) for name, value in given.items()},
+            {**contents, **files},
         ]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
-def _names_a_file(value: Any) -> bool:
+def was_listed(folder: Path) -> bool:
+    """Whether a batch made the result in `folder`, or took it for the pair's."""
+    return bool(fingerprint_in(folder) or RECORD.read(folder))
+
+
+def images_of_row(pair: PairRow) -> list[str]:
+    """The identities that a result of this pair would give its images; none if they cannot be read."""
+    try:
+        return _identities({"fixed": _contents(pair.fixed), "moving": _contents(pair.moving)})
+    except InputError:
+        return []
+
+
+def _identities(contents: Mapping[str, Any]) -> list[str]:
+    both = [contents[side] for side in SIDES]
+    return [identity_of(checksum, part) for part, checksum in both] if all(both) else []
+
+
+def _is_file(value: Any) -> bool:
     return isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113 (Path's raises on long text)
 
 
 def _contents(given: Path) -> list[str | None]:
     request = Request.parse(given)
-    paths = [request.path]
-    if request.path.suffix.lower() in (".mhd", ".nhdr"):  # the pixels lie in a file beside the header
-        stem = request.path.stem + "."
-        paths = sorted(path for path in request.path.parent.glob("*") if path.name.startswith(stem))
     try:
-        return [request.part, *(checksum_of(path) for path in paths if path.is_file() or path.is_dir())]
-    except OSError:  # reading the file will say what is wrong with it
-        return []
+        if request.path.is_file() or request.path.is_dir():
+            return [request.part, checksum_of(files_of(request.path))]
+    except (OSError, ValueError):
+        pass
+    return []  # reading it will say what is wrong

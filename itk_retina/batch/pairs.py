@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,21 @@ from itk_retina.batch.preview import PREVIEW
 from itk_retina.errors import InputError
 from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
-from itk_retina.io.result_folder import RESULT
+from itk_retina.io.followers import RESULT
 from itk_retina.io.tables import Row, read_table
+from itk_retina.methods.settings_file import refuse_code
 
-SUMMARY = "summary.csv"
-INDEX = "index.html"
 # File systems allow 255 bytes a name.
 MAX_ID_BYTES = 200
 
 # What some system forbids in a name, or takes for a way out of a folder.
 _FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|[. ]$')
-_RESERVED = re.compile(rf"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{re.escape(SUMMARY)}|{re.escape(INDEX)}", re.I)
+# Windows' devices, and what a batch keeps beside its pairs' folders.
+_RESERVED = re.compile(
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|grades)\.csv|index\.html|cohort\.json|set-aside", re.I
+)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|count:?", re.I)
+_FILE_COLUMNS = ("fixed", "moving", "fixed_mask", "moving_mask", "start", "start_landmarks")
 _WILDCARDS = {"**/": "((?:.*/)?)", "*": "([^/]*)", "?": "([^/])"}
 
 
@@ -38,14 +41,45 @@ class PairRow:
 
     id: str
     row: Row
+    # False if it is from patterns or from Python, where there is no table for a message to name.
+    tabled: bool = True
 
     @property
     def fixed(self) -> Path:
-        return self.row.file("fixed")
+        return self._image("fixed", "moving")
 
     @property
     def moving(self) -> Path:
-        return self.row.file("moving")
+        return self._image("moving", "fixed")
+
+    def _image(self, side: str, other: str) -> Path:
+        if not self.tabled and not self.row.get(side):
+            raise InputError(f"{self.row.file(other)}: has no partner among the {side} files")
+        return self.row.file(side)
+
+    def settings(self) -> dict[str, str]:
+        """How the row says to register this pair, as keywords of `register`."""
+        given = {name: self.row.get(name) for name in ("method", "transform", "rotation")}
+        refuse_code(given["method"], f"{self.row.path}, row {self.row.line}")
+        if any(map(str.isdigit, given["rotation"])):
+            given["rotation"] = str(self.row.number("rotation"))
+        return {name: text for name, text in given.items() if text}
+
+    def as_typed(self, path: str) -> str:
+        """One of the row's files, with or without its part, as its cell has it."""
+        for column in filter(self.row.get, _FILE_COLUMNS):
+            file, cell = str(self.row.file(column)), self.row.get(column).strip('"')
+            if path in (file, file.rpartition("#")[0]):
+                return cell if path == file else cell.rpartition("#")[0]
+        return Path(path).name
+
+    def without_folders(self, text: str, *more: Path) -> str:
+        """A message with only the names of the row's files and table, and of what lies in `more` folders."""
+        files = [self.row.path, *map(self.row.file, filter(self.row.get, _FILE_COLUMNS))]
+        folders = {os.path.join(each, "") for each in (*(file.parent for file in files), *more) if each.name}  # noqa: PTH118
+        for folder in sorted(folders, key=len, reverse=True):
+            text = text.replace(folder, "").replace(" ".join(folder.split()), "")
+        return text
 
     def known(self) -> dict[str, Any]:
         """What the row's optional cells say of this pair, as keywords of `register`.
@@ -60,11 +94,11 @@ class PairRow:
 
 def read_pairs(path: PathLike, required: Sequence[str] = ()) -> list[PairRow]:
     """Read a table with the columns fixed, moving and those `required`; ids are optional."""
-    table = read_table(Path(path).absolute(), ["fixed", "moving", *required])
+    table = read_table(path, ["fixed", "moving", *required])
     rows = [row for row in table.rows if not _is_total(row)]
     if not rows:
         raise InputError(f"{path}: has a header but no pairs under it")
-    return _with_ids(rows, named=table.has("id"))
+    return _anchored(_with_ids(rows, named=table.has("id")), tabled=True)
 
 
 def _is_total(row: Row) -> bool:
@@ -91,7 +125,7 @@ def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[P
         raise InputError(
             "pairs: expected a table's path, or tuples of paths as (fixed, moving) or (id, fixed, moving)"
         )
-    return _with_ids(_rows(items, "pairs"), named=lengths == {3})
+    return _anchored(_with_ids(_rows(items, "pairs"), named=lengths == {3}), tabled=False)
 
 
 def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequence[PathLike]) -> list[PairRow]:
@@ -119,14 +153,14 @@ def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequenc
         raise InputError(
             f"{fixed} and {moving}: no two files match; the wildcards must stand for the same text"
         )
-    return _with_ids(_rows(sorted(pairs), "matching files"), named=False)
+    return _anchored(_with_ids(_rows(sorted(pairs), "matching files"), named=False), tabled=False)
 
 
 def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ...]]:
     """Each matching file, and the text that each wildcard stands for in it."""
     found: dict[str, tuple[str, ...]] = {}
     for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
-        pattern = Path(given).expanduser().absolute().as_posix()
+        pattern = Path(given).expanduser().as_posix()
         if os.path.lexists(Request.parse(pattern).path):
             found[pattern] = ()
             continue
@@ -155,9 +189,14 @@ def _is_output(path: Path) -> bool:
 def _rows(items: Iterable[Sequence[Any]], called: str) -> list[Row]:
     names = ("moving", "fixed", "id")
     return [
-        Row(Path.cwd() / called, number, dict(zip(names, map(str, reversed(item)), strict=False)))
+        Row(Path(called), number, dict(zip(names, map(str, reversed(item)), strict=False)))
         for number, item in enumerate(items, 1)
     ]
+
+
+def _anchored(pairs: list[PairRow], *, tabled: bool) -> list[PairRow]:
+    """With paths that hold in any working folder, as a worker's may be."""
+    return [PairRow(each.id, replace(each.row, path=each.row.path.absolute()), tabled) for each in pairs]
 
 
 def _with_ids(rows: Sequence[Row], *, named: bool) -> list[PairRow]:
@@ -171,7 +210,7 @@ def _with_ids(rows: Sequence[Row], *, named: bool) -> list[PairRow]:
     ]
     for scheme in schemes:
         ids = [_tidied(scheme(*both)) for both in zip(names["fixed"], names["moving"], strict=True)]
-        if len(set(map(_folder_key, ids))) == len(ids):
+        if len(set(map(folder_key, ids))) == len(ids):
             break
     return _checked([PairRow(*both) for both in zip(ids, rows, strict=True)])
 
@@ -198,7 +237,7 @@ def _tidied(name: str) -> str:
     return "_" + name if not name or _RESERVED.fullmatch(name) else name
 
 
-def _folder_key(name: str) -> str:
+def folder_key(name: str) -> str:
     """Names with one key are one folder on Windows or macOS."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -217,9 +256,9 @@ def _checked(pairs: list[PairRow]) -> list[PairRow]:
                 f"the id {name[:60]!r} cannot name a folder inside the output folder; use a short one "
                 "of letters, digits, '-' and '_'"
             )
-        if first := seen.get(_folder_key(name)):
+        if first := seen.get(folder_key(name)):
             raise pair.row.error(
                 f"the id {name!r} is also that of row {first.row.line}; give each pair its own"
             )
-        seen[_folder_key(name)] = pair
+        seen[folder_key(name)] = pair
     return pairs

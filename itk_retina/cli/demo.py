@@ -1,18 +1,17 @@
 """Register a bundled fundus photograph to an SLO image simulated from it, and print the true error."""
 
 import argparse
+import shutil
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from itk_retina._util.atomic import replacing
-from itk_retina._util.types import Array
 from itk_retina.api import register
+from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.register import finish
 from itk_retina.images.image import Image
-from itk_retina.io.folder import OutputFolder
-from itk_retina.io.images.read import read_image
+from itk_retina.io.folder import write_file
 from itk_retina.io.images.write import write_image
 from itk_retina.simulate import CREDIT, PHOTOGRAPH, photograph, simulate_slo
 
@@ -26,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=Path("itk-retina-demo"),
         help="default: %(default)s",
     )
+    add_overwrite(parser)
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
 
 
@@ -33,21 +33,14 @@ def run(arguments: argparse.Namespace) -> int:
     colour = photograph()
     slo = simulate_slo(colour)
     fixed, moving = arguments.output / "fundus.jpg", arguments.output / "slo.png"
-    known = {fixed.name: partial(_holds, colour), moving.name: partial(_holds, slo.pixels)}
-    OutputFolder("demo", recognisers=known).claim(arguments.output)
-    with replacing(fixed) as temporary:
-        temporary.write_bytes(PHOTOGRAPH.read_bytes())
-    write_image(Image.from_array(slo.pixels), moving)
+    write_file(fixed, partial(shutil.copyfile, PHOTOGRAPH), overwrite=arguments.overwrite)
+    write_file(moving, partial(write_image, Image.from_array(slo.pixels)), overwrite=arguments.overwrite)
     result = register(fixed, moving)
     points, truth = slo.landmarks()
     error = float(np.linalg.norm(result.fixed_to_moving(points) - truth, axis=1).mean())
     if not arguments.json:
         print(f"{CREDIT}\nThe SLO image is simulated from it, so the true map is known.\n")
-    status = finish(result, arguments.output, as_json=arguments.json, simulated=True, true_error_px=error)
+    status = finish(result, arguments.output, arguments, simulated=True, true_error_px=error)
     if not arguments.json:
         print(f"True error: {error:.2f} SLO pixels on average. Open {arguments.output / 'report.html'}")
     return status
-
-
-def _holds(pixels: Array, path: Path) -> bool:
-    return np.array_equal(read_image(path).pixels, pixels)

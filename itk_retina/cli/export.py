@@ -10,6 +10,7 @@ from pathlib import Path
 
 from itk_retina._util.types import SIDES
 from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli.options import add_overwrite
 from itk_retina.interop.export import TARGETS
 from itk_retina.result import load
 
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="DIR2", type=Path, required=True, help="the export's folder"
     )
+    add_overwrite(parser)
     parser.add_argument("--points", metavar="FILE", type=Path, help="points to write for both images")
     parser.add_argument(
         "--on", choices=SIDES, default="moving", help="the image that the points lie on (default: moving)"
@@ -28,7 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     result = load(arguments.result)
-    files = result.export(arguments.output, to=arguments.to, points=arguments.points, on=arguments.on)
+    files = result.export(
+        arguments.output,
+        to=arguments.to,
+        points=arguments.points,
+        on=arguments.on,
+        overwrite=arguments.overwrite,
+    )
     print(f"Wrote {', '.join(path.name for path in files)} to {arguments.output}")
     if result.status == "ok":
         return TRUSTED

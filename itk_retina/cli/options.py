@@ -31,6 +31,11 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    about = "also replace files that are your own, were changed, or were made from other inputs"
+    parser.add_argument("--overwrite", action="store_true", help=about)
+
+
 def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `register`."""
     return {name: getattr(arguments, name) for name in _NAMES if getattr(arguments, name) is not None}

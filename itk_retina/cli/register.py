@@ -1,33 +1,51 @@
 """Align MOVING to FIXED, and say whether to trust the result.
 
 Writes result.json, transform.h5, the registered image and report.html, also when the result is doubtful.
+
+  itk-retina register FIXED MOVING -o DIR
+  itk-retina register DIR --landmarks points.csv
+
+The second form registers a result's own images again, with its settings and masks, and replaces it.
+If DIR is a pair of a batch, either form brings the summary and the index up to date.
 """
 
 import argparse
 import json
+import sys
 import textwrap
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.types import SIDES
 from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
-from itk_retina.cli.options import add_settings, settings_from
-from itk_retina.io.result_folder import summary
-from itk_retina.methods.settings import PAIR_KEYS
-from itk_retina.result import Result
+from itk_retina.cli.options import add_overwrite, add_settings, settings_from
+from itk_retina.cli.typed_points import file_or_points
+from itk_retina.errors import InputError
+from itk_retina.io import result_folder
+from itk_retina.io.followers import RESULT, followers
+from itk_retina.methods.settings import KEYS, PAIR_KEYS
+from itk_retina.methods.settings_file import over_settings, refuse_code
+from itk_retina.result import Result, load, save
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("fixed", metavar="FIXED", help="the image whose grid the result has")
-    parser.add_argument("moving", metavar="MOVING", help="the image to align to it")
-    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the result's folder")
+    parser.add_argument("fixed", metavar="FIXED|DIR", help="the image whose grid the result has, or a result")
+    parser.add_argument("moving", metavar="MOVING", nargs="?", help="the image to align to it")
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, help="the result's folder")
+    add_overwrite(parser)
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     add_settings(parser)
     known = parser.add_argument_group("what you know of this pair")
     known.add_argument("--fixed-mask", metavar="FILE", help="non-zero where FIXED counts")
     known.add_argument("--moving-mask", metavar="FILE", help="non-zero where MOVING counts")
     known.add_argument(
-        "--landmarks", metavar="FILE", help="a few rows of fixed_x, fixed_y, moving_x, moving_y"
+        "--landmarks",
+        metavar="FILE",
+        type=file_or_points,
+        help="a few rows of fixed_x, fixed_y, moving_x, moving_y, or the numbers as '1,2,3,4;5,6,7,8'",
     )
     known.add_argument(
         "--start", metavar="PATH", help="an earlier result, or an ITK or elastix transform file"
@@ -35,16 +53,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    known = {name: getattr(arguments, name) for name in PAIR_KEYS}
-    result = register(arguments.fixed, arguments.moving, **known, **settings_from(arguments))
-    return finish(result, arguments.output, as_json=arguments.json)
+    given = {name: getattr(arguments, name) for name in PAIR_KEYS} | settings_from(arguments)
+    if arguments.moving is None:
+        return _again(Path(arguments.fixed), given, arguments)
+    if arguments.output is None:
+        raise InputError("give -o DIR, the folder for the result")
+    return finish(register(arguments.fixed, arguments.moving, **given), arguments.output, arguments)
 
 
-def finish(result: Result, folder: Path, *, as_json: bool, **more: Any) -> int:
+def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> int:
+    folder = path.parent if path.name == RESULT else path
+    if not (folder / RESULT).is_file():
+        raise InputError(f"{path}: is no result's folder; give one, or two images")
+    earlier, masks = load(folder), result_folder.masks_of(folder)
+    given = over_settings(given.pop("settings", None), given)
+    # A metric and a model are chosen for their method.
+    kept = {"scale", "rotation", *result_folder.MASKS, *(() if "method" in given else KEYS)} - {*given}
+    settings = {key: value for key, value in earlier.settings.items() if key in kept}
+    refuse_code(settings, folder / RESULT)
+    settings |= {key: str(found) for key, (found, _) in masks.items() if key in kept}
+    result = register(earlier.fixed.image, earlier.moving.image, settings=settings, **given)
+    sides = {side: replace(getattr(earlier, side), retinal=getattr(result, side).retinal) for side in SIDES}
+    typed = {str(found): text for found, text in masks.values()}
+    output = arguments.output or folder
+    return finish(replace(result, **sides), output, arguments, lambda path: typed.get(path, path))
+
+
+def finish(
+    result: Result,
+    folder: Path,
+    arguments: argparse.Namespace,
+    as_typed: Callable[[str], str] = str,
+    **more: Any,
+) -> int:
     """Save a result, print its summary with `more` in the JSON, and give the exit status."""
-    files = result.save(folder)
-    if as_json:
-        print(json.dumps(summary(result) | more | {"files": [str(path) for path in files]}, indent=1))
+    before = [each.path for each in followers(folder)]
+    files = save(result, folder, report=True, overwrite=arguments.overwrite, as_typed=as_typed)
+    if arguments.json:
+        print(
+            json.dumps(
+                result_folder.summary(result) | more | {"files": [str(path) for path in files]}, indent=1
+            )
+        )
     else:
         print(f"{result.status.upper()} (confidence {result.confidence:.2f})")
         print(textwrap.fill(result.reason, 100))
@@ -52,4 +102,23 @@ def finish(result: Result, folder: Path, *, as_json: bool, **more: Any) -> int:
         # Not every console has the micro sign.
         print(f"Error (95%): {result.error_summary}".replace("\N{MICRO SIGN}", "u"))
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
+    _relist(folder)
+    if gone := [str(path.relative_to(folder)) for path in before if not path.exists()]:
+        _say(f"removed what was made by the earlier map, as listed in {', '.join(gone)}")
     return TRUSTED if result.status == "ok" else DOUBTFUL
+
+
+def _relist(folder: Path) -> None:
+    if not result_folder.is_in_cohort(folder):
+        return
+    from itk_retina.batch.listing import relist
+
+    try:
+        if listing := relist(folder):
+            _say(f"updated the batch's summary and index. {listing.grades.notice}".strip())
+    except InputError as error:
+        _say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")
+
+
+def _say(line: str) -> None:
+    print(f"itk-retina: {line}", file=sys.stderr)

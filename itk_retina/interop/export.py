@@ -15,6 +15,7 @@ from itk_retina.interop.elastix.export import for_elastix
 from itk_retina.interop.points import read_points, write_points
 from itk_retina.interop.slicer.export import for_slicer
 from itk_retina.io.folder import OutputFolder
+from itk_retina.io.followers import write_follower
 from itk_retina.io.points import PointSet
 from itk_retina.transforms.lattice import lattice, spread
 
@@ -26,7 +27,15 @@ TARGETS = get_args(Target)
 FOLDER = OutputFolder("export", "export.json")
 
 
-def export(result: "Result", folder: Path, to: str, points: Any = None, on: str = "moving") -> list[Path]:
+def export(
+    result: "Result",
+    folder: Path,
+    to: str,
+    points: Any = None,
+    on: str = "moving",
+    *,
+    overwrite: bool = False,
+) -> list[Path]:
     """Write the files for one of `TARGETS`, and return their paths.
 
     `points`, a file or an array of pixels, lie `on` one image and are written for both. Without them, a few
@@ -39,9 +48,8 @@ def export(result: "Result", folder: Path, to: str, points: Any = None, on: str 
         name = f"{side}_points" + (".txt" if to == "elastix" else ".mrk.json")
         writers[name] = partial(write_points, points=found, geometry=getattr(result, side).geometry)
     verdict = {"status": result.status, "confidence": result.confidence, "reason": result.reason}
-    return FOLDER.write(
-        folder, writers, lambda _: {"to": to, **verdict}, [result.fixed.path, result.moving.path, points]
-    )
+    keys = {"to": to, **verdict}
+    return write_follower(FOLDER, folder, result, writers, lambda _: keys, [points], overwrite=overwrite)
 
 
 def _on_both(result: "Result", given: Any, on: str) -> dict[str, PointSet]:

@@ -1,21 +1,25 @@
-"""The one owner of output folders: only what an earlier run of ours wrote is ever replaced."""
+"""The one owner of outputs, and its one rule.
 
-import json
+We replace only what we wrote, for the same inputs, and nobody has changed since, unless the user says to
+overwrite. Not even then is an input replaced.
+"""
+
+import filecmp
+import itertools
 import os
-import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from itk_retina import __version__
-from itk_retina._util.atomic import UNFINISHED, make_folder, replacing, unwritable
+from itk_retina._util.atomic import make_folder, replacing, sweep, unfinished, unwritable
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
-from itk_retina.io.plain_json import write_json
-from itk_retina.io.source import checksum_of
+from itk_retina.io.images.files import files_of
+from itk_retina.io.images.request import Request
+from itk_retina.io.manifest import Manifest, has_contents, write_manifest
 
 Writer = Callable[[Path], Any]
 # Says whether a file that no manifest lists is one of ours.
@@ -25,126 +29,171 @@ Recogniser = Callable[[Path], bool]
 _HEAD_CHARACTERS = 500
 
 
-class _Manifest(msgspec.Struct):
-    format: str = ""
-    files: list[str] = []
-    checksums: dict[str, str] = {}
-    # All of the file, with the keys of its own kind.
-    stored: dict[str, Any] = {}
+class WouldOverwrite(InputError):
+    """A file is in the way that only `overwrite` may replace."""
+
+    def __init__(self, path: PathLike, problem: str) -> None:
+        super().__init__(path, problem)
+
+    def __str__(self) -> str:
+        advice = "move it, write elsewhere, or say --overwrite (in Python, overwrite=True)"
+        return f"{self.args[0]}: {self.args[1]}; {advice}"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What an output is made from.
+
+    Attributes:
+        identities: text that stands for each image or pair. An earlier output had the same inputs if all of
+            its own are among these and `aliases`.
+        paths: the files that are read. Those that are no paths do not count.
+        aliases: other identities of the same things.
+    """
+
+    identities: Sequence[str] = ()
+    paths: Collection[Any] = ()
+    aliases: Sequence[str] = ()
+
+    def cover(self, earlier: Manifest) -> bool:
+        return Counter(earlier.made_from) <= Counter([*self.identities, *self.aliases])
 
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """A kind of output, such as a "result", and how its files are told from the user's own.
+    """A kind of output, such as a "result", whose files are listed in the JSON `manifest` beside them.
 
-    A file is ours if the JSON `manifest` beside it lists it, or if the recogniser for its name accepts it.
-    With `keeps_edits`, the manifest holds checksums, and a file that was changed since is not replaced.
+    Attributes:
+        recognisers: by name, for the files of the first release where that wrote no manifest.
     """
 
     kind: str
-    manifest: str = ""
+    manifest: str
     recognisers: Mapping[str, Recogniser] = field(default_factory=dict)
-    keeps_edits: bool = False
 
-    @property
-    def format(self) -> str:
-        return f"itk-retina {self.kind}"
+    def read(self, folder: Path) -> Manifest | None:
+        """What an earlier run of this kind wrote there."""
+        found = Manifest.read(folder / self.manifest)
+        return found if found and found.kind == self.kind else None
 
     def files_in(self, folder: Path) -> set[str]:
         """The names that an earlier run lists, or one that was killed while its files were moved."""
-        if not self.manifest:
-            return set()
-        names: set[str] = set()
-        for path in (folder / self.manifest, *folder.glob(f"{UNFINISHED}*/{self.manifest}")):
-            if found := self._read(path):
-                names |= {*found.files, *[self.manifest] * (path.parent == folder)}
-        return _plain_files(folder, names)
+        names = {name for found in self._manifests(folder) for name in found.files}
+        names |= {self.manifest} if self.read(folder) else set()
+        return {name for name in names if os.path.isfile(folder / name)}  # noqa: PTH113 (Path's raises on a long name)
 
-    def check(self, folder: Path, names: Iterable[str], inputs: Collection[Any] = ()) -> set[str]:
-        """Refuse to write these names over anything but our own files, and give those of an earlier run.
+    def is_whole(self, folder: Path) -> bool:
+        """Whether the last run finished, and none of its files has gone since."""
+        found = self._manifests(folder)
+        return len(found) == 1 and found[0].path.parent == folder and found[0].is_whole()
 
-        Those of the `inputs` that are paths are never replaced, though an earlier run wrote them.
-        """
-        earlier = self.files_in(folder)
-        found = self._read(folder / self.manifest) if self.keeps_edits else None
-        for name in sorted({*names, *earlier}):
-            refuse_inputs(path := folder / name, inputs)
-            if name not in earlier and os.path.lexists(path) and not self._recognises(path):
-                problem = f"is not from an earlier {self.kind}, and this one would overwrite it"
-            elif found and name in earlier and name in found.files and not _matches(path, found):
-                problem = "was changed after it was written and would be replaced"
-            else:
-                continue
-            raise InputError(f"{path}: {problem}; move it or choose another folder")
-        return earlier
+    def check(self, folder: Path, names: Iterable[str], inputs: Inputs, *, overwrite: bool = False) -> None:
+        """Refuse, by the rule, to write these names and to remove the other files of an earlier run."""
+        manifests, earlier = self._manifests(folder), self.files_in(folder)
+        paths = [folder / name for name in sorted({*names, self.manifest, *earlier})]
+        for path in paths:
+            _check_replaceable(path, inputs.paths)
+        if overwrite:
+            return
+        if earlier and not all(map(inputs.cover, manifests)):
+            raise WouldOverwrite(folder, f"holds the {self.kind} of other inputs, which this would replace")
+        for path in filter(has_contents, paths):
+            if not self._is_unchanged(path, manifests):
+                raise WouldOverwrite(
+                    path,
+                    "was changed after it was written, and would be replaced"
+                    if path.name in earlier
+                    else f"is not from an earlier {self.kind}, and this one would overwrite it",
+                )
 
-    def claim(self, folder: Path, inputs: Collection[Any] = ()) -> None:
-        """Find out now, and not after hours, whether the files of `recognisers` can be written."""
-        try:
-            make_folder(folder)
-        except OSError as error:
-            raise unwritable(folder, error) from error
-        self.check(folder, self.recognisers, inputs)
-        _sweep(folder)
+    def claim(self, folder: Path, names: Iterable[str], inputs: Inputs, *, overwrite: bool = False) -> None:
+        """Find out now, and not after hours, whether these files can be written."""
+        _make(folder)
+        self.check(folder, names, inputs, overwrite=overwrite)
 
     def write(
         self,
         folder: Path,
         writers: Mapping[str, Writer],
         describe: Callable[[Path], Mapping[str, Any]],
-        inputs: Collection[Any] = (),
+        inputs: Inputs,
+        *,
+        overwrite: bool = False,
+        outdated: Sequence[Manifest] = (),
     ) -> list[Path]:
         """Write files by name, then the manifest with what `describe` says of the folder that holds them.
 
-        All are written before any is moved into place, and the other files of an earlier run then go.
+        All are written before any is moved into place. The other files of an earlier run then go, and so
+        do the `outdated` outputs, under the same rule.
         """
-        names = [*writers, self.manifest]
-        earlier = self.check(folder, names, inputs)
+
+        def check(names: Iterable[str]) -> None:
+            self.check(folder, names, inputs, overwrite=overwrite)
+            for each in outdated:
+                OutputFolder(each.kind, each.path.name).check(
+                    each.path.parent, [], inputs, overwrite=overwrite
+                )
+
+        check(writers)
         with replacing(folder / self.manifest) as temporary:
             for name, write in writers.items():
                 write(temporary.with_name(name))
-            stored = {"format": self.format, "itk_retina": __version__, **describe(temporary.parent)}
-            if self.keeps_edits:
-                stored["checksums"] = {name: checksum_of(temporary.with_name(name)) for name in writers}
-            write_json(temporary, stored | {"files": [*writers]})
-        for name in earlier.difference(names):
-            (folder / name).unlink(missing_ok=True)
-        _sweep(folder)
-        return [folder / name for name in names]
+            # A header's writer adds its data file.
+            names = [*dict.fromkeys([*writers, *os.listdir(temporary.parent)])]  # noqa: PTH208
+            keys = {**describe(temporary.parent), "made_from": [*inputs.identities]}
+            check(names)  # again, since another process may have written meanwhile
+            earlier = self.files_in(folder).difference(names, [self.manifest])
+            write_manifest(temporary, self.kind, names, keys)
+            for each in outdated:
+                _remove(each, folder, keep_drawn=inputs.cover(each))
+            for name in earlier:
+                (folder / name).unlink(missing_ok=True)
+        sweep(folder / self.manifest)
+        return [folder / name for name in (*names, self.manifest)]
 
-    def intact(self, folder: Path, fingerprint: str) -> dict[str, Any]:
-        """The manifest, if it has this `fingerprint` and its checksums all still match; else nothing."""
-        found = self._read(folder / self.manifest)
-        if not found or not found.checksums or found.stored.get("fingerprint") != fingerprint:
-            return {}
-        return found.stored if all(_matches(folder / name, found) for name in found.checksums) else {}
+    def withdraw(self, folder: Path) -> None:
+        """Delete its files that nobody has changed, since they are about to be wrong. The manifest stays."""
+        if found := self.read(folder):
+            for path in filter(found.vouches_for, (folder / name for name in found.files)):
+                path.unlink(missing_ok=True)
 
-    def discard(self, folder: Path) -> None:
-        """Delete the files that the manifest has checksums for."""
-        if found := self._read(folder / self.manifest):
-            for name in _plain_files(folder, found.checksums):
-                (folder / name).unlink()
+    def _manifests(self, folder: Path) -> list[Manifest]:
+        places = [folder, *unfinished(folder / self.manifest)]
+        return [found for place in places if (found := self.read(place))]
 
-    def _read(self, path: Path) -> _Manifest | None:
-        """A manifest of this kind. None if it is missing or damaged."""
-        try:
-            stored = msgspec.convert(json.loads(path.read_bytes()) if path.is_file() else {}, dict)
-            if isinstance(stored.get("files"), dict):  # the first release's batch.json
-                stored |= {"format": "itk-retina batch", "files": [], "checksums": stored["files"]}
-            manifest = msgspec.convert(stored | {"stored": stored}, _Manifest)
-        except (OSError, ValueError, RecursionError):
-            return None
-        return manifest if manifest.format == self.format else None
-
-    def _recognises(self, path: Path) -> bool:
+    def _is_unchanged(self, path: Path, manifests: Sequence[Manifest]) -> bool:
+        if manifests:
+            return any(found.vouches_for(path) for found in manifests)
         try:
             return path.name in self.recognisers and self.recognisers[path.name](path)
         except OSError as error:
             raise unwritable(path, error) from error
 
 
+def write_file(path: Path, write: Writer, inputs: Collection[Any] = (), *, overwrite: bool = False) -> None:
+    """The rule for a file with no manifest, and any that `write` puts beside it.
+
+    We wrote it, for the same inputs, and nobody has changed it, exactly if it equals the new one.
+    """
+    _check_replaceable(path, inputs)
+    with replacing(path) as temporary:
+        write(temporary)
+        for new in sorted(temporary.parent.iterdir()):
+            _check_replaceable(old := path.with_name(new.name), inputs)
+            if has_contents(old) and not overwrite and not filecmp.cmp(old, new, shallow=False):
+                raise WouldOverwrite(old, "exists with other contents, and this would overwrite it")
+
+
+def claim_file(path: Path, inputs: Collection[Any] = (), *, overwrite: bool = False) -> None:
+    """Find out now, and not after hours, that `write_file` will not refuse."""
+    _make(path.parent)
+    _check_replaceable(path, inputs)
+    if has_contents(path) and not overwrite:
+        raise WouldOverwrite(path, "exists, and this would overwrite it")
+
+
 def headed(*words: str) -> Recogniser:
-    """Knows a file by these words near its start, which a spreadsheet keeps in any of its dialects."""
+    """Knows a file by these words near its start."""
 
     def recognises(path: Path) -> bool:
         with path.open(encoding="utf-8", errors="replace") as file:
@@ -154,39 +203,51 @@ def headed(*words: str) -> Recogniser:
     return recognises
 
 
-def claim_file(path: PathLike, kind: str, recogniser: Recogniser) -> None:
-    """`OutputFolder.claim` for one file."""
-    OutputFolder(kind, recognisers={Path(path).name: recogniser}).claim(Path(path).parent)
-
-
 def refuse_inputs(output: Path, inputs: Collection[Any]) -> None:
-    """Refuse an output that is one of the `inputs` under any name, or takes the place of a missing one.
-
-    Inputs that are no paths do not count.
-    """
-    if any(isinstance(each, str | os.PathLike) and _same_file(output, each) for each in inputs):
+    """Refuse an output that is a file of the `inputs` under any name, or takes the place of a missing one."""
+    if any(same_file(output, each) for given in inputs for each in _files_read(given)):
         raise InputError(f"{output}: is one of the inputs, and this would overwrite it; write elsewhere")
 
 
-def _same_file(first: Path, second: PathLike) -> bool:
+def same_file(first: PathLike, second: PathLike) -> bool:
     try:
-        return os.path.realpath(first) == os.path.realpath(second) or first.samefile(second)
+        return os.path.realpath(first) == os.path.realpath(second) or Path(first).samefile(second)
     except (OSError, ValueError):
         return False
 
 
-def _plain_files(folder: Path, names: Iterable[str]) -> set[str]:
-    """Whatever a manifest says, it cannot reach out of its folder."""
-    return {name for name in names if Path(name).name == name and os.path.isfile(folder / name)}  # noqa: PTH113 (Path's raises on a long name)
+def free_name(path: Path) -> Path:
+    """The path, or else the first of 2_name, 3_name, ... that is not taken."""
+    numbered = (path.with_name(f"{number}_{path.name}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
-def _matches(path: Path, manifest: _Manifest) -> bool:
+def _files_read(given: Any) -> list[Path]:
+    with suppress(OSError, ValueError):
+        if isinstance(given, str | os.PathLike):
+            return [path := Request.parse(given).path, *files_of(path)]
+    return []
+
+
+def _check_replaceable(path: Path, inputs: Collection[Any]) -> None:
+    refuse_inputs(path, inputs)
+    if os.path.lexists(path) and not os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"{path}: is a folder, a device or a broken link, not a file; write elsewhere")
+
+
+def _make(folder: Path) -> None:
     try:
-        return checksum_of(path) == manifest.checksums.get(path.name)
-    except (OSError, ValueError):
-        return False
+        make_folder(folder)
+    except OSError as error:
+        raise unwritable(folder, error) from error
 
 
-def _sweep(folder: Path) -> None:
-    for left in folder.glob(f"{UNFINISHED}*"):
-        shutil.rmtree(left, ignore_errors=True)
+def _remove(output: Manifest, home: Path, *, keep_drawn: bool) -> None:
+    """A drawing on one image is as true under any map, so it moves to `home`."""
+    for name in output.names:
+        path = output.path.with_name(name)
+        if keep_drawn and name in output.drawn and path.exists():
+            path.rename(free_name(home / f"drawn_{name}"))
+        path.unlink(missing_ok=True)
+    with suppress(OSError):  # it holds other files
+        output.path.parent.rmdir()

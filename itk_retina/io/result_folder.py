@@ -1,14 +1,16 @@
 """A result's folder: result.json, and the files beside it."""
 
+import itertools
 import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, astuple, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,10 +22,13 @@ from itk_retina.error_field import ErrorField, rounded_up
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Eye
-from itk_retina.io.folder import OutputFolder, Writer
+from itk_retina.io.folder import Inputs, OutputFolder, Writer
+from itk_retina.io.followers import RESULT, followers, images_of, still_follows
+from itk_retina.io.images.files import checksum_of, has_checksum
+from itk_retina.io.place import Place
 from itk_retina.io.images.request import MAX_VOXELS
 from itk_retina.io.images.write import default_suffix, write_image
-from itk_retina.io.source import Source, checksum_of
+from itk_retina.io.source import Source
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import spread
 from itk_retina.verdict import Status, Verdict, Window
@@ -33,20 +38,21 @@ if TYPE_CHECKING:
 
     from itk_retina.result import Result
 
-RESULT = "result.json"
 FOLDER = OutputFolder("result", RESULT)
-FORMAT_VERSION = 2
+FORMAT, FORMAT_VERSION = "itk-retina result", 2
+# Stands beside the folders of a batch's results.
+COHORT = "cohort.json"
+# The settings that may name a file.
+MASKS = ("fixed_mask", "moving_mask")
+PAIR_FILES = (*MASKS, "landmarks", "start")
 # No map that a search can find, even a failed one, sends a corner this far.
 _FARTHEST_PX = 1e15
 
-_PathText = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 
-
-class _StoredSource(msgspec.Struct):
-    path: _PathText
-    relative_path: _PathText | None
+class _StoredSource(Place, kw_only=True):
     part: str | None
     checksum: str | None
+    identity: str | None = None
     eye: Eye | None
     retinal: bool
     geometry: Geometry
@@ -76,9 +82,32 @@ class _StoredResult(msgspec.Struct):
     errors: _StoredErrors | None = None
 
 
-def save(result: "Result", folder: Path, more: Mapping[str, Writer]) -> list[Path]:
-    """Write result.json, transform.h5, the registered image and `more` files by name."""
-    earlier = {(folder / name).resolve() for name in FOLDER.files_in(folder)}
+class _Fields(NamedTuple):
+    """Those of a `Result`."""
+
+    fixed: Source
+    moving: Source
+    map: Transform
+    model: str
+    verdict: Verdict
+    settings: dict[str, Any]
+    seconds: float
+
+
+def save(
+    result: "Result",
+    folder: Path,
+    more: Mapping[str, Writer],
+    *,
+    overwrite: bool = False,
+    as_typed: Callable[[str], str] = str,
+    keys: Mapping[str, Any] = {},
+) -> list[Path]:
+    """Write result.json with further `keys`, transform.h5, the registered image and `more` files by name.
+
+    `as_typed` gives what the user typed for a path that was made absolute on the way to `register`.
+    """
+    replaced = [folder / name for name in FOLDER.files_in(folder)]
     registered = result.warp(result.moving.image)
     writers: dict[str, Writer] = {
         "transform.h5": partial(write_transform, result.transform),
@@ -87,35 +116,57 @@ def save(result: "Result", folder: Path, more: Mapping[str, Writer]) -> list[Pat
     }
     sources, copies = dict(zip(SIDES, (result.fixed, result.moving), strict=True)), {}
     for side, source in sources.items():
-        # An image with no file of its own, or one that this result is about to replace, is kept here.
-        if source.path is None or source.path in earlier:
+        # An image that no file holds, or will hold after this, is kept here.
+        if source.file_checksum is None or any(map(source.is_file, replaced)):
             copies[side] = side + default_suffix(source.image)
             writers[copies[side]] = partial(write_image, source.image)
+    named = {key: path for key in PAIR_FILES if isinstance(path := result.settings.get(key), str)}
+    masks = {key: path for key, path in named.items() if key in MASKS and os.path.lexists(path)}
 
     def describe(ready: Path) -> dict[str, Any]:
+        stored = {
+            side: _stored_copy(source, ready / copies[side])
+            if side in copies
+            else _stored(source, folder, as_typed)
+            for side, source in sources.items()
+        }
+        places = {key: Place.of(Path(path).absolute(), as_typed(path), folder) for key, path in masks.items()}
         return {
             "format_version": FORMAT_VERSION,
             **summary(result),
-            **{
-                side: msgspec.to_builtins(
-                    _stored(source, folder, ready / copies[side] if side in copies else None)
-                )
-                for side, source in sources.items()
-            },
+            "settings": result.settings | {key: as_typed(path) for key, path in named.items()},
+            **msgspec.to_builtins(stored | {"masks": places}),
             "map": result.map.to_dict(),
             "windows": [astuple(window) for window in result.verdict.windows],
             "errors": msgspec.to_builtins(_stored_errors(result.verdict.errors)),
+            **keys,
         }
 
-    return FOLDER.write(folder, writers, describe)
+    read_from = [*masks.values(), *(source.path for side, source in sources.items() if side not in copies)]
+    inputs = Inputs(images_of(result), read_from, _aliases(result, folder))
+    outdated = [each for each in followers(folder) if not still_follows(each, result)]
+    return FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
 
 
-def read(path: Path) -> tuple[Source, Source, Transform, str, Verdict, dict[str, Any], float]:
+def is_in_cohort(folder: Path) -> bool:
+    return (folder.resolve().parent / COHORT).is_file()
+
+
+def masks_of(folder: Path) -> dict[str, tuple[Path, str]]:
+    """By keyword, where each mask of the result in `folder` is now, and its path as it was given."""
+    own = FOLDER.read(folder)
+    with suppress(ValueError):
+        places = msgspec.convert(own.stored.get("masks", {}) if own else {}, dict[str, Place])
+        return {key: (places[key].candidates(folder)[0], places[key].path) for key in MASKS if key in places}
+    return {}
+
+
+def read(path: Path) -> _Fields:
     """The fields of a `Result`, from its folder or its result.json."""
     path = path / RESULT if path.is_dir() else path
     try:
         plain = json.loads(path.read_bytes())
-        if plain["format"] != FOLDER.format:
+        if plain["format"] != FORMAT:
             raise ValueError("it is another program's")
         if plain["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: was written by a newer itk-retina; upgrade to open it")
@@ -136,7 +187,7 @@ def read(path: Path) -> tuple[Source, Source, Transform, str, Verdict, dict[str,
         raise InputError(f"{path}: is damaged or not a result of itk-retina ({cause})") from error
     windows = tuple(Window(*window) for window in stored.windows)
     verdict = Verdict(stored.status, stored.confidence, stored.reason, stored.figures, windows, errors)
-    return fixed, moving, transform, stored.model, verdict, stored.settings, stored.seconds
+    return _Fields(fixed, moving, transform, stored.model, verdict, stored.settings, stored.seconds)
 
 
 def summary(result: "Result") -> dict[str, Any]:
@@ -172,26 +223,51 @@ def _from_version_1(plain: dict[str, Any]) -> dict[str, Any]:
     return plain | sides | {"map": {"kind": "map"} | plain["map"]}
 
 
-def _stored(source: Source, folder: Path, copy: Path | None) -> _StoredSource:
-    place = folder.resolve()
-    path = place / copy.name if copy else source.path
-    assert path is not None
+def _aliases(result: "Result", folder: Path) -> list[str]:
+    """The identities of an earlier result's images, if they are these and only came in another way."""
+    with suppress(InputError):
+        earlier = read(folder / RESULT)
+        for fixed, moving in itertools.permutations([result.fixed, result.moving]):
+            if earlier.fixed.is_same_image(fixed) and earlier.moving.is_same_image(moving):
+                return [earlier.fixed.identity, earlier.moving.identity]
+    return []
+
+
+def _stored(source: Source, folder: Path, as_typed: Callable[[str], str]) -> _StoredSource:
+    assert source.path is not None
+    place = Place.of(source.path, as_typed(source.given or source.path.name), folder)
+    return _described(source, place, source.part, source.file_checksum)
+
+
+def _stored_copy(source: Source, copy: Path) -> _StoredSource:
+    return _described(source, Place(path=copy.name, relative_path=copy.name), None, checksum_of([copy]))
+
+
+def _described(source: Source, place: Place, part: str | None, checksum: str | None) -> _StoredSource:
     return _StoredSource(
-        str(path),
-        Path(os.path.relpath(path, place)).as_posix() if path.anchor == place.anchor else None,
-        None if copy else source.part,
-        checksum_of(copy or path) if copy or source.checksum is None else source.checksum,
-        source.eye,
-        source.retinal,
-        source.geometry,
+        **msgspec.structs.asdict(place),
+        part=part,
+        checksum=checksum,
+        identity=source.identity,
+        eye=source.eye,
+        retinal=source.retinal,
+        geometry=source.geometry,
     )
 
 
 def _source(stored: _StoredSource, folder: Path) -> Source:
-    # The folder may have moved together with its images, or alone.
-    beside = folder / (stored.relative_path or stored.path)
-    path = beside.resolve() if os.path.lexists(beside) else Path(stored.path)
-    return Source(stored.geometry, stored.eye, path, stored.part, stored.checksum, stored.retinal)
+    paths = stored.candidates(folder)
+    right = (each for each in paths if paths[1:] and has_checksum(each, stored.checksum or ""))
+    return Source(
+        stored.geometry,
+        stored.eye,
+        next(right, paths[0]),
+        stored.part,
+        stored.checksum,
+        stored.retinal,
+        given=stored.path,
+        saved_identity=stored.identity,
+    )
 
 
 def _stored_errors(errors: ErrorField | None) -> _StoredErrors | None:

@@ -1,6 +1,7 @@
 """What a result remembers of each image: its geometry, and its pixels or the way back to them."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ import numpy as np
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Eye, Image
+from itk_retina.io.folder import same_file
+from itk_retina.io.images.files import checksum_of, files_of, has_checksum, identity_of, state_of
 from itk_retina.io.images.read import read_image
 
 
@@ -24,6 +27,8 @@ class Source:
         checksum: the SHA-256 that the file had when the result was saved, and must still have.
         retinal: whether the method took it for a retinal image, of which only the field of view counts.
         held: the image itself, for as long as the result has not been through a file.
+        given: the path as the user typed it, which is all of it that may be written anywhere.
+        saved_identity: the `identity` that it had when the result was saved.
     """
 
     geometry: Geometry
@@ -33,31 +38,51 @@ class Source:
     checksum: str | None = None
     retinal: bool = False
     held: Image | None = field(default=None, repr=False)
+    given: str | None = None
+    saved_identity: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, image: Image, *, retinal: bool = False) -> Self:
-        path = image.source and image.source.resolve()
-        return cls(image.geometry, image.eye, path, image.part, retinal=retinal, held=image)
+        path, given = (image.source.absolute(), str(image.source)) if image.source else (None, None)
+        return cls(image.geometry, image.eye, path, image.part, retinal=retinal, held=image, given=given)
 
     @property
     def name(self) -> str | None:
         """The file's name without its folders, and with its part: all that a page may say of it."""
-        return self.path and self.path.name + (f"#{self.part}" if self.part else "")
+        if self.path is None:
+            return None
+        return (Path(self.given or self.path).name or ".") + (f"#{self.part}" if self.part else "")
+
+    @cached_property
+    def file_checksum(self) -> str | None:
+        """That of the file which the pixels came from. None if there is none, or it holds others by now."""
+        if self.held is None or self.path is None:
+            return self.checksum
+        with suppress(OSError, InputError):
+            found = checksum_of(files_of(self.path))
+            if state_of(self.path) == self.held.source_state:
+                return found
+            if _same_pixels(now := read_image(self.path, self.part), self.held):
+                return found if now.geometry == self.geometry else None
+        return None
 
     @cached_property
     def identity(self) -> str:
-        """Sixteen hexadecimal digits that stand for this image, wherever it lies and under any name."""
-        contents = self.checksum or (self.path and checksum_of(self.path))
-        contents = contents or hashlib.sha256(np.ascontiguousarray(self.image.pixels).data).hexdigest()
-        return hashlib.sha256(f"{contents}#{self.part or ''}".encode()).hexdigest()[:16]
+        """Stands for this image, wherever it lies and under any name. It is the same after `load`."""
+        if self.saved_identity:
+            return self.saved_identity
+        if self.file_checksum:
+            return identity_of(self.file_checksum, self.part)
+        return identity_of(hashlib.sha256(np.ascontiguousarray(self.image.pixels).data).hexdigest(), None)
+
+    def is_file(self, path: Path) -> bool:
+        return self.path is not None and same_file(self.path, path)
 
     def is_same_image(self, other: "Source") -> bool:
-        """By their checksums if those agree, so that loaded results need no file; else by their pixels."""
+        """By their identities if those agree, so that loaded results need no file; else by their pixels."""
         if self.geometry.size != other.geometry.size:
             return False
-        if self.checksum and (self.checksum, self.part) == (other.checksum, other.part):
-            return True
-        return np.array_equal(self.image.pixels, other.image.pixels, equal_nan=True)
+        return self.identity == other.identity or _same_pixels(self.image, other.image)
 
     @cached_property
     def image(self) -> Image:
@@ -65,16 +90,12 @@ class Source:
             return self.held
         assert self.path is not None
         image = read_image(self.path, self.part)
-        if image.geometry.size != self.geometry.size or self.checksum not in (None, checksum_of(self.path)):
+        changed = self.checksum is not None and not has_checksum(self.path, self.checksum)
+        if changed or image.geometry.size != self.geometry.size:
             raise InputError(f"{self.path}: has changed since it was registered; register it again")
         # A copy kept as a picture has lost these.
         return replace(image, geometry=self.geometry, eye=self.eye)
 
 
-def checksum_of(path: Path) -> str:
-    """The SHA-256 of a file, or of the files in a DICOM folder."""
-    digest = hashlib.sha256()
-    for each in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
-        with each.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()
+def _same_pixels(first: Image, second: Image) -> bool:
+    return np.array_equal(first.pixels, second.pixels, equal_nan=True)

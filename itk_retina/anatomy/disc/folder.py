@@ -11,6 +11,7 @@ from itk_retina.anatomy.disc.plot import tsnit_svg
 from itk_retina.images.image import Image
 from itk_retina.interop.points import write_points
 from itk_retina.io.folder import OutputFolder, Writer
+from itk_retina.io.followers import write_follower
 from itk_retina.io.images.write import default_suffix, write_image
 from itk_retina.io.points import PointSet, write_landmarks
 from itk_retina.io.tables import write_table
@@ -19,15 +20,18 @@ if TYPE_CHECKING:
     from itk_retina.anatomy.disc.measured import MeasuredDisc
 
 SUMMARY = "disc.json"
-FOLDER = OutputFolder("disc measurement", SUMMARY, keeps_edits=True)
+FOLDER = OutputFolder("disc measurement", SUMMARY)
 # Few enough to edit in Slicer, and enough to keep the shape.
 CONTROL_POINTS = 36
 
 
-def save(measured: "MeasuredDisc", folder: Path) -> list[Path]:
-    """Replace an earlier measurement in `folder`, unless one of its files was edited or is an input."""
-    return FOLDER.write(
-        folder, _writers(measured) if measured.sides else {}, lambda _: summary(measured), measured.inputs
+def save(measured: "MeasuredDisc", folder: Path, *, overwrite: bool) -> list[Path]:
+    writers = _writers(measured) if measured.sides else {}
+    drawn = [] if measured.disc else [f"{measured.outlined_on}_outline.mrk.json"]
+    drawn += [name for name in writers if name.endswith("second_outline.mrk.json")]
+    keys = summary(measured) | {"drawn": drawn}
+    return write_follower(
+        FOLDER, folder, measured.registration, writers, lambda _: keys, measured.inputs, overwrite=overwrite
     )
 
 

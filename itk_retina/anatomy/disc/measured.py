@@ -55,12 +55,12 @@ class MeasuredDisc:
         """`fixed` and `moving` by name; empty if no disc was found."""
         return {side: each for side in SIDES if (each := getattr(self, side))}
 
-    def save(self, folder: PathLike) -> list[Path]:
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
         """Write the tables, curves, masks and plot, and return their paths.
 
-        An earlier measurement in `folder` is replaced; no other file is, nor one that has been edited.
+        An unchanged measurement of the same images is replaced, and anything else only with `overwrite`.
         """
-        return disc_folder.save(self, Path(folder))
+        return disc_folder.save(self, Path(folder), overwrite=overwrite)
 
     def _repr_svg_(self) -> str:
         return tsnit_svg(self)

@@ -45,6 +45,15 @@ def checksum_of(files: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
+def has_checksum(path: Path, checksum: str) -> bool:
+    """Whether an image's files have it. The first release took a header's alone, without its data."""
+    try:
+        files = files_of(path)
+        return checksum == checksum_of(files) or (path in files[:-1] and checksum == checksum_of([path]))
+    except OSError:
+        return False
+
+
 def state_of(path: Path) -> int | None:
     """Changes when an image's files are replaced or written to, at no cost of reading; None if gone."""
     try:
@@ -52,3 +61,8 @@ def state_of(path: Path) -> int | None:
     except (OSError, ValueError):
         return None
     return hash(tuple((each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found))
+
+
+def identity_of(checksum: str, part: str | None) -> str:
+    """Sixteen hexadecimal digits that stand for an image, wherever it lies and under any name."""
+    return hashlib.sha256(f"{checksum}#{part or ''}".encode(errors="replace")).hexdigest()[:16]

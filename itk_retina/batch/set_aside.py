@@ -1,0 +1,50 @@
+"""A result that no longer fits its row is neither left in the pair's folder nor deleted, but set aside."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from itk_retina.batch.outcome import RECORD
+from itk_retina.io import result_folder
+from itk_retina.io.folder import free_name
+from itk_retina.io.followers import RESULT, followers
+
+SET_ASIDE = "set-aside"
+
+
+def set_aside(folder: Path) -> None:
+    """Move the result in a pair's folder, and all that follows it. The user's own files stay."""
+    record = RECORD.read(folder)
+    # Where result.json is damaged, the record still knows its files.
+    recorded = record.stored.get("result") if record else None
+    known = {*result_folder.FOLDER.files_in(folder), *(recorded if isinstance(recorded, dict) else ())}
+    paths = [each.path.with_name(name) for each in followers(folder) for name in each.names]
+    paths += [path for path in folder.iterdir() if path.name in known - {RESULT}]
+    _move([*paths, folder / RESULT], folder, free_name(_shelf(folder) / "result"))
+
+
+def bring_back(folder: Path, images: list[str]) -> None:
+    """Restore the latest result of these images that was set aside, if nothing is in its way."""
+    for place in sorted(_shelf(folder).glob("*"), key=lambda each: (len(each.name), each.name), reverse=True):
+        found = result_folder.FOLDER.read(place)
+        if found and sorted(found.made_from) == sorted(images):
+            paths = sorted(filter(Path.is_file, place.rglob("*")), key=lambda path: path.name == RESULT)
+            if not any((folder / path.relative_to(place)).exists() for path in paths):
+                _move(paths, place, folder)
+            return
+
+
+def _shelf(folder: Path) -> Path:
+    return folder.parent / SET_ASIDE / folder.name
+
+
+def _move(paths: list[Path], source: Path, target: Path) -> None:
+    for path in filter(Path.exists, paths):
+        moved = target / path.relative_to(source)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(moved)
+    emptied = {path.parent for path in paths} | {
+        each for each in source.parents[:2] if SET_ASIDE in each.parts[-2:]
+    }
+    for folder in sorted(emptied, reverse=True):
+        with suppress(OSError):  # it holds other files
+            folder.rmdir()

@@ -1,0 +1,79 @@
+"""Outputs that are made by a result's map, such as the disc's. They lie beside it only while they fit it."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
+from itk_retina.io.manifest import Manifest
+from itk_retina.transforms.lattice import spread
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
+
+RESULT = "result.json"
+# Two runs differ by their rounding, which changes no measurement.
+_SAME_MAP_PX = 0.02
+_PROBES_A_SIDE = {2: 6, 3: 4}
+
+
+def images_of(result: "Result") -> list[str]:
+    """The identities of the two images, which a result and all that follows it are made from."""
+    return [result.fixed.identity, result.moving.identity]
+
+
+def write_follower(
+    kind: OutputFolder,
+    folder: Path,
+    result: "Result",
+    writers: Mapping[str, Writer],
+    describe: Callable[[Path], Mapping[str, Any]],
+    paths: Collection[Any] = (),
+    *,
+    overwrite: bool = False,
+) -> list[Path]:
+    """`OutputFolder.write`, with a record of the alignment. `paths` are further files that were read."""
+    follows = {"status": result.status, "probes": _probes(result).round(3).tolist()}
+    inputs = Inputs(images_of(result), [result.fixed.path, result.moving.path, *paths])
+    return kind.write(
+        folder, writers, lambda ready: {**describe(ready), "follows": follows}, inputs, overwrite=overwrite
+    )
+
+
+def followers(folder: Path) -> list[Manifest]:
+    """All that lie in `folder`, and in the folders below it those that follow the result there."""
+    own = Manifest.read(folder / RESULT)
+    paths = [*folder.glob("*.json"), *folder.glob("*/*.json" if own else "disc/disc.json")]
+    found = [each for path in paths if _may_follow(path, folder) and (each := Manifest.read(path))]
+    return [
+        each
+        for each in found
+        if each.follows is not None
+        and (each.path.parent == folder or not own or Counter(each.made_from) <= Counter(own.made_from))
+    ]
+
+
+def still_follows(output: Manifest, result: "Result") -> bool:
+    """Whether it was made from these images, by this map and under this status."""
+    follows = output.follows or {}
+    if output.made_from != images_of(result) or follows.get("status") != result.status:
+        return False
+    with suppress(ValueError, TypeError, KeyError, OverflowError):
+        return bool(np.abs(np.array(follows["probes"], float) - _probes(result)).max() <= _SAME_MAP_PX)
+    return False
+
+
+def _probes(result: "Result") -> np.ndarray:
+    return result.map(spread(result.fixed.geometry.size, _PROBES_A_SIDE[result.map.ndim])).ravel()
+
+
+def _may_follow(path: Path, folder: Path) -> bool:
+    """Another result's folder is its own affair, and the user's JSON files may be too large to parse."""
+    with suppress(OSError):
+        if path.name != RESULT and (path.parent == folder or not path.with_name(RESULT).exists()):
+            return path.is_file() and (path.name == "batch.json" or headed('"itk-retina ')(path))
+    return False
