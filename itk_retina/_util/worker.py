@@ -7,53 +7,74 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import cloudpickle
 
 from itk_retina._util.log import showing_log
-from itk_retina.errors import InputError
+from itk_retina._util.memory import explained
+
+# A job and its item, each pickled.
+Order = tuple[bytes, bytes]
+
+_answers: BinaryIO | None = None
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Stands for the value of a job that raised an error or whose worker died."""
+    """Stands for the value of a job that raised an error, ran out of time or lost its worker."""
 
     reason: str
 
 
-def attempt(job: Callable[[Any], Any], item: Any) -> Any:
-    """The job's value or its `Failure`, computed on one thread since every core has a worker."""
-    import cv2
-
-    cv2.setNumThreads(1)
-    try:
-        return job(item)
-    except Exception as error:
-        return _failure(error)
+class Death(Failure):
+    """The worker died, which need not be the item's fault."""
 
 
-def _failure(error: Exception) -> Failure:
-    text = " ".join(str(error).split())
-    return Failure(text if isinstance(error, InputError) else f"stopped by {type(error).__name__}: {text}")
+class Unloadable(Failure):
+    """The worker could not unpickle the order, so no item will run."""
+
+
+def restart_clock() -> None:
+    """Within a job: what it has done so far does not count against its time limit."""
+    _send(None)
 
 
 def serve(verbose: bool) -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    global _answers
+    _answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a job prints must not mix with the answers
-    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders,), daemon=True).start()
     while True:
-        try:
-            with showing_log(verbose, f"worker {os.getpid()}: "):
-                answer = cloudpickle.dumps(attempt(*pickle.loads(orders.get())))
-        except Exception as error:
-            answer = cloudpickle.dumps(_failure(error))
-        pickle.dump(answer, answers)
-        answers.flush()
+        with showing_log(verbose, f"worker {os.getpid()}: "):
+            _send(_answer(orders.get()))
 
 
-def _listen(orders: "queue.SimpleQueue[bytes]") -> None:
+def _answer(order: Order) -> bytes:
+    """The job's value or its `Failure`, computed on one thread since every core has a worker."""
+    kind: type[Failure] = Unloadable
+    try:
+        import cv2
+
+        cv2.setNumThreads(1)
+        job: Callable[[Any], Any] = pickle.loads(order[0])
+        item, kind = pickle.loads(order[1]), Failure
+        restart_clock()
+        return cloudpickle.dumps(job(item))
+    except Exception as error:
+        reason = explained(error, "run again with fewer workers, or give each more")
+        text = " ".join(str(error).split())
+        return pickle.dumps(kind(reason or f"stopped by {type(error).__name__}: {text}"))
+
+
+def _send(answer: bytes | None) -> None:
+    if _answers:
+        pickle.dump(answer, _answers)
+        _answers.flush()
+
+
+def _listen(orders: "queue.SimpleQueue[Order]") -> None:
     try:
         while True:
             orders.put(pickle.load(sys.stdin.buffer))

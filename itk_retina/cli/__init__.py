@@ -5,11 +5,11 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from itk_retina import __version__
 from itk_retina._util.log import showing_log
-from itk_retina.errors import InputError
+from itk_retina._util.memory import explained
 
 TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
 
@@ -43,8 +43,37 @@ def add_verbose(parser: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else [str(word) for word in argv]
+    return exit_status(lambda: _run(words))
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    """Run a command. What is no fault of the program ends it with one line, and no traceback."""
     escape_unprintable()
-    argv = sys.argv[1:] if argv is None else [str(word) for word in argv]
+    try:
+        status = command()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    except Exception as error:
+        if (line := explained(error, "free some, ask for more, or crop or shrink the images")) is None:
+            raise
+        say(line)
+        return BAD_INPUT
+
+
+def say(line: str) -> None:
+    """Tell the user something that is no part of a command's output."""
+    print(f"itk-retina: {line}", file=sys.stderr)
+
+
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="itk-retina",
         description="Multimodal image registration for the eye. Research software, not a medical device.",
@@ -65,18 +94,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.configure(command)
             add_verbose(command)
     arguments = parser.parse_args(argv)
-    try:
-        with showing_log("verbose" in arguments):
-            status = arguments.run(arguments)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
-    except InputError as error:
-        print(f"itk-retina: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        print("itk-retina: interrupted", file=sys.stderr)
-        return INTERRUPTED
+    with showing_log("verbose" in arguments):
+        return arguments.run(arguments)

@@ -19,6 +19,7 @@ from itk_retina.batch.index import tally
 from itk_retina.batch.pairs import INDEX, SUMMARY
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_settings, settings_from
+from itk_retina.cli.worker_options import add_workers
 
 # Enough to show a mistake that every row shares; the CSV file has them all.
 _ERRORS_SHOWN = 5
@@ -34,16 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-report", action="store_true", help="write no report.html for each pair")
     add_workers(parser)
     add_settings(parser)
-
-
-def add_workers(parser: argparse.ArgumentParser) -> None:
-    """The options `workers`, `scheduler` and `progress` of `run_jobs`."""
-    group = parser.add_argument_group("where to run")
-    group.add_argument("-j", "--workers", metavar="N", type=int, help="processes (default: one a core)")
-    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
-    group.add_argument(
-        "--progress", action=argparse.BooleanOptionalAction, help="show a bar (default: on a terminal)"
-    )
 
 
 def print_errors(errors: Sequence[Any]) -> None:

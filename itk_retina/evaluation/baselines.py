@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from itk_retina._util.memory import is_out_of_memory
 from itk_retina._util.options import Checked, within
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
@@ -165,6 +166,8 @@ class SimpleItk(_Toolkit):
         try:
             method.Execute(*(Image(side.pixels[0], side.geometry).to_sitk() for side in (fixed, moving)))
         except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
             raise Diverged("SimpleITK lost the overlap, or found no contrast in it") from error
         return transform
 
@@ -213,6 +216,8 @@ class Ants(_Toolkit):
                         random_seed=SEED,
                     )["fwdtransforms"]
                 except RuntimeError as error:
+                    if is_out_of_memory(error):
+                        raise
                     raise Diverged("ANTs lost the overlap, or found no contrast in it") from error
             return as_map(found, fixed.geometry, moving.geometry, self.name, TABLE_POINTS)
 

@@ -77,6 +77,13 @@ PAIR_KEYS = ("fixed_mask", "moving_mask", *START_KEYS)
 IN_MEMORY = "given in memory"
 
 
+def sendable(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked keywords with the options inside their method, which holds no ITK object and so pickles."""
+    return {key: keywords[key] for key in KEYS if key in keywords} | {
+        "method": Settings.of(**keywords).method
+    }
+
+
 def inverted_settings(recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A result's settings for its images exchanged. A start and landmarks run one way, so they go."""
     other = {"fixed_mask": "moving_mask", "moving_mask": "fixed_mask"}

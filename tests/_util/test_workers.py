@@ -1,14 +1,14 @@
 import os
+import re
 import signal
-import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
-from itk_retina._util import workers
-from itk_retina._util.worker import Failure
+from itk_retina._util.worker import Failure, restart_clock
 from itk_retina._util.workers import run_jobs
 from itk_retina.errors import InputError
 
@@ -66,29 +66,67 @@ def test_a_script_needs_no_main_guard_and_leaves_no_worker_behind(tmp_path, endi
         assert b"busy\n" not in script.communicate(timeout=30)[1]
 
 
-def test_on_dask_a_worker_lost_midway_costs_nothing_and_a_deadly_item_only_itself(cluster, tmp_path):
+def test_a_hang_is_stopped_even_in_compiled_code_and_costs_one_item():
     def job(item):
-        if item == "always" or (item == 3 and not (tmp_path / "died").exists()):
-            (tmp_path / "died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        time.sleep(0.05)
-        return 12 // item
+        if item == "hang":
+            re.fullmatch("(a+)+b", "a" * 99)
+        for _ in range(item):
+            time.sleep(0.4)
+            restart_clock()
+        return item
 
-    assert run_jobs(job, [1, 2, 3, 4, 6, 0], scheduler=cluster)[:5] == [12, 6, 4, 3, 2]
-    assert (tmp_path / "died").exists()
-    deadly, fine = run_jobs(job, ["always", 2], scheduler=cluster)
-    assert ("died" in deadly.reason, fine) == (True, 6)
+    first, hung, last = run_jobs(job, [0, "hang", 3], workers=1, time_limit=1)
+    assert (first, last) == (0, 3)
+    assert "time limit of 1 s" in hung.reason and "--time-limit SECONDS" in hung.reason
 
 
-def test_bad_choices_of_where_to_run_are_refused(monkeypatch):
-    with pytest.raises(InputError, match="at least 1"):
-        run_jobs(abs, [1], workers=0)
-    with pytest.raises(InputError, match="not both"):
-        run_jobs(abs, [1], workers=1, scheduler="anywhere")
-    monkeypatch.setattr(workers, "_DASK_CONNECT_SECONDS", 0.3)
-    with socket.socket() as deaf, pytest.raises(InputError, match="no Dask scheduler answers"):
-        deaf.bind(("127.0.0.1", 0))
-        run_jobs(abs, [1], scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"itk-retina\[dask\]"):
-        run_jobs(abs, [1], scheduler="anywhere")
+def test_the_caller_hears_of_each_end_and_no_worker_outlives_an_interruption(tmp_path):
+    def job(item):
+        (tmp_path / str(os.getpid())).touch()
+        while len([*tmp_path.iterdir()]) < 2 or item == "hang":
+            time.sleep(0.01)
+        return item
+
+    def finished(index, value):
+        heard.append((index, value, threading.current_thread()))
+        if value == "last":
+            raise KeyboardInterrupt
+
+    heard = []
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(job, ["hang", "first", "last", "hang"], workers=2, finished=finished)
+    assert heard == [(1, "first", threading.current_thread()), (2, "last", threading.current_thread())]
+    for path in tmp_path.iterdir():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(path.name), 0)
+
+
+def test_what_cannot_reach_a_worker_is_refused_once():
+    class Unloadable:
+        def __reduce__(self):
+            return __import__, ("a_module_of_the_parent",)
+
+    lock = threading.Lock()
+    for job, items in ((lambda _: lock, [1]), (abs, [1, lock])):
+        with pytest.raises(InputError, match=r"cannot be sent to a worker.*lock"):
+            run_jobs(job, items, finished=pytest.fail)
+    with pytest.raises(InputError, match=r"cannot load.*a_module_of_the_parent"):
+        run_jobs(abs, [Unloadable()])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"workers": 0}, "at least 1"),
+        ({"workers": 1, "scheduler": "tcp://127.0.0.1:0"}, "not both"),
+        *(({"time_limit": limit}, "time_limit") for limit in (0, -1, float("nan"), "1h")),
+    ],
+)
+def test_bad_choices_of_where_to_run_are_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        run_jobs(abs, [1], **options)
+
+
+def test_there_may_be_no_limit_and_no_items():
+    assert run_jobs(abs, [-1], time_limit=float("inf")) == [1]
+    assert run_jobs(abs, []) == []
