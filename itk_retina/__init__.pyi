@@ -12,7 +12,7 @@ from .anatomy.disc.measured import MeasuredDisc as MeasuredDisc
 from .anatomy.disc.measured import measure_disc as measure_disc
 from .api import register as register
 from .batch.cohort import register_batch as register_batch
-from .batch.job import Outcome as Outcome
+from .batch.outcome import Outcome as Outcome
 from .error_field import ErrorField as ErrorField
 from .error_field import ErrorSummary as ErrorSummary
 from .errors import InputError as InputError

@@ -1,10 +1,16 @@
 """What the stages try and find, on the standard error stream."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 LOGGER = logging.getLogger("itk_retina")
+
+
+def say(line: str) -> None:
+    """Tell the user something that the return value or the files do not show."""
+    print(f"itk-retina: {line}", file=sys.stderr)
 
 
 @contextmanager

@@ -1,24 +1,24 @@
 """`register_batch`: many pairs into one folder, with a summary and an index page."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.log import say
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import Scheduler, run_jobs
+from itk_retina._util.workers import Scheduler, check_workers, run_jobs
 from itk_retina.batch.earlier import merged
 from itk_retina.batch.grades import read_grades
-from itk_retina.batch.job import PairJob, was_listed
+from itk_retina.batch.job import PairJob, put_aside
 from itk_retina.batch.listing import FOLDER, GRADES, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
 from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
-from itk_retina.batch.set_aside import set_aside
+from itk_retina.batch.set_aside import SET_ASIDE
 from itk_retina.errors import InputError
 from itk_retina.io.folder import Inputs
-from itk_retina.io.followers import RESULT
-from itk_retina.methods.settings import Settings
+from itk_retina.methods.settings import sendable
 from itk_retina.methods.settings_file import over_settings
 
 
@@ -31,6 +31,7 @@ def register_batch(
     workers: int | None = None,
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
+    time_limit: float | None = None,
     report: bool = True,
     overwrite: bool = False,
     **settings: Any,
@@ -48,6 +49,7 @@ def register_batch(
         workers: how many processes; by default one a core.
         scheduler: the address of a Dask scheduler, or a `distributed.Client`, to run there instead.
         progress: whether to show a bar; by default, only on a terminal.
+        time_limit: the seconds after which a pair is stopped, and becomes an error.
         report: whether each pair gets a report.html.
         overwrite: whether to replace corrections, changed files, and other pairs of the same ids.
         settings: keywords of `register` for all pairs, such as `method`, `transform` and `settings`.
@@ -74,37 +76,44 @@ def register_batch(
     if output is None:
         raise InputError("output: give the folder for the results")
     # The file is read once and here: a cluster may not see it, and it may change during the run.
-    settings = over_settings(settings.pop("settings", None), settings)
-    Settings.of(**settings)
+    settings = sendable(over_settings(settings.pop("settings", None), settings))
+    check_workers(workers, scheduler, time_limit)
     folder, inputs = Path(output), Inputs(paths=[pairs])
     FOLDER.claim(folder, [SUMMARY, INDEX], inputs, overwrite=overwrite)
-    read_grades(folder / GRADES, [])  # a table that cannot be read is refused now, and not after hours
+    read_grades(folder / GRADES, [])  # one that cannot be read is refused now, and not after hours
     job = PairJob(folder.absolute(), settings, report, overwrite)
     with locked(folder):
         entries = merged(rows, entries_in(job.output), job.output, overwrite=overwrite)
-        resumed = set()
+        resumed: dict[str, bool] = {}
 
         def finished(index: int, value: tuple[Outcome, list[str]] | Failure) -> None:
             if isinstance(value, Failure):
                 _note_failure(entries[index], rows[index], value, job.output)
             else:
                 outcome, entries[index].images = value
-                resumed.update([outcome.id] * outcome.resumed)
+                resumed[outcome.id] = outcome.resumed
 
-        if FOLDER.read(folder) is None:  # a result saved from now on knows that it is in a cohort
+        if FOLDER.read(folder) is None:  # a result that is saved from now on knows that it is in a cohort
             write_listing(job.output, entries, inputs, overwrite=overwrite)
         try:
-            tasks = [(row, entry.images) for row, entry in zip(rows, entries, strict=False)]
-            run_jobs(job, tasks, workers=workers, scheduler=scheduler, progress=progress, finished=finished)
+            run_jobs(
+                lambda task: job(*task),
+                [(row, entry.images) for row, entry in zip(rows, entries, strict=False)],
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+                time_limit=time_limit,
+                finished=finished,
+            )
         finally:
             listing = write_listing(job.output, entries, inputs, overwrite=overwrite)
-    if listing.grades.dropped:
-        log.warning("%s", listing.grades.notice)
-    return [replace(outcome, resumed=outcome.id in resumed) for outcome in listing.outcomes[: len(rows)]]
+    if others := len(entries) - len(rows):
+        say(f"{folder} also holds {others} of earlier runs' pairs, which the summary and the index list too")
+    listing.say_dropped_grades()
+    return [replace(each, resumed=resumed.get(each.id, False)) for each in listing.outcomes[: len(rows)]]
 
 
 def _note_failure(entry: Entry, pair: PairRow, failure: Failure, output: Path) -> None:
     entry.error = pair.without_folders(failure.reason, output / pair.id, output)
-    if (output / pair.id / RESULT).exists() and (entry.images or was_listed(output / pair.id)):
-        FOLDER.withdraw(output)
-        set_aside(output / pair.id)
+    if put_aside(output / pair.id, listed=bool(entry.images)):
+        entry.error += f" (its earlier result is kept in {SET_ASIDE}/{pair.id})"

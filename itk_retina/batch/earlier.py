@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from itk_retina._util.types import SIDES
-from itk_retina.batch.job import images_of_row
+from itk_retina.batch.fingerprint import images_of_row
 from itk_retina.batch.listing import Entry
 from itk_retina.batch.pairs import PairRow, folder_key
 from itk_retina.errors import InputError

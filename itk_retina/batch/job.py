@@ -1,21 +1,14 @@
 """The work on one pair of a batch: register it into its folder, unless the result there is to stay."""
 
-import hashlib
-import inspect
-import json
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from itk_retina import __version__
-from itk_retina._util.types import SIDES
 from itk_retina.api import register
 from itk_retina.batch import listing
+from itk_retina.batch.fingerprint import fingerprint_of, images_of_row
 from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, outcome_in
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW
@@ -24,9 +17,6 @@ from itk_retina.errors import InputError
 from itk_retina.io import result_folder
 from itk_retina.io.folder import Inputs, WouldOverwrite
 from itk_retina.io.followers import RESULT
-from itk_retina.io.images.files import checksum_of, files_of, identity_of
-from itk_retina.io.images.request import Request
-from itk_retina.methods.settings import KEYS, Settings
 from itk_retina.result import load, save
 
 log = logging.getLogger(__name__)
@@ -41,26 +31,19 @@ class PairJob:
     report: bool = True
     overwrite: bool = False
 
-    def __call__(self, task: tuple[PairRow, Sequence[str]]) -> tuple[Outcome, list[str]]:
-        """From a pair and the identities that its images had in the last run, its outcome and today's."""
-        pair, earlier_images = task
-        folder, known, settings = self.output / pair.id, pair.known(), self._settings(pair)
-        given = {"fixed": pair.fixed, "moving": pair.moving, **known}
-        contents = {name: value if name == "scale" else _contents(value) for name, value in given.items()}
-        images = _identities(contents)
-        fingerprint = self._fingerprint(settings, contents)
-        if not self._fits(folder, images, earlier_images):
-            self._clear(folder, images, listed=bool(earlier_images))
-        if held := result_folder.FOLDER.read(folder):
-            made_by = fingerprint_in(folder)
-            done = made_by == fingerprint and result_folder.FOLDER.is_whole(folder)
-            edited = self.overwrite and not all(held.vouches_for(folder / name) for name in held.files)
-            if (done and not edited) or (made_by is None and not self.overwrite):
-                return replace(outcome_in(folder, by_hand=made_by is None), resumed=True), images
-        else:
-            RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=self.overwrite)
+    def __call__(self, pair: PairRow, earlier_images: Sequence[str] = ()) -> tuple[Outcome, list[str]]:
+        """The outcome, and the identities of the row's images, which were `earlier_images` in the last run."""
+        folder, settings = self.output / pair.id, {**self.settings, **pair.settings()}
+        images, fingerprint = images_of_row(pair), fingerprint_of(pair, settings, report=self.report)
+        if images and not _fits(folder, images, earlier_images):
+            if not put_aside(folder, listed=bool(earlier_images) or self.overwrite):
+                RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=self.overwrite)
+            bring_back(folder, images)
+        held = bool(images) and _fits(folder, images, earlier_images)
+        if held and self._stays(folder, fingerprint):
+            return replace(outcome_in(folder, by_hand=fingerprint_in(folder) is None), resumed=True), images
         log.info("registering pair %s", pair.id)
-        result = register(pair.fixed, pair.moving, **(settings | known))
+        result = register(pair.fixed, pair.moving, **(settings | pair.known()))
         if held:
             listing.FOLDER.withdraw(self.output)
         options = {"overwrite": self.overwrite, "as_typed": pair.as_typed, "keys": {FINGERPRINT: fingerprint}}
@@ -72,78 +55,33 @@ class PairJob:
             return replace(outcome_in(folder, by_hand=True), resumed=True), images
         return outcome_in(folder, result, by_hand=False), images
 
-    def _settings(self, pair: PairRow) -> dict[str, Any]:
-        own = pair.settings()
-        # The batch's further keywords are options of its own method.
-        return {
-            key: value for key, value in self.settings.items() if key in KEYS or "method" not in own
-        } | own
-
-    def _fits(self, folder: Path, images: list[str], earlier_images: Sequence[str]) -> bool:
-        """Whether the folder holds a result for this row. A correction may be of a cropped or turned copy."""
-        held = result_folder.FOLDER.read(folder)
-        if held is None or not images:
-            return False
-        if fingerprint_in(folder):
-            return sorted(held.made_from) == sorted(images)
-        try:
-            load(folder)
-        except InputError:
-            return False
-        return sorted(held.made_from) == sorted(images) or images == list(earlier_images)
-
-    def _clear(self, folder: Path, images: list[str], *, listed: bool) -> None:
-        """Put what a batch had listed there aside, and bring back what fits again."""
-        if (folder / RESULT).exists() and (listed or was_listed(folder)):
-            listing.FOLDER.withdraw(self.output)
-            set_aside(folder)
-        elif result_folder.FOLDER.read(folder) and images:
-            if not self.overwrite:
-                raise WouldOverwrite(folder, "holds the result of other images, which this would replace")
-            set_aside(folder)
-        bring_back(folder, images)
-
-    def _fingerprint(self, keywords: Mapping[str, Any], contents: Mapping[str, Any]) -> str:
-        """By the files' contents, so a cohort that was copied or moved is not registered again."""
-        settings, function = Settings.of(**keywords), keywords.get("metric")
-        files = {name: _contents(value) for name, value in vars(settings.method).items() if _is_file(value)}
-        described = [
-            __version__,
-            self.report,
-            settings.to_dict(),
-            cloudpickle.dumps(function).hex() if inspect.isfunction(function) else None,
-            {**contents, **files},
-        ]
-        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+    def _stays(self, folder: Path, fingerprint: str) -> bool:
+        made_by, own = fingerprint_in(folder), result_folder.FOLDER.read(folder)
+        done = made_by == fingerprint and result_folder.FOLDER.is_whole(folder)
+        if self.overwrite:
+            return done and own is not None and all(own.vouches_for(folder / name) for name in own.files)
+        return done or made_by is None
 
 
-def was_listed(folder: Path) -> bool:
-    """Whether a batch made the result in `folder`, or took it for the pair's."""
-    return bool(fingerprint_in(folder) or RECORD.read(folder))
+def put_aside(folder: Path, *, listed: bool) -> bool:
+    """Set the result in a pair's folder aside, if there is one and a batch has made or `listed` it."""
+    if not (folder / RESULT).exists() or not (listed or fingerprint_in(folder) or RECORD.read(folder)):
+        return False
+    listing.FOLDER.withdraw(folder.parent)
+    set_aside(folder)
+    return True
 
 
-def images_of_row(pair: PairRow) -> list[str]:
-    """The identities that a result of this pair would give its images; none if they cannot be read."""
+def _fits(folder: Path, images: list[str], earlier_images: Sequence[str]) -> bool:
+    """Whether the folder holds a result for this row. A correction may be of a cropped or turned copy."""
+    own = result_folder.FOLDER.read(folder)
+    if own is None:
+        return False
+    same = sorted(own.made_from) == sorted(images)
+    if fingerprint_in(folder):
+        return same
     try:
-        return _identities({"fixed": _contents(pair.fixed), "moving": _contents(pair.moving)})
+        load(folder)
     except InputError:
-        return []
-
-
-def _identities(contents: Mapping[str, Any]) -> list[str]:
-    both = [contents[side] for side in SIDES]
-    return [identity_of(checksum, part) for part, checksum in both] if all(both) else []
-
-
-def _is_file(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113 (Path's raises on long text)
-
-
-def _contents(given: Path) -> list[str | None]:
-    request = Request.parse(given)
-    try:
-        if request.path.is_file() or request.path.is_dir():
-            return [request.part, checksum_of(files_of(request.path))]
-    except (OSError, ValueError):
-        pass
-    return []  # reading it will say what is wrong
+        return False
+    return same or images == list(earlier_images)

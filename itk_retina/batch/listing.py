@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.batch.grades import CohortGrades, read_grades
 from itk_retina.batch.index import GENERATOR, write_index
@@ -24,6 +25,7 @@ from itk_retina.io.followers import RESULT
 from itk_retina.io.tables import write_table
 
 SUMMARY, INDEX, GRADES = "summary.csv", "index.html", "grades.csv"
+_IDS_SHOWN = 10
 _LOCK = ".batch.lock"
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
 _ERROR_COLUMNS = tuple(each.name for each in fields(ErrorSummary))
@@ -57,6 +59,11 @@ class Listing:
 
     outcomes: list[Outcome]
     grades: CohortGrades
+
+    def say_dropped_grades(self) -> None:
+        if dropped := self.grades.dropped:
+            names = ", ".join(dropped[:_IDS_SHOWN]) + ", ..." * (len(dropped) > _IDS_SHOWN)
+            say(f"{GRADES}: dropped {len(dropped)} of the grades, as the alignment has changed: {names}")
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from typing import Any
 from itk_retina._util.types import PathLike
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.errors import InputError
+from itk_retina.io.followers import RESULT
 from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
-from itk_retina.io.followers import RESULT
 from itk_retina.io.tables import Row, read_table
 from itk_retina.methods.settings_file import refuse_code
 

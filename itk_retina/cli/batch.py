@@ -4,8 +4,8 @@
   itk-retina batch --fixed 'photos/*.jpg' --moving 'slo/*_ir.png' -o DIR
   itk-retina batch --fixed baseline.jpg --moving 'visits/*.jpg' -o DIR
 
-The table has the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale, start and
-start_landmarks. Its paths count from its own folder.
+The table has the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale, rotation, transform,
+method, start and start_landmarks. Its paths count from its own folder.
 """
 
 import argparse
@@ -16,10 +16,10 @@ from typing import Any
 
 from itk_retina.batch.cohort import register_batch
 from itk_retina.batch.index import tally
-from itk_retina.batch.pairs import INDEX, SUMMARY
+from itk_retina.batch.listing import INDEX, SUMMARY
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
-from itk_retina.cli.options import add_settings, settings_from
-from itk_retina.cli.worker_options import add_workers
+from itk_retina.cli.options import add_overwrite, add_settings, settings_from
+from itk_retina.cli.worker_options import add_workers, workers_from
 
 # Enough to show a mistake that every row shares; the CSV file has them all.
 _ERRORS_SHOWN = 5
@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the results' folder")
     parser.add_argument("--no-report", action="store_true", help="write no report.html for each pair")
+    add_overwrite(parser)
     add_workers(parser)
     add_settings(parser)
 
@@ -44,17 +45,16 @@ def print_errors(errors: Sequence[Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    given = {
-        name: getattr(arguments, name) for name in ("fixed", "moving", "workers", "scheduler", "progress")
-    }
+    given = {name: getattr(arguments, name) for name in ("fixed", "moving", "overwrite")}
+    given |= workers_from(arguments) | settings_from(arguments)
     folder = arguments.output
-    outcomes = register_batch(
-        arguments.pairs, folder, report=not arguments.no_report, **given, **settings_from(arguments)
-    )
+    outcomes = register_batch(arguments.pairs, folder, report=not arguments.no_report, **given)
     errors = [outcome for outcome in outcomes if outcome.status == "error"]
     print_errors(errors)
     resumed = sum(outcome.resumed for outcome in outcomes)
     print(tally(outcomes) + (f" ({resumed} from an earlier run)" if resumed else ""))
+    if by_hand := sum(outcome.by_hand for outcome in outcomes):
+        print(f"Kept {by_hand} that you corrected or changed by hand; --overwrite registers those again")
     print(f"Wrote {folder / SUMMARY} and {folder / INDEX}")
     if len(errors) == len(outcomes):
         return BAD_INPUT

@@ -12,6 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from itk_retina.cli import DOUBTFUL, TRUSTED, add_verbose
+from itk_retina.cli.options import add_overwrite
+from itk_retina.io.folder import refuse_inputs
 from itk_retina.studies.grading.grader import load_grader, train_grader
 
 
@@ -24,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     apply.add_argument("grader", metavar="GRADER.json", help="what `grade train` wrote")
     for action, output in ((train, "grader.json"), (apply, "graded.csv")):
         add_verbose(action)
+        add_overwrite(action)
         add = action.add_argument
         add("results", metavar="RESULTS", help="the folder of `batch` or `evaluate`, or its errors.csv")
         add("-o", "--output", metavar="FILE", type=Path, default=output, help=f"(default: {output})")
@@ -33,12 +36,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     which = {"pairs": arguments.pairs, "method": arguments.method}
-    if arguments.action == "train":
+    training = arguments.action == "train"
+    refuse_inputs(
+        arguments.output, [*(arguments.grades if training else [arguments.grader]), arguments.pairs]
+    )
+    if training:
         grader = train_grader(arguments.grades, arguments.results, inputs=arguments.inputs, **which)
-        grader.save(arguments.output)
+        grader.save(arguments.output, overwrite=arguments.overwrite)
         print(f"{grader}\nWrote {arguments.output}")
         return TRUSTED
-    graded = load_grader(arguments.grader).apply(arguments.results, arguments.output, **which)
+    graded = load_grader(arguments.grader).apply(
+        arguments.results, arguments.output, overwrite=arguments.overwrite, **which
+    )
     for method in dict.fromkeys(each.method for each in graded):
         own = sorted((each for each in graded if each.method == method), key=lambda each: -(each.grade or 0))
         counts = Counter(each.name for each in own)

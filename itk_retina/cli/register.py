@@ -11,13 +11,13 @@ If DIR is a pair of a batch, either form brings the summary and the index up to 
 
 import argparse
 import json
-import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
@@ -104,7 +104,7 @@ def finish(
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
     _relist(folder)
     if gone := [str(path.relative_to(folder)) for path in before if not path.exists()]:
-        _say(f"removed what was made by the earlier map, as listed in {', '.join(gone)}")
+        say(f"removed what was made by the earlier map, as listed in {', '.join(gone)}")
     return TRUSTED if result.status == "ok" else DOUBTFUL
 
 
@@ -115,10 +115,7 @@ def _relist(folder: Path) -> None:
 
     try:
         if listing := relist(folder):
-            _say(f"updated the batch's summary and index. {listing.grades.notice}".strip())
+            say("the batch's summary and index are up to date")
+            listing.say_dropped_grades()
     except InputError as error:
-        _say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")
-
-
-def _say(line: str) -> None:
-    print(f"itk-retina: {line}", file=sys.stderr)
+        say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")

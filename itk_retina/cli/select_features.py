@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from itk_retina.cli import TRUSTED
-from itk_retina.cli.batch import add_workers
-from itk_retina.cli.options import add_settings, settings_from
+from itk_retina.cli.options import add_overwrite, add_settings, settings_from
+from itk_retina.cli.worker_options import add_workers, workers_from
 from itk_retina.studies.selection import CANDIDATES, CRITERIA, select_features
 
 
@@ -36,13 +36,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="corner",
         help="the error whose mean counts (default: corner)",
     )
+    add_overwrite(parser)
     add_workers(parser)
     add_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("candidates", "most", "floating", "criterion", "workers", "scheduler", "progress")
-    given = {name: getattr(arguments, name) for name in names} | settings_from(arguments)
+    names = ("candidates", "most", "floating", "criterion", "overwrite")
+    given = (
+        {name: getattr(arguments, name) for name in names}
+        | workers_from(arguments)
+        | settings_from(arguments)
+    )
     print(select_features(arguments.pairs, arguments.output, on_step=partial(print, flush=True), **given))
     print(f"Wrote {arguments.output}")
     return TRUSTED

@@ -14,9 +14,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from itk_retina.cli import DOUBTFUL, TRUSTED
-from itk_retina.cli.batch import add_workers, print_errors
+from itk_retina.cli.batch import print_errors
+from itk_retina.cli.options import add_overwrite
+from itk_retina.cli.worker_options import add_workers, workers_from
 from itk_retina.errors import InputError
-from itk_retina.studies.surface.study import PICTURE, TABLE, Sampling, claim, study_surface, study_surfaces
+from itk_retina.studies.surface.study import TABLE, Sampling, study_surface, study_surfaces
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"to move each way at most (default: {Sampling.reach:g})",
     )
     add("--no-field", dest="field", action="store_false", help="the images are not retinal: use them whole")
+    add_overwrite(parser)
     add_workers(parser)
 
 
@@ -51,16 +54,18 @@ def run(arguments: argparse.Namespace) -> int:
     folder, metrics = arguments.output, arguments.metric or "fnmi"
     sampling = given(*(field.name for field in fields(Sampling)))
     known = given("landmarks", "true_transform", "fixed_mask", "moving_mask")
-    where = given("workers", "scheduler", "progress")
+    where = workers_from(arguments)
     if misplaced := where if arguments.moving else known:
         use = "a table of pairs" if arguments.moving else "one pair; a table has it as a column"
         raise InputError(f"--{min(misplaced).replace('_', '-')} is for {use}")
     if arguments.moving:
-        claim(folder, [PICTURE])
         study = study_surface(arguments.fixed, arguments.moving, metrics, **known, **sampling)
-        print(f"{study}\nWrote {' and '.join(map(str, study.save(folder)))}")
+        print(study)
+        print(f"Wrote {' and '.join(map(str, study.save(folder, overwrite=arguments.overwrite)))}")
         return TRUSTED
-    cohort = study_surfaces(arguments.fixed, folder, metrics=metrics, **where, **sampling)
+    cohort = study_surfaces(
+        arguments.fixed, folder, metrics=metrics, overwrite=arguments.overwrite, **where, **sampling
+    )
     print_errors([SimpleNamespace(id=name, reason=reason) for name, reason in cohort.errors.items()])
     print(cohort)
     if cohort.errors:

@@ -25,9 +25,9 @@ from itk_retina.images.image import Eye
 from itk_retina.io.folder import Inputs, OutputFolder, Writer
 from itk_retina.io.followers import RESULT, followers, images_of, still_follows
 from itk_retina.io.images.files import checksum_of, has_checksum
-from itk_retina.io.place import Place
 from itk_retina.io.images.request import MAX_VOXELS
 from itk_retina.io.images.write import default_suffix, write_image
+from itk_retina.io.place import Place
 from itk_retina.io.source import Source
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import spread

@@ -35,20 +35,25 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     stored = read_json(path)
     if stored.pop("format", FORMAT) != FORMAT:
         raise InputError(f"{path}: is not a settings file; give one with the keys {', '.join(KEYS)}")
-    for key, value in stored.items():
+    refuse_code(stored, path)
+    for key in stored:
         if key not in KEYS:
             raise InputError(f"{path}: has the unknown key {key[:40]!r}: {suggestion(key, KEYS)}")
-        if _CODE.search(str(value).lower()):
-            raise InputError(
-                f"{path}: names a function, and a settings file may not run code; "
-                "take it out and, if you trust it, give it as the metric yourself"
-            )
     given = {key: value for key, value in stored.items() if value is not None}
     try:
         Settings.of(**msgspec.structs.asdict(msgspec.convert(given, _Stored)))
     except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     return given
+
+
+def refuse_code(settings: object, where: PathLike) -> None:
+    """For settings that come from a file, which may be someone else's."""
+    if _CODE.search(str(settings).lower()):
+        raise InputError(
+            f"{where}: names a function, and a file's settings may not run code; "
+            "take it out and, if you trust it, give it as the metric yourself"
+        )
 
 
 def write_settings(path: PathLike, settings: Settings) -> None:

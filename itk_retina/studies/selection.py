@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from itk_retina._util.options import checked_choice, checked_count, checked_flag
@@ -15,9 +16,9 @@ from itk_retina.errors import InputError
 from itk_retina.evaluation.trials import Contender
 from itk_retina.evaluation.truth import truth_column
 from itk_retina.features.stack import feature_names
-from itk_retina.io.folder import claim_file, headed
+from itk_retina.io.folder import claim_file, write_file
 from itk_retina.methods.settings import Settings
-from itk_retina.methods.settings_file import FORMAT, over_settings, write_settings
+from itk_retina.methods.settings_file import over_settings, write_settings
 from itk_retina.metrics import FNMI, as_metric
 
 # The thesis's: every gauge derivative up to the fourth order at four scales. Lv is zero by definition.
@@ -64,10 +65,9 @@ class Selection:
     steps: Sequence[Step]
     tried: dict[Features, float]
 
-    def save(self, path: PathLike) -> None:
-        """Write the settings file, in place of an earlier one only."""
-        _claim(path)
-        write_settings(path, self.settings)
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the settings file. One with other contents is replaced only with `overwrite`."""
+        write_file(Path(path), lambda file: write_settings(file, self.settings), overwrite=overwrite)
 
     def __repr__(self) -> str:
         advice = (
@@ -138,6 +138,8 @@ def select_features(
     workers: int | None = None,
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
+    time_limit: float | None = None,
+    overwrite: bool = False,
     on_step: Callable[[Step], Any] | None = None,
     **settings: Any,
 ) -> Selection:
@@ -145,11 +147,11 @@ def select_features(
 
     Args:
         pairs: a table as for `evaluate`, with a truth in every row.
-        output: the settings file to write.
+        output, overwrite: the settings file to write, and whether it may exist.
         candidates, most: the features to choose from, and how many to take at most.
         floating: whether a feature that was taken may be dropped again.
         criterion: the error whose mean counts: "corner", as in the thesis, or "landmark".
-        workers, scheduler, progress: as for `register_batch`.
+        workers, scheduler, progress, time_limit: as for `register_batch`.
         on_step: called with each `Step` as it is taken.
         settings: keywords of `register`. Without a `method`, it is the thesis's rigid registration. A
             `metric` must be FNMI, and gives its other options.
@@ -170,8 +172,14 @@ def select_features(
         if not truth_column(row):
             raise row.row.error("has no landmarks or true_transform; give one, or remove the row")
     if output is not None:
-        _claim(output)
+        claim_file(Path(output), [pairs], overwrite=overwrite)
     tried: dict[Features, float] = {}
+    where: dict[str, Any] = {
+        "workers": workers,
+        "scheduler": scheduler,
+        "progress": progress,
+        "time_limit": time_limit,
+    }
 
     def trial(task: tuple[Features, PairRow]) -> float:
         contender = Contender("", given | {"metric": replace(base, features=task[0])})
@@ -180,9 +188,7 @@ def select_features(
     def errors_of(sets: list[Features]) -> list[float]:
         new = [features for features in sets if features not in tried]
         tasks = [(features, row) for features in new for row in rows]
-        values = (
-            run_jobs(trial, tasks, workers=workers, scheduler=scheduler, progress=progress) if new else []
-        )
+        values = run_jobs(trial, tasks, **where) if new else []
         errors: dict[Features, list[float]] = {features: [] for features in new}
         for (features, row), value in zip(tasks, values, strict=True):
             # A pair that cannot be used at all shows with the default features, before hours are spent.
@@ -200,9 +206,5 @@ def select_features(
     chosen = replace(checked, metric=replace(base, features=best.features))
     selection = Selection(best.features, best.error_px, default, chosen, steps, tried)
     if output is not None:
-        selection.save(output)
+        selection.save(output, overwrite=overwrite)
     return selection
-
-
-def _claim(path: PathLike) -> None:
-    claim_file(path, "selection", headed(FORMAT))

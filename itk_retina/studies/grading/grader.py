@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from itk_retina._util.text import aligned_text
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.evaluation.scores import ERRORS
-from itk_retina.io.folder import claim_file, headed
+from itk_retina.io.folder import write_file
 from itk_retina.io.plain_json import read_json, write_json
 from itk_retina.io.tables import write_table
 from itk_retina.report.grades import GRADES
@@ -65,26 +66,34 @@ class Grader:
         *,
         pairs: PathLike | None = None,
         method: str | None = None,
+        overwrite: bool = False,
     ) -> list[Graded]:
         """Grade each result by the first tree whose figures it has. `output` is a CSV file to write.
 
-        The other arguments are as for `train_grader`.
+        One with other contents is replaced only with `overwrite`. The other arguments are as for `train_grader`.
         """
         graded = [self._graded(case) for case in read_cases(results, pairs, method)]
         if not any(each.grade for each in graded):
             needs = " or ".join("+".join(tree.inputs) for tree in self.trees)
             raise InputError(f"no result has the figures that this grader needs ({needs}); give their truth")
         if output is not None:
-            claim_file(output, "grading", headed(*_COLUMNS))
             rows = ([each.id, each.method, each.grade, each.name, "+".join(each.inputs)] for each in graded)
-            write_table(output, _COLUMNS, rows)
+            write_file(
+                Path(output),
+                lambda path: write_table(path, _COLUMNS, rows),
+                [results, pairs],
+                overwrite=overwrite,
+            )
         return graded
 
-    def save(self, path: PathLike) -> None:
-        """Write it as plain JSON, in place of an earlier grader only."""
-        claim_file(path, "training", headed(FORMAT))
-        trees = [tree.to_dict() for tree in self.trees]
-        write_json(path, {"format": FORMAT, "format_version": FORMAT_VERSION, "trees": trees})
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write it as plain JSON. A file with other contents is replaced only with `overwrite`."""
+        stored = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "trees": [each.to_dict() for each in self.trees],
+        }
+        write_file(Path(path), lambda file: write_json(file, stored), overwrite=overwrite)
 
     def _graded(self, case: Case) -> Graded:
         for tree in self.trees:

@@ -1,13 +1,12 @@
 """Pictures of surfaces (the thesis's figure 5.7), and of their convergence over many pairs (5.8 and 5.9)."""
 
+import io
 import textwrap
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from itk_retina._util.atomic import replacing
 from itk_retina.studies.surface.figures import Surface, basins
 
 # Stands in a picture's head, and tells it from a file of the user's own.
@@ -44,9 +43,10 @@ def plot_convergence(fractions: Mapping[str, Mapping[str, Sequence[float]]]) -> 
     return figure
 
 
-def save_figure(figure: Any, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=100, metadata={"Software": GENERATOR})
+def as_png(figure: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=100, metadata={"Software": GENERATOR})
+    return file.getvalue()
 
 
 def _label(metric: str, width: int) -> str:

@@ -1,7 +1,8 @@
 """Studying a measure (thesis 3.4.1 and 5.6.1): its surface on one pair, or its figures on a table of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,19 +17,21 @@ from itk_retina._util.types import Array, PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, run_jobs
 from itk_retina.api import as_landmarks, as_pixel_map, prepared, register
+from itk_retina.batch.fingerprint import inputs_of
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.truth import Truth, placement, truth_column
 from itk_retina.images.image import ImageLike
 from itk_retina.interop.foreign import TransformLike
-from itk_retina.io.folder import OutputFolder, headed
+from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
+from itk_retina.io.source import Source
 from itk_retina.io.tables import write_table
 from itk_retina.metrics import Metric, as_metric
 from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result
 from itk_retina.studies.surface.figures import Figures, Surface
 from itk_retina.studies.surface.grid import Grid
-from itk_retina.studies.surface.plot import GENERATOR, SEARCHES, plot_convergence, plot_surfaces, save_figure
+from itk_retina.studies.surface.plot import GENERATOR, SEARCHES, as_png, plot_convergence, plot_surfaces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,6 +100,7 @@ class SurfaceStudy:
 
     surfaces: dict[str, Surface]
     truth: str
+    made_from: Inputs = Inputs()
 
     def findings(self, name: str = "") -> list[Finding]:
         return [Finding(name, s.metric, self.truth, s.translation, s.overall) for s in self.surfaces.values()]
@@ -105,12 +109,10 @@ class SurfaceStudy:
         """A Matplotlib figure, with a row for each metric."""
         return plot_surfaces([*self.surfaces.values()])
 
-    def save(self, folder: PathLike) -> list[Path]:
-        """Write surface.png and surfaces.csv, in place of an earlier study's only."""
-        folder = claim(folder, [PICTURE])
-        save_figure(self.plot(), folder / PICTURE)
-        _write_findings(self.findings(), folder / TABLE)
-        return [folder / PICTURE, folder / TABLE]
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+        """Write surface.png and surfaces.csv, in place of an unchanged study of the same images only."""
+        _save(Path(folder), {PICTURE: as_png(self.plot())}, self.findings(), self.made_from, overwrite)
+        return [Path(folder, PICTURE), Path(folder, TABLE)]
 
     def __repr__(self) -> str:
         return _summary(self.findings())
@@ -202,7 +204,10 @@ def study_surface(
     surfaces = [
         Surface.of(name, grid.values(metric), x_px, y_px, how.degrees) for name, metric in chosen.items()
     ]
-    return SurfaceStudy(dict(zip(chosen, surfaces, strict=True)), truth)
+    made_from = Inputs(
+        ["-".join(Source.of(image).identity for image in images)], [each.source for each in images]
+    )
+    return SurfaceStudy(dict(zip(chosen, surfaces, strict=True)), truth, made_from)
 
 
 def study_surfaces(
@@ -213,47 +218,61 @@ def study_surfaces(
     workers: int | None = None,
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
+    time_limit: float | None = None,
+    overwrite: bool = False,
     **sampling: float | bool,
 ) -> CohortStudy:
     """`study_surface` for each of `pairs`, a table as for `evaluate`. One that fails costs only itself.
 
     `output` is a folder for surfaces.csv, convergence.png and each pair's surface_<id>.png. `metrics` and
-    `sampling` are as for `study_surface`, and `workers`, `scheduler` and `progress` as for `register_batch`.
+    `sampling` are as for `study_surface`, and the other keywords as for `register_batch`.
     """
     with_options(Sampling(), sampling, "a surface")
     chosen, rows = [*_metrics(metrics).values()], as_pairs(pairs)
     pictures = {row.id: f"surface_{row.id}.png" for row in rows}
     columns = {row.id: truth_column(row) for row in rows}
-    folder = None if output is None else claim(output, [CONVERGENCE, *pictures.values()]).absolute()
+    inputs = Inputs() if output is None else inputs_of(rows)
+    if output is not None:
+        names = [CONVERGENCE, *pictures.values()]
+        _folder(names).claim(Path(output), [TABLE, *names], inputs, overwrite=overwrite)
 
-    def job(pair: PairRow) -> list[Finding]:
+    def job(pair: PairRow) -> tuple[list[Finding], bytes]:
         names = [
             name for name in ("fixed_mask", "moving_mask", columns[pair.id]) if name and pair.row.get(name)
         ]
         keywords: dict[str, Any] = {name: pair.row.file(name) for name in names} | sampling
         study = study_surface(pair.fixed, pair.moving, chosen, **keywords)
-        if folder:
-            save_figure(study.plot(), folder / pictures[pair.id])
-        return study.findings(pair.id)
+        return study.findings(pair.id), b"" if output is None else as_png(study.plot())
 
-    values = run_jobs(job, rows, workers=workers, scheduler=scheduler, progress=progress)
+    values = run_jobs(
+        job, rows, workers=workers, scheduler=scheduler, progress=progress, time_limit=time_limit
+    )
+    done = {row.id: value for row, value in zip(rows, values, strict=True) if not isinstance(value, Failure)}
     cohort = CohortStudy(
-        [finding for value in values if not isinstance(value, Failure) for finding in value],
+        [finding for findings, _ in done.values() for finding in findings],
         {row.id: value.reason for row, value in zip(rows, values, strict=True) if isinstance(value, Failure)},
     )
     if not cohort.findings:
         raise InputError(f"no pair has a surface; {rows[0].id}: {cohort.errors[rows[0].id]}")
-    if folder:
-        _write_findings(cohort.findings, folder / TABLE)
-        save_figure(cohort.plot(), folder / CONVERGENCE)
+    if output is not None:
+        drawn = {pictures[name]: png for name, (_, png) in done.items()} | {
+            CONVERGENCE: as_png(cohort.plot())
+        }
+        _save(Path(output), drawn, cohort.findings, inputs, overwrite)
     return cohort
 
 
-def claim(folder: PathLike, pictures: Sequence[str]) -> Path:
-    """The folder, once it is known that the table and these pictures would replace no file of the user's."""
-    known = {TABLE: headed(*_COLUMNS), **dict.fromkeys(pictures, headed(GENERATOR))}
-    OutputFolder("study", recognisers=known).claim(Path(folder))
-    return Path(folder)
+def _folder(pictures: Iterable[str]) -> OutputFolder:
+    known = {TABLE: headed(",".join(_COLUMNS) + "\n"), **dict.fromkeys(pictures, headed(GENERATOR))}
+    return OutputFolder("study", "surfaces.json", known)
+
+
+def _save(
+    folder: Path, pictures: Mapping[str, bytes], findings: Sequence[Finding], inputs: Inputs, overwrite: bool
+) -> None:
+    writers: dict[str, Writer] = {name: partial(Path.write_bytes, data=png) for name, png in pictures.items()}
+    writers[TABLE] = partial(_write_findings, findings)
+    _folder(pictures).write(folder, writers, lambda _: {}, inputs, overwrite=overwrite)
 
 
 def _metrics(given: Any) -> dict[str, Metric]:

@@ -1,0 +1,68 @@
+"""What a pair is made from, by the files' contents, so a cohort that was copied or moved is the same."""
+
+import hashlib
+import inspect
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from itk_retina import __version__
+from itk_retina.batch.pairs import PairRow
+from itk_retina.errors import InputError
+from itk_retina.io.folder import Inputs
+from itk_retina.io.images.files import checksum_of, files_of, identity_of, state_of
+from itk_retina.io.images.request import Request
+from itk_retina.methods.settings import Settings
+
+
+def fingerprint_of(pair: PairRow, keywords: Mapping[str, Any], *, report: bool) -> str:
+    """Changes with anything that the pair's result depends on."""
+    settings, function = Settings.of(**keywords), keywords.get("metric")
+    options = {name: value for name, value in vars(settings.method).items() if _names_a_file(value)}
+    given = {"fixed": pair.fixed, "moving": pair.moving, **pair.known(), **options}
+    described = [
+        __version__,
+        report,
+        settings.to_dict(),
+        cloudpickle.dumps(function).hex() if inspect.isfunction(function) else None,
+        {name: value if name == "scale" else _contents(value) for name, value in given.items()},
+    ]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+
+
+def images_of_row(pair: PairRow) -> list[str]:
+    """The identities that a result of this pair gives its images; none unless both can be read."""
+    with suppress(InputError):
+        both = _contents(pair.fixed), _contents(pair.moving)
+        return [identity_of(checksum, part) for part, checksum in both] if all(both) else []
+    return []
+
+
+def inputs_of(pairs: Sequence[PairRow]) -> Inputs:
+    """For an output that is made from all of these pairs, such as an evaluation."""
+    identities = ["-".join(images) for pair in pairs if (images := images_of_row(pair))]
+    return Inputs(sorted(set(identities)), {pair.row.path for pair in pairs if pair.tabled})
+
+
+def _names_a_file(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113 (Path's raises on long text)
+
+
+def _contents(given: Path) -> tuple[Any, ...]:
+    """Its part and its checksum; nothing if it cannot be read, since reading it will say why."""
+    with suppress(OSError, ValueError):
+        request = Request.parse(given)
+        if request.path.is_file() or request.path.is_dir():
+            return request.part, _checksum(request.path, state_of(request.path))
+    return ()
+
+
+@lru_cache(maxsize=16)
+def _checksum(path: Path, state: int | None) -> str:
+    return checksum_of(files_of(path))
