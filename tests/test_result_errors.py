@@ -153,5 +153,5 @@ def test_apply_writes_the_radius_beside_each_point(to, given, radius, landed, tm
         if name not in ("a.csv", "a.txt"):
             assert f"error_px={radius}" in Path(name).read_text()
     header, *rows = csv.reader(Path("a.csv").read_text().splitlines())
-    assert header == ["x", "y", "label", "error_px"]
+    assert header == ["x", "y", "label", "outside_image", "error_px"]
     assert [float(row[-1]) for row in rows] == [radius, np.inf]

@@ -2,20 +2,20 @@
 
 INPUT lies on the moving image and is carried onto the fixed one, unless --to moving is given.
 Each point gets error_px: the radius, in pixels of the image that it lands on, that holds its true match
-19 times in 20.
+19 times in 20, and outside_image: 1 if it lands beyond that image. A table keeps its other columns.
 In place of DIR, give an ITK or elastix transform file (fixed to moving) and a --reference image.
 """
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from itk_retina._util.types import Array, SideName
-from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina._util.types import Array
+from itk_retina.cli import DOUBTFUL, TRUSTED, say
+from itk_retina.cli.carry_points import carry_points
 from itk_retina.errors import InputError
 from itk_retina.interop.foreign import as_map
-from itk_retina.interop.points import POINT_SUFFIXES, read_points, write_points
+from itk_retina.interop.points import POINT_SUFFIXES
 from itk_retina.io import result_folder
 from itk_retina.io.folder import refuse_inputs
 from itk_retina.io.images.read import read_image
@@ -58,32 +58,22 @@ def run(arguments: argparse.Namespace) -> int:
     if output.name in result_folder.FOLDER.files_in(output.parent):
         raise InputError(f"{output}: belongs to the result in that folder; choose another name")
     carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
+    plausible = True
     if arguments.bscans:
         if Request.parse(given).path.resolve() == target.path != source.path:
             raise InputError(f"{given}: is the {arguments.to} image itself; choose the other with --to")
         write_bscan_lines(output, carry(_bscan_lines(given, source)), target)
     elif given.suffix.lower() in POINT_SUFFIXES:
-        side: SideName = "moving" if to_fixed else "fixed"
-        found = read_points(given, source.geometry, side=side)
-        radii = (result.inverse() if to_fixed else result).error_px(found.points)
-        write_points(output, replace(found, points=carry(found.points), errors_px=radii), target.geometry)
-        outside = ~source.geometry.contains(found.points, margin_px=0.5)
-        if outside.any():
-            print(
-                f"itk-retina: {given}: {outside.sum()} of {outside.size} points lie outside the {side} "
-                "image, where the map is a guess; check --to",
-                file=sys.stderr,
-            )
+        plausible = carry_points(result, given, output, arguments.to)
     elif arguments.labels and output.suffix.lower() in LOSSY_SUFFIXES:
         raise InputError(f"{output}: JPEG would change the labels; write .png or .nrrd")
     else:
         warp = result.warp if to_fixed else result.warp_to_moving
         write_image(warp(read_image(given, labels=arguments.labels), arguments.labels), output)
     print(f"Wrote {output}")
-    if result.status == "ok":
-        return TRUSTED
-    print(f"itk-retina: that result is {result.status}: {result.reason}", file=sys.stderr)
-    return DOUBTFUL
+    if result.status != "ok":
+        say(f"that result is {result.status}: {result.reason}")
+    return TRUSTED if plausible and result.status == "ok" else DOUBTFUL
 
 
 def _result(arguments: argparse.Namespace) -> Result:

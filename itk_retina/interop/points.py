@@ -3,6 +3,8 @@
 In memory points are always pixels of an image. Files that hold physical positions need its `Geometry`.
 """
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +16,13 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.interop.elastix import points as elastix
 from itk_retina.interop.slicer import markups
+from itk_retina.io.point_table import ERROR, OUTSIDE
 from itk_retina.io.points import PointSet, check_points, tabled_points, write_point_table
 from itk_retina.io.tables import read_text
 
 POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".pts", ".json", ".fcsv")
+# What an earlier carrying added to a description.
+_OWN_NOTES = re.compile(rf"(^|; )({OUTSIDE}|{ERROR})=[^;]*")
 
 
 def read_points(
@@ -30,10 +35,15 @@ def read_points(
     path = Path(path)
     text = read_text(path)
     if path.suffix.lower() in (".json", ".fcsv"):
-        positions, labels, closed = markups.parse(text, path)
-        found = PointSet(markups.to_pixels(positions, geometry, path), labels, closed)
+        placed = markups.parse(text, path)
+        check_points(placed.points, None, path)
+        descriptions = tuple(_OWN_NOTES.sub("", each) for each in placed.descriptions)
+        found = replace(
+            placed, points=markups.to_pixels(placed.points, geometry, path), descriptions=descriptions
+        )
     elif parsed := elastix.parse(text, path):
         points, physical = parsed
+        check_points(points, None, path)
         found = PointSet(_from_physical(points, geometry, path) if physical else points)
     else:
         found = tabled_points(text, path, side)
@@ -45,21 +55,22 @@ def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry |
     """Write pixels of the image with this `geometry`, in the format that the suffix names.
 
     ".csv" holds pixels; ".mrk.json", ".fcsv" and elastix's ".txt" or ".pts" hold physical positions. Errors
-    go in a column, or in Slicer's descriptions; elastix's files have no place for them.
+    and flags go in columns, or in Slicer's descriptions; elastix's files have no place for them.
     """
     path = Path(path)
     given = points if isinstance(points, PointSet) else PointSet(np.asarray(points, dtype=np.float64))
     pixels, suffix = given.points, path.suffix.lower()
-    check_points(pixels, geometry, path)
+    # Only a table can say that a carried point has no position.
+    check_points(
+        np.nan_to_num(pixels) if suffix == ".csv" and given.outside is not None else pixels, geometry, path
+    )
     if suffix == ".csv":
         write_point_table(path, given)
         return
     if suffix in (".json", ".fcsv"):
         positions = markups.to_positions(pixels, geometry)
         labels = given.labels or tuple(str(number + 1) for number in range(len(pixels)))
-        notes = [""] * len(pixels)
-        if given.errors_px is not None:
-            notes = [f"error_px={radius:g}" for radius in rounded_up(given.errors_px)]
+        notes = _notes(given)
         text = (
             markups.as_json(positions, labels, notes, given.closed)
             if suffix == ".json"
@@ -70,6 +81,15 @@ def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry |
     else:
         raise InputError(f"{path}: cannot write points under this suffix; use .csv, .mrk.json, .fcsv or .txt")
     write_text(text, path)
+
+
+def _notes(given: PointSet) -> list[str]:
+    parts = [given.descriptions or [""] * len(given.points)]
+    if given.outside is not None:
+        parts.append([f"{OUTSIDE}=1" * bool(flag) for flag in given.outside])
+    if given.errors_px is not None:
+        parts.append([f"{ERROR}={radius:g}" for radius in rounded_up(given.errors_px)])
+    return ["; ".join(filter(None, own)) for own in zip(*parts, strict=True)]
 
 
 def _from_physical(physical: Points, geometry: Geometry | None, path: Path) -> Points:

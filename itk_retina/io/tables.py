@@ -5,8 +5,10 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +26,40 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 _DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d+)?")
+# Begins as a formula does, but holds nothing that could run.
+_HARMLESS = re.compile(r"[-+][-+/.,\d]*([eE][+-]?\d+)?( ?(%|dB|D))?")
+# What spreadsheets and people call a row that sums up the others, in the languages of the commonest locales.
+_TOTALS = (
+    r"(sub-?)?total(s|e|es)?|sums?|count|means?|average|avg|median|st(d|andard)?\.? ?dev(iation)?|std|overall"
+    r"|gesamt(summe|ergebnis)?|ergebnis|summe|mittelwert|anzahl|somme|moyenne|suma|somma|promedio|totaal"
+)
+_TOTAL = re.compile(rf"(grand )?({_TOTALS})\.?( ?\(.*\))? ?:?", re.IGNORECASE)
+_MAYBE_TOTAL = re.compile(
+    rf"(?<![^\W_])({_TOTALS}|min(imum)?|max(imum)?)(?![^\W_])|^(sd|n)\W*$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Row:
-    """One row. Columns are found whatever their case, spaces or punctuation: "Fixed X" is "fixed_x"."""
+    """One row. Columns are found whatever their case, spaces or punctuation: "Fixed X" is "fixed_x".
+
+    `values` are its cells by their place in the header, also under a column that has no name.
+    """
 
     path: Path
     line: int
     cells: Mapping[str, str]
-    decimal_marks: frozenset[str] = frozenset()
+    decimal_marks: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    values: tuple[str, ...] = ()
+
+    @property
+    def first_cell(self) -> str:
+        """The first that is not empty, where a total has its name."""
+        return next(filter(None, self.values or self.cells.values()), "")
 
     def get(self, column: str) -> str:
         """The cell's text, which is empty if the table has no such column."""
-        return self.cells.get(_key(column), "")
+        return self.cells.get(column_key(column), "")
 
     def text(self, column: str) -> str:
         """The text of a cell that must be filled."""
@@ -52,7 +74,7 @@ class Row:
             mark = grouped["mark"]
             if not _NUMBER.fullmatch(text):
                 text = text.replace(mark, "")
-            elif (self.decimal_marks or {"."}) != {mark}:
+            elif (self.decimal_marks.get(column_key(column)) or {"."}) != {mark}:
                 raise self.error(
                     f"{column} is {given!r}, where '{mark}' may mark thousands or decimals; "
                     "save the numbers with a decimal point and no thousands mark"
@@ -79,7 +101,17 @@ class Table:
     rows: tuple[Row, ...]
 
     def has(self, column: str) -> bool:
-        return _key(column) in map(_key, self.header)
+        return column_key(column) in map(column_key, self.header)
+
+
+def is_total(label: str) -> bool:
+    """Whether this is what a spreadsheet calls a row that sums up the others: "Total", "Sum", "Mean"."""
+    return bool(_TOTAL.fullmatch(label))
+
+
+def may_be_total(label: str) -> bool:
+    """Also for what could as well name an ordinary row: "Max", "SD", "Left eye average"."""
+    return bool(_MAYBE_TOTAL.search(label))
 
 
 def read_text(path: PathLike, errors: str = "strict") -> str:
@@ -108,10 +140,15 @@ def read_table(path: PathLike, required: Sequence[str]) -> Table:
     return table
 
 
-def parse_table(text: str, path: Path, required: Sequence[str]) -> Table | None:
-    """As `read_table`, from the text of `path`; None if no line is such a header."""
+def parse_table(
+    text: str, path: Path, required: Sequence[str], used: Collection[str] | None = None
+) -> Table | None:
+    """As `read_table`, from the text of `path`; None if no line is such a header.
+
+    If only some columns are `used`, the others may share a name.
+    """
     lines = io.StringIO(text).readlines()
-    wanted = set(map(_key, required))
+    wanted = set(map(column_key, required))
     for start, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
         # One column has no separator to find, so the commonest one in the line is tried first.
         for delimiter in sorted(",;\t", key=line.count, reverse=True):
@@ -119,18 +156,23 @@ def parse_table(text: str, path: Path, required: Sequence[str]) -> Table | None:
                 header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             except csv.Error:
                 continue
-            if wanted <= set(map(_key, header)):
-                return rows_under(header, lines[start + 1 :], path, delimiter, first_line=start + 2)
+            if wanted <= set(map(column_key, header)):
+                return rows_under(header, lines[start + 1 :], path, delimiter, start + 2, used)
     return None
 
 
 def rows_under(
-    header: Sequence[str], lines: Sequence[str], path: Path, delimiter: str, first_line: int
+    header: Sequence[str],
+    lines: Sequence[str],
+    path: Path,
+    delimiter: str,
+    first_line: int,
+    used: Collection[str] | None = None,
 ) -> Table:
     """Parse lines of `path` as rows with the given columns."""
-    keys = [_key(name) for name in header]
-    if len(named := list(filter(None, keys))) != len(set(named)):
-        twice = next(key for key in named if named.count(key) > 1)
+    keys = [column_key(name) for name in header]
+    counts = Counter(filter(None, keys))
+    if twice := next((key for key in map(column_key, used or keys) if counts[key] > 1), None):
         raise InputError(f"{path}: two columns are called '{twice}'; rename or remove one")
     reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
     records, line = [], first_line
@@ -144,13 +186,16 @@ def rows_under(
                     f"{path}, row {line}: has more cells than the {len(keys)} columns; "
                     f"put quotes around a cell that holds {delimiter!r}"
                 )
-            if any(cells) and [_key(cell) for cell in cells] != keys:  # joined files repeat the header
-                records.append((line, dict(zip(keys, cells, strict=False))))
+            if any(cells) and [column_key(cell) for cell in cells] != keys:  # joined files repeat the header
+                records.append((line, (*cells, *[""] * (len(keys) - len(cells)))[: len(keys)]))
             line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f"{path}, row {line}: is not CSV ({error}); look for an open quote") from error
-    marks = _decimal_marks(cell for _, cells in records for cell in cells.values())
-    rows = (Row(path, line, cells, marks) for line, cells in records)
+    # A column's own numbers tell best what its marks mean, and else those of the others.
+    own = [_decimal_marks(cells[at] for _, cells in records) for at in range(len(keys))]
+    others = frozenset[str]().union(*own)
+    marks = {key: found or others for key, found in zip(keys, own, strict=True)}
+    rows = (Row(path, line, dict(zip(keys, cells, strict=True)), marks, cells) for line, cells in records)
     return Table(tuple(name.strip() for name in header), tuple(rows))
 
 
@@ -160,7 +205,9 @@ def _decimal_marks(cells: Iterable[str]) -> frozenset[str]:
     return frozenset(mark for cell in plain for mark in ".," if mark in cell)
 
 
-def _key(name: str) -> str:
+@lru_cache(1024)
+def column_key(name: str) -> str:
+    """Names with one key are one column."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
@@ -175,6 +222,19 @@ def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[
     encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
     with replacing(path) as temporary:
         temporary.write_text(text.getvalue(), encoding=encoding, errors="replace", newline="")
+
+
+@dataclass(frozen=True)
+class _Verbatim:
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def as_typed(cell: str) -> object:
+    """A cell that was read, for `write_table`: a number such as "-3,50" is written just as it stood."""
+    return _Verbatim(cell) if _HARMLESS.fullmatch(cell) else cell
 
 
 def _cell(value: Any) -> Any:

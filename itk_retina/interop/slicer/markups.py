@@ -16,6 +16,7 @@ from itk_retina._util.types import Points
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.interop.slicer.space import frame_in_3d
+from itk_retina.io.points import PointSet
 from itk_retina.io.tables import rows_under
 
 # Slicer knows the format by this address and does not fetch it.
@@ -51,10 +52,10 @@ def to_pixels(positions: Points, geometry: Geometry | None, path: Path) -> Point
     return pixels
 
 
-def parse(text: str, path: Path) -> tuple[Points, tuple[str, ...], bool]:
-    """The positions, their labels, and whether they form a closed curve."""
+def parse(text: str, path: Path) -> PointSet:
+    """The points, as positions and not yet as pixels."""
     if path.suffix.lower() == ".fcsv":
-        return *_parse_fcsv(text, path), False
+        return _parse_fcsv(text, path)
     try:
         return _parse_json(text, path)
     except InputError:
@@ -65,11 +66,11 @@ def parse(text: str, path: Path) -> tuple[Points, tuple[str, ...], bool]:
         raise InputError(f"{path}: is not a Slicer markups file with 3D positions in LPS or RAS") from error
 
 
-def _parse_json(text: str, path: Path) -> tuple[Points, tuple[str, ...], bool]:
+def _parse_json(text: str, path: Path) -> PointSet:
     markups = json.loads(text)["markups"]
     if len(markups) > 1 and any(markup["type"] != "Fiducial" for markup in markups):
         raise InputError(f"{path}: holds {len(markups)} markups; save each curve to a file of its own")
-    positions, labels = [], []
+    positions, labels, notes = [], [], []
     for markup in markups:
         unit = markup.get("coordinateUnits", "mm")
         unit = unit if isinstance(unit, str) else unit[0]  # or a coded entry: value, scheme, meaning
@@ -81,10 +82,12 @@ def _parse_json(text: str, path: Path) -> tuple[Points, tuple[str, ...], bool]:
                     raise ValueError("a position is not finite")
                 positions.append(position * factors)
                 labels.append(str(point.get("label") or ""))
-    return np.reshape(positions, (-1, 3)), tuple(labels), markups[0]["type"] == "ClosedCurve"
+                notes.append(str(point.get("description") or ""))
+    closed = markups[0]["type"] == "ClosedCurve"
+    return PointSet(np.reshape(positions, (-1, 3)), tuple(labels), closed, descriptions=tuple(notes))
 
 
-def _parse_fcsv(text: str, path: Path) -> tuple[Points, tuple[str, ...]]:
+def _parse_fcsv(text: str, path: Path) -> PointSet:
     stated = re.search(r"^\W*CoordinateSystem\s*=\s*(\w*)", text, re.MULTILINE | re.IGNORECASE)
     system = stated[1].upper() if stated else "RAS"  # as Slicer takes a file that does not say
     if system not in _TO_LPS:
@@ -94,7 +97,8 @@ def _parse_fcsv(text: str, path: Path) -> tuple[Points, tuple[str, ...]]:
     columns = [*_FCSV_COLUMNS.split(","), "status", "automatic"]
     rows = [row for row in rows_under(columns, lines, path, ",", 1).rows if row.get("status") in ("", "2")]
     positions = np.reshape([[row.number(axis) for axis in "xyz"] for row in rows], (-1, 3))
-    return positions * _TO_LPS[system], tuple(row.get("label") for row in rows)
+    labels, notes = (tuple(row.get(column) for row in rows) for column in ("label", "desc"))
+    return PointSet(positions * _TO_LPS[system], labels, descriptions=notes)
 
 
 def as_json(positions: Points, labels: Sequence[str], notes: Sequence[str], closed: bool) -> str:
@@ -118,7 +122,7 @@ def as_fcsv(positions: Points, labels: Sequence[str], notes: Sequence[str]) -> s
         f"# Markups fiducial file version = 5.0\n# CoordinateSystem = LPS\n# columns = {_FCSV_COLUMNS}\n"
     )
     csv.writer(text, lineterminator="\n").writerows(
-        [number + 1, *position, 0, 0, 0, 1, 1, 1, 0, " ".join(label.splitlines()), note, ""]
-        for number, (position, label, note) in enumerate(zip(positions.tolist(), labels, notes, strict=True))
+        [number + 1, *position, 0, 0, 0, 1, 1, 1, 0, *(" ".join(each.splitlines()) for each in texts), ""]
+        for number, (position, *texts) in enumerate(zip(positions.tolist(), labels, notes, strict=True))
     )
     return text.getvalue()
