@@ -15,7 +15,8 @@ import argparse
 from pathlib import Path
 
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
-from itk_retina.cli.batch import add_workers, print_errors
+from itk_retina.cli.batch import print_errors
+from itk_retina.cli.worker_options import add_workers, workers_from
 from itk_retina.evaluation.evaluate import BASELINES, PAGE, SCORES, TRIALS, evaluate
 from itk_retina.methods import METHODS
 
@@ -38,16 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = (
-        "baselines",
-        "different_eyes",
-        "transform",
-        "scale",
-        "rotation",
-        "workers",
-        "scheduler",
-        "progress",
-    )
+    names = ("baselines", "different_eyes", "transform", "scale", "rotation")
     evaluation = evaluate(
         arguments.pairs,
         arguments.output,
@@ -55,13 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
         metrics=arguments.metric,
         tolerance_px=arguments.tolerance,
         **{name: value for name in names if (value := getattr(arguments, name)) is not None},
+        **workers_from(arguments),
     )
     errors = [trial for trial in evaluation.trials if trial.status == "error"]
     print_errors(errors)
     print(evaluation)
     if not any(trial.errors or not trial.same_eye for trial in evaluation.trials):
         print("No pair has a truth to measure against: add a column landmarks, true_transform or same_eye.")
-    if errors:
-        print(f"{len(errors)} of {len(evaluation.trials)} trials could not run, and count as unsolved.")
     print(f"Wrote {TRIALS}, {SCORES} and {arguments.output / PAGE}")
     return TRUSTED if not errors else BAD_INPUT if len(errors) == len(evaluation.trials) else DOUBTFUL

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from itk_retina._util.options import checked_flag, checked_number
 from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
-from itk_retina._util.workers import Scheduler, run_jobs
+from itk_retina._util.workers import Scheduler, check_workers, run_jobs
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.baselines import Ants, Baseline, SimpleItk, StockElastix
@@ -27,7 +27,7 @@ from itk_retina.evaluation.trials import Contender, Score, Trial
 from itk_retina.evaluation.truth import truth_column
 from itk_retina.io.folder import OutputFolder, headed
 from itk_retina.methods import METHODS, Method
-from itk_retina.methods.settings import Settings
+from itk_retina.methods.settings import Settings, sendable
 from itk_retina.metrics.catalogue import MetricLike
 
 BASELINES: dict[str, type[Method]] = {each.name: each for each in (StockElastix, SimpleItk, Ants, Sift)}
@@ -40,9 +40,13 @@ FOLDER = OutputFolder(
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The `trials` of each pair and method, pair by pair. Print it for a summary."""
+    """The `trials` of each pair and method, pair by pair. Print it for a summary.
+
+    `left_out` says of each baseline that `baselines` did not add, why not.
+    """
 
     trials: Sequence[Trial]
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -58,11 +62,11 @@ class Evaluation:
         FOLDER.claim(folder)
         write_trials(self.trials, folder / TRIALS)
         write_scores(scores, folder / SCORES)
-        write_page(scores, folder / PAGE)
+        write_page(scores, folder / PAGE, self.left_out)
         return [folder / name for name in FOLDER.recognisers]
 
     def __repr__(self) -> str:
-        return summary_text([*self.scores.values()])
+        return summary_text([*self.scores.values()], self.left_out)
 
 
 def evaluate(
@@ -77,6 +81,7 @@ def evaluate(
     workers: int | None = None,
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
+    time_limit: float | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Register every pair by every method, and measure each result against the pair's truth.
@@ -88,11 +93,11 @@ def evaluate(
         methods: methods of `register`, and the baselines "stock_elastix", "simpleitk", "ants" and "sift".
             Or a dictionary from names of your own to keywords of `register`.
         metrics: each is tried with each method that is not a baseline.
-        baselines: whether to add all the baselines that are installed.
+        baselines: whether to add all the baselines that are installed and have the `transform`.
         tolerance_px: the landmark error that counts as solved, for rows that give none; by default a
             hundredth of the moving image's longer side.
         different_eyes: whether all pairs are of two different eyes, so that every "ok" is false.
-        workers, scheduler, progress: as for `register_batch`.
+        workers, scheduler, progress, time_limit: as for `register_batch`; the limit is for each trial.
         settings: keywords of `register` for all methods, such as `scale` and `transform`.
 
     Raises:
@@ -116,7 +121,8 @@ def evaluate(
             raise row.row.error("has a truth, so it is not of different eyes; use the column same_eye")
     if tolerance_px is not None:
         tolerance_px = checked_number(tolerance_px, "tolerance_px", 1e-6)
-    contenders = _contenders(methods, metrics, checked_flag(baselines, "baselines"), settings)
+    check_workers(workers, scheduler, time_limit)
+    contenders, left_out = _contenders(methods, metrics, checked_flag(baselines, "baselines"), settings)
     if output is not None:
         FOLDER.claim(Path(output), [pairs])
     # Pair by pair, so that a change in the machine's load falls on all methods alike.
@@ -127,28 +133,37 @@ def evaluate(
         workers=workers,
         scheduler=scheduler,
         progress=progress,
+        time_limit=time_limit,
     )
     evaluation = Evaluation(
         [
-            Trial.of_error(row, contender.name, value.reason) if isinstance(value, Failure) else value
+            Trial.of_error(row, contender.name, value.reason, different_eyes)
+            if isinstance(value, Failure)
+            else value
             for (row, contender), value in zip(tasks, values, strict=True)
-        ]
+        ],
+        left_out,
     )
     if output is not None:
         evaluation.save(output)
     return evaluation
 
 
-def _contenders(methods: Any, metrics: Any, baselines: bool, shared: Mapping[str, Any]) -> list[Contender]:
+def _contenders(
+    methods: Any, metrics: Any, baselines: bool, shared: Mapping[str, Any]
+) -> tuple[list[Contender], dict[str, str]]:
     if slips := {"method", "metric"} & set(shared):
         raise InputError(f"{min(slips)}: give it as {min(slips)}s=[...]")
     named = (
         methods.items() if isinstance(methods, Mapping) else [("", {"method": m}) for m in _listed(methods)]
     )
     entries = [(name, _resolved(name, shared, own)) for name, own in named]
-    if baselines:
-        taken = {type(keywords["method"]) for _, keywords in entries} | {None if Ants.installed() else Ants}
-        entries += [("", {**shared, "method": kind()}) for kind in BASELINES.values() if kind not in taken]
+    taken, left_out = {type(keywords["method"]) for _, keywords in entries}, {}
+    for kind in (kind for kind in BASELINES.values() if baselines and kind not in taken):
+        if why := _unfit(kind, shared.get("transform")):
+            left_out[kind.name] = why
+        else:
+            entries.append(("", {**shared, "method": kind()}))
     metrics, contenders = _listed(metrics), dict[str, Contender]()
     ours = [keywords for _, keywords in entries if not isinstance(keywords["method"], Baseline)]
     if metrics and not ours:
@@ -160,10 +175,19 @@ def _contenders(methods: Any, metrics: Any, baselines: bool, shared: Mapping[str
             label = f"{name or checked.method}" + (f" with {checked.metric}" if varied else "")
             if label in contenders:
                 raise InputError(f"{label} is listed twice; list each method and metric once")
-            contenders[label] = Contender(label, own)
+            contenders[label] = Contender(label, sendable(own))
     if not contenders:
         raise InputError("methods: give at least one")
-    return [*contenders.values()]
+    return [*contenders.values()], left_out
+
+
+def _unfit(baseline: type[Method], transform: Any) -> str | None:
+    """Why it cannot take part, if so."""
+    if baseline is Ants and not Ants.installed():
+        return "it is not installed (pip install 'itk-retina[ants]')"
+    if (model := Settings.of(transform=transform).transform) not in (None, *baseline.models):
+        return f"it has no {model} transform"
+    return None
 
 
 def _resolved(name: str, shared: Mapping[str, Any], own: Any) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """An evaluation's tables: as CSV files, and as the summary that the terminal and the page show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
 from itk_retina._util.text import aligned_text
 from itk_retina.evaluation.errors import Errors
+from itk_retina.evaluation.names import reason_for_table
 from itk_retina.evaluation.trials import Score, Trial
 from itk_retina.io.tables import write_table
 
@@ -31,7 +32,8 @@ NOTE = "Errors and times are medians; distances are in moving pixels."
 def write_trials(trials: Sequence[Trial], path: Path) -> None:
     def row(trial: Trial) -> list[Any]:
         errors = astuple(trial.errors) if trial.errors else [None] * len(ERRORS)
-        outcome = trial.tolerance_px, trial.solved, trial.false_ok, trial.seconds, trial.model, trial.reason
+        reason = reason_for_table(trial)
+        outcome = trial.tolerance_px, trial.solved, trial.false_ok, trial.seconds, trial.model, reason
         return [*map(_plain, (trial.id, trial.method, trial.status, trial.confidence, *errors, *outcome))]
 
     write_table(path, TRIAL_COLUMNS, map(row, trials))
@@ -60,8 +62,20 @@ def summary_row(score: Score) -> list[str]:
     ]
 
 
-def summary_text(scores: Sequence[Score]) -> str:
-    return f"{aligned_text([HEADINGS, *map(summary_row, scores)])}\n{NOTE}"
+def summary_text(scores: Sequence[Score], left_out: Mapping[str, str]) -> str:
+    return "\n".join([aligned_text([HEADINGS, *map(summary_row, scores)]), NOTE, *remarks(scores, left_out)])
+
+
+def remarks(scores: Sequence[Score], left_out: Mapping[str, str]) -> list[str]:
+    """What a reader must know to trust the summary."""
+    pairs, lines = scores[0].trials, []
+    for kind, words in (("landmarks", "starting landmarks"), ("transform", "a starting transform")):
+        if helped := sum(trial.start == kind for trial in pairs):
+            lines.append(f"{helped} of {len(pairs)} pairs had {words}, a help to all methods but SIFT.")
+    if stopped := sum(score.count("error") for score in scores):
+        counted = ", and count as unsolved, with an infinite error" * bool(scores[0].measured)
+        lines.append(f"{stopped} of {len(pairs) * len(scores)} trials could not run{counted}.")
+    return lines + [f"The baseline {name} was left out: {why}." for name, why in left_out.items()]
 
 
 def shown(value: float | None, decimals: int = 2) -> str:

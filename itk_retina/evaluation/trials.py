@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from itk_retina._util.worker import restart_clock
 from itk_retina.api import register
 from itk_retina.batch.pairs import PairRow
 from itk_retina.evaluation.errors import FALSE_OK_TOLERANCES, LOST, Errors, auc, measure_errors
@@ -27,6 +28,7 @@ class Trial:
         errors, tolerance_px: against the truth (None without one), and the error that counts as solved.
         same_eye: false if no alignment of the pair can be right.
         seconds, model, map: as of a `Result`.
+        pair: its row of the table.
     """
 
     id: str
@@ -40,11 +42,20 @@ class Trial:
     seconds: float = math.nan
     model: str = ""
     map: Transform | None = field(default=None, repr=False)
+    pair: PairRow | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def of_error(cls, pair: PairRow, method: str, reason: str) -> Self:
+    def of_error(cls, pair: PairRow, method: str, reason: str, different_eyes: bool = False) -> Self:
         """It counts as unsolved, so that a method gains nothing by stopping."""
-        return cls(pair.id, method, "error", reason, LOST if any(map(pair.row.get, COLUMNS)) else None)
+        errors = LOST if any(map(pair.row.get, COLUMNS)) else None
+        alike = same_eye(pair) and not different_eyes
+        return cls(pair.id, method, "error", reason, errors, same_eye=alike, pair=pair)
+
+    @property
+    def start(self) -> str | None:
+        """What its row gave the method to start from: "landmarks" or a "transform"."""
+        given = {"start_landmarks": "landmarks", "start": "transform"}
+        return next((kind for column, kind in given.items() if self.pair and self.pair.row.get(column)), None)
 
     @property
     def solved(self) -> bool | None:
@@ -72,6 +83,7 @@ class Contender:
         if self.name not in _warmed_up:
             self.attempt(pair, tolerance_px, different_eyes)
             _warmed_up.add(self.name)
+            restart_clock()
         return self.attempt(pair, tolerance_px, different_eyes)
 
     def attempt(self, pair: PairRow, tolerance_px: float | None, different_eyes: bool) -> Trial:
@@ -92,6 +104,7 @@ class Contender:
             seconds,
             result.model,
             result.map,
+            pair,
         )
 
 

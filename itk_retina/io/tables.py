@@ -26,6 +26,9 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 _DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d+)?")
+_TO_ASCII = str.maketrans(
+    "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH COMMA}", "--.,"
+)
 # Begins as a formula does, but holds nothing that could run.
 _HARMLESS = re.compile(r"[-+][-+/.,\d]*([eE][+-]?\d+)?( ?(%|dB|D))?")
 # What spreadsheets and people call a row that sums up the others, in the languages of the commonest locales.
@@ -69,7 +72,7 @@ class Row:
 
     def number(self, column: str) -> float:
         """A finite number, with a decimal point or comma. "1,234" needs other cells to show which it is."""
-        text = given = self.text(column).replace("\N{MINUS SIGN}", "-")
+        text = given = self.text(column).translate(_TO_ASCII)
         if grouped := _GROUPED.fullmatch(text):
             mark = grouped["mark"]
             if not _NUMBER.fullmatch(text):

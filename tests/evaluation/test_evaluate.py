@@ -108,6 +108,15 @@ def test_metrics_go_with_each_of_our_methods_and_a_toolkit_gives_no_verdict(tabl
     assert (toolkit.solved, toolkit.ok, toolkit.false_ok) == (1, None, None)
 
 
+def test_a_trial_that_hangs_is_stopped_at_the_time_limit(table):
+    def endless(a, b, mask):
+        time.sleep(600)
+
+    settings = {"methods": "intensity", "metrics": endless, "time_limit": 0.5}
+    (trial,) = evaluate(table.with_name("one.csv"), **settings).trials
+    assert (trial.status, trial.solved) == ("error", False) and "time limit of 0.5 s" in trial.reason
+
+
 def test_the_time_of_an_import_is_not_counted(table, monkeypatch):
     result = register(table.with_name("0.png"), table.with_name("0_view.png"))
     clock = [0]
@@ -161,6 +170,7 @@ def test_a_file_of_the_users_own_is_not_overwritten(evaluation, tmp_path, name):
         ({"methods": "sift", "metrics": "mi"}, "keeps its own metric"),
         ({"methods": "simpleitk", "transform": "tps"}, "has no transform"),
         ({"tolerance_px": -1}, "tolerance_px"),
+        ({"time_limit": 0}, "time_limit"),
         ({"different_eyes": True}, "row 2: has a truth"),
     ],
 )

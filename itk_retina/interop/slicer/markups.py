@@ -8,7 +8,9 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -70,21 +72,25 @@ def _parse_json(text: str, path: Path) -> PointSet:
     markups = json.loads(text)["markups"]
     if len(markups) > 1 and any(markup["type"] != "Fiducial" for markup in markups):
         raise InputError(f"{path}: holds {len(markups)} markups; save each curve to a file of its own")
-    positions, labels, notes = [], [], []
+    positions, labels, notes = list[Points](), [], []
     for markup in markups:
         unit = markup.get("coordinateUnits", "mm")
         unit = unit if isinstance(unit, str) else unit[0]  # or a coded entry: value, scheme, meaning
         factors = np.multiply(_TO_LPS[markup.get("coordinateSystem", "LPS").upper()], _MILLIMETRES[unit])
         for point in markup.get("controlPoints", ()):
             if point.get("positionStatus") not in ("undefined", "preview", "missing"):
-                position = np.array(point["position"], dtype=np.float64).reshape(3)
-                if not np.isfinite(position).all():
-                    raise ValueError("a position is not finite")
-                positions.append(position * factors)
+                positions.append(_position(point, len(positions) + 1, path) * factors)
                 labels.append(str(point.get("label") or ""))
                 notes.append(str(point.get("description") or ""))
     closed = markups[0]["type"] == "ClosedCurve"
     return PointSet(np.reshape(positions, (-1, 3)), tuple(labels), closed, descriptions=tuple(notes))
+
+
+def _position(point: dict[str, Any], number: int, path: Path) -> Points:
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        if np.isfinite(position := np.array(point["position"], dtype=np.float64).reshape(3)).all():
+            return position
+    raise InputError(f"{path}: the position of point {number} is not three numbers; correct or remove it")
 
 
 def _parse_fcsv(text: str, path: Path) -> PointSet:
