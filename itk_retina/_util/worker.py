@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import cloudpickle
 
 from itk_retina._util.log import showing_log
-from itk_retina._util.memory import explained
+from itk_retina._util.memory import explained, reserve_blas
 
 # A job and its item, each pickled.
 Order = tuple[bytes, bytes]
@@ -60,6 +60,7 @@ def _answer(order: Order) -> bytes:
         cv2.setNumThreads(1)
         job: Callable[[Any], Any] = pickle.loads(order[0])
         item, kind = pickle.loads(order[1]), Failure
+        reserve_blas()
         restart_clock()
         return cloudpickle.dumps(job(item))
     except Exception as error:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from itk_retina import __version__
 from itk_retina._util.log import showing_log
-from itk_retina._util.memory import explained
+from itk_retina._util.memory import explained, reserve_blas
 
 TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
 
@@ -94,5 +94,6 @@ def _run(argv: Sequence[str]) -> int:
             module.configure(command)
             add_verbose(command)
     arguments = parser.parse_args(argv)
+    reserve_blas()
     with showing_log("verbose" in arguments):
         return arguments.run(arguments)
