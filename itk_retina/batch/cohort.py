@@ -8,6 +8,7 @@ from typing import Any
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, run_jobs
+from itk_retina.batch.grades import GRADES_CSV, read_grades
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.job import Outcome, PairJob
 from itk_retina.batch.pairs import INDEX, SUMMARY, PairRow, as_pairs, match_pairs
@@ -82,7 +83,7 @@ def register_batch(
         for row, value in zip(rows, values, strict=True)
     ]
     write_table(folder / SUMMARY, _COLUMNS + _ERROR_COLUMNS, map(_summary_row, rows, outcomes))
-    write_index(outcomes, folder / INDEX, reports=report)
+    write_index(outcomes, folder / INDEX, grades=read_grades(folder / GRADES_CSV, outcomes))
     return outcomes
 
 

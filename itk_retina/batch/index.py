@@ -2,19 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from itk_retina._util.atomic import write_text
+from itk_retina.batch.grades import CohortGrades
 from itk_retina.batch.job import Outcome
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.report.document import render
-from itk_retina.report.grades import GRADES
+from itk_retina.report.grades import grades_of
 
 # Stands in the page's head, and tells it from an index.html of the user's own.
 GENERATOR = "itk-retina batch"
-_ORDER = ("uncertain", "failed", "error", "ok")
+_ORDER = ("uncertain", "failed", "error", "pending", "ok")
+_SCRIPTS = (
+    "report/assets/document.js",
+    "report/assets/grades.js",
+    "batch/grades_csv.js",
+    "batch/index.js",
+    "batch/grading.js",
+)
 
 
 def tally(outcomes: Sequence[Outcome]) -> str:
@@ -24,11 +33,11 @@ def tally(outcomes: Sequence[Outcome]) -> str:
     return f"{len(outcomes)} pair{'s' * (len(outcomes) != 1)}: {parts}"
 
 
-def write_index(outcomes: Sequence[Outcome], path: Path, *, reports: bool) -> None:
+def write_index(outcomes: Sequence[Outcome], path: Path, *, grades: CohortGrades) -> None:
     text = render(
         "batch/index.html",
         "batch/index.css",
-        ["report/assets/document.js", "report/assets/grades.js", "batch/index.js"],
+        _SCRIPTS,
         generator=GENERATOR,
         tally=tally(outcomes),
         outcomes=sorted(
@@ -36,7 +45,12 @@ def write_index(outcomes: Sequence[Outcome], path: Path, *, reports: bool) -> No
         ),
         quoted=partial(quote, safe="", errors="replace"),
         preview=PREVIEW,
-        reports=reports,
-        grades=GRADES,
+        scales={
+            volume: grades_of(volume=volume) for volume in {each.volume for each in outcomes if each.folder}
+        },
+        data={
+            "stamps": {outcome.id: outcome.stamp for outcome in outcomes if outcome.folder},
+            "records": [asdict(record) for record in grades.records],
+        },
     )
     write_text(text, path)

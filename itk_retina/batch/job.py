@@ -51,6 +51,7 @@ class _Done(msgspec.Struct):
     seconds: float
     stamp: str
     error_summary: ErrorSummary = ErrorSummary()
+    volume: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,12 @@ class Outcome:
         stamp: ties a grade to this very map.
         error_summary: as of a `Result`.
         by_hand: whether the user made or changed the result in its folder, so that it was left alone.
+        report: whether its folder has a report.html.
+        volume: whether its images are volumes.
     """
 
     id: str
-    status: Status | Literal["error"]
+    status: Status | Literal["error", "pending"]
     reason: str
     confidence: float | None = None
     model: str | None = None
@@ -79,6 +82,8 @@ class Outcome:
     stamp: str = ""
     error_summary: ErrorSummary = field(default_factory=ErrorSummary)
     by_hand: bool = False
+    report: bool = False
+    volume: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class PairJob:
         with suppress(msgspec.ValidationError):
             if earlier := FOLDER.intact(folder, fingerprint):
                 kept = msgspec.structs.asdict(msgspec.convert(earlier, _Done))
-                return Outcome(pair.id, **kept, folder=folder, resumed=True)
+                return Outcome(pair.id, **kept, folder=folder, resumed=True, report=self.report)
         FOLDER.check(folder, [PREVIEW])
         log.info("registering pair %s", pair.id)
         result = register(pair.fixed, pair.moving, **arguments)
@@ -113,6 +118,7 @@ class PairJob:
                 result.seconds,
                 stamp_of(result),
                 result.error_summary,
+                result.map.ndim == 3,
             )
         )
 
@@ -121,7 +127,7 @@ class PairJob:
             return {"fingerprint": fingerprint, **msgspec.to_builtins(kept), "checksums": checksums}
 
         FOLDER.write(folder, {PREVIEW: partial(write_preview, result)}, describe)
-        return Outcome(pair.id, **kept, folder=folder)
+        return Outcome(pair.id, **kept, folder=folder, report=self.report)
 
     def _fingerprint(self, pair: PairRow) -> str:
         """By the files' contents, so a cohort that was copied or moved is not registered again."""

@@ -1,5 +1,6 @@
 """What a grader learns from: the user's grades, and the figures of the results that they belong to."""
 
+import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from itk_retina.batch.grades import Record, grade_in, latest, read_records
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.errors import measure_errors
@@ -15,10 +17,12 @@ from itk_retina.evaluation.scores import ERRORS
 from itk_retina.evaluation.truth import read_truth
 from itk_retina.io import result_folder
 from itk_retina.io.tables import Row, read_table
-from itk_retina.report.grades import GRADES
+from itk_retina.report.grades import stamp_of
 from itk_retina.result import Result, load
 
-_NAMED = {name: grade for grade, (name, _) in GRADES.items()}
+log = logging.getLogger(__name__)
+
+_IDS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Case:
     id: str
     method: str
     figures: Mapping[str, float]
+    result: Result | None = None
 
 
 def read_cases(results: Any, pairs: Any = None, method: str | None = None) -> list[Case]:
@@ -61,28 +66,37 @@ def case_of(name: str, result: Result, pair: PairRow | None = None) -> Case:
     if truth := pair and read_truth(pair, result.fixed.geometry, result.moving.geometry):
         figures |= asdict(measure_errors(result.fixed_to_moving, truth))
     known = {key: value for key, value in figures.items() if not math.isnan(value)}
-    return Case(name, str(result.settings.get("method") or ""), known)
+    return Case(name, str(result.settings.get("method") or ""), known, result)
 
 
 def graded_cases(grades: Any, cases: Sequence[Case]) -> list[tuple[Case, int]]:
-    """Join the cases to tables of id, grade and perhaps method, or to a dictionary from id to grade."""
+    """Join the cases to tables of id, grade and perhaps method, or to a dictionary from id to grade.
+
+    A grade that was given to another alignment, or to one that is gone, is left out with a warning.
+    """
     by_id: dict[str, list[Case]] = {}
     for case in cases:
         by_id.setdefault(case.id, []).append(case)
-    found: dict[tuple[str, str], tuple[Case, int]] = {}
-    for row in _grade_rows(grades):
-        if (grade := _grade(row)) is None:
-            continue
-        name = row.text("id")
+    stamps = {case.id: stamp_of(case.result) if case.result else "" for case in cases}
+    found: dict[tuple[str, str], list[tuple[Row, Record]]] = {}
+    dropped = set()
+    for row, record in _records(grades, stamps):
+        name = record.id
         matches = [case for case in by_id.get(name, []) if row.get("method") in ("", case.method)]
-        if not matches:
+        if not matches and record.plain:
             raise row.error(f"no result has the id {name[:60]!r}; give the results that were graded")
         if len(matches) > 1:
             raise row.error(f"{name[:60]!r} has several results; say which method was graded")
-        if found.setdefault((name, matches[0].method), (matches[0], grade))[1] != grade:
-            raise row.error(f"{name[:60]!r} already has another grade; keep one")
+        if matches and record.fits(stamps[name]):
+            found.setdefault((name, matches[0].method), []).append((row, record))
+        elif record.grade:
+            dropped.add(name)
+    if left_out := sorted(dropped - {name for name, _ in found}):
+        shown = ", ".join(left_out[:_IDS_SHOWN]) + ", ..." * (len(left_out) > _IDS_SHOWN)
+        log.warning("grades: left out %d whose alignment has changed or is gone: %s", len(left_out), shown)
+    by_key = {(case.id, case.method): case for case in cases}
     # Sorted, so that the order of the rows cannot change the folds.
-    return [found[key] for key in sorted(found)]
+    return [(by_key[key], grade) for key in sorted(found) if (grade := latest(found[key]).grade)]
 
 
 def _saved(path: Path) -> dict[str, Result]:
@@ -107,22 +121,18 @@ def _of_method(cases: list[Case], method: str | None, path: Path) -> list[Case]:
     return kept
 
 
-def _grade_rows(grades: Any) -> list[Row]:
+def _records(grades: Any, stamps: Mapping[str, str]) -> list[tuple[Row, Record]]:
     if isinstance(grades, Mapping):
-        return [
+        rows = [
             Row(Path("grades"), line, {"id": str(name), "grade": str(grade)})
             for line, (name, grade) in enumerate(grades.items(), 1)
+        ]
+        return [
+            (row, Record(row.text("id"), grade, "", 0, plain=True))
+            for row in rows
+            if (grade := grade_in(row))
         ]
     paths = grades if isinstance(grades, list | tuple) else [grades]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("grades: expected tables with the columns id and grade, or a dictionary")
-    return [row for path in paths for row in read_table(path, ["id", "grade"]).rows]
-
-
-def _grade(row: Row) -> int | None:
-    """None for no grade, which the review pages call 0."""
-    text = " ".join(row.get("grade").casefold().split())
-    grade = _NAMED.get(text, -1) if text[:1].isalpha() else row.number("grade") if text else 0
-    if grade not in (0, *GRADES):
-        raise row.error(f"grade is {text[:40]!r}; expected 1 to 5, or one of {', '.join(_NAMED)}")
-    return int(grade) or None
+    return [each for path in paths for each in read_records(Path(path), stamps)]
