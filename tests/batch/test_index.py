@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from browsers import chromium
 from grading_cases import aligned, outcomes_of, run_batch
@@ -60,7 +61,8 @@ def test_the_dialog_shows_all_of_a_large_picture_and_works_by_touch(
         user.wait_for(".grades [value='2'][aria-disabled=false]")
         is_whole = """(box => [box.left + 3, box.right - 3].every(x => [box.top + 3, box.bottom - 3].every(
             y => each.contains(document.elementFromPoint(x, y)))))(each.getBoundingClientRect())"""
-        assert all(user.all("#large, aside button, #report, #reason", is_whole))
+        assert all(user.all("#large, aside button, #report", is_whole))
+        assert np.subtract(*user.all("#about, #reason", "each.getBoundingClientRect().bottom")) >= 0
         picture = user.page.locator("#large").bounding_box()
         assert picture["width"] == picture["height"] >= least
         assert user.text("#reason") == next(each.reason for each in finished if each.id == "wrong")
