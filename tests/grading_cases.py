@@ -8,7 +8,7 @@ from report_cases import result_of
 
 from itk_retina.batch.grades import GRADES_CSV, read_grades
 from itk_retina.batch.index import write_index
-from itk_retina.batch.job import Outcome
+from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.preview import PREVIEW, write_preview
 from itk_retina.io.tables import read_table, write_table
 from itk_retina.report.grades import stamp_of

@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or not there."""
 
 import os
+import re
 import shutil
 import tempfile
 import zlib
@@ -13,6 +14,7 @@ from itk_retina.errors import InputError
 
 # Marks the hidden folders that hold unfinished files; only a killed process leaves one behind.
 UNFINISHED = ".unfinished-"
+_HIDDEN_FOLDER = re.compile(re.escape(UNFINISHED) + r"[\w-]+[/\\]")
 # HDF5 crashes the process if the disk fills under it, so there must be room for a transform's file.
 HEADROOM_BYTES = 2**20
 
@@ -36,6 +38,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
             temporary.replace(path)
     except OSError as error:
         raise unwritable(path, error) from error
+    except InputError as error:  # a writer's message must name the file that the user asked for
+        if UNFINISHED in str(error):
+            raise InputError(_HIDDEN_FOLDER.sub("", str(error))) from error
+        raise
 
 
 def unfinished(path: Path) -> list[Path]:
@@ -62,7 +68,6 @@ def make_folder(folder: Path) -> None:
 
 def unwritable(path: Path, error: OSError) -> InputError:
     """The error to raise for a file or folder that could not be written."""
-    path = Path(*(part for part in path.parts if not part.startswith(UNFINISHED)))
     cause = "a file stands where a folder should be" if isinstance(error, FileExistsError) else error.strerror
     return InputError(f"{path}: cannot be written ({cause or error}); make room or write elsewhere")
 

@@ -10,9 +10,9 @@ from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, check_workers, run_jobs
 from itk_retina.batch.earlier import merged
-from itk_retina.batch.grades import read_grades
+from itk_retina.batch.grades import GRADES_CSV, read_grades
 from itk_retina.batch.job import PairJob, put_aside
-from itk_retina.batch.listing import FOLDER, GRADES, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
+from itk_retina.batch.listing import FOLDER, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
 from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
 from itk_retina.batch.set_aside import SET_ASIDE
@@ -80,7 +80,7 @@ def register_batch(
     check_workers(workers, scheduler, time_limit)
     folder, inputs = Path(output), Inputs(paths=[pairs])
     FOLDER.claim(folder, [SUMMARY, INDEX], inputs, overwrite=overwrite)
-    read_grades(folder / GRADES, [])  # one that cannot be read is refused now, and not after hours
+    read_grades(folder / GRADES_CSV, [])  # one that cannot be read is refused now, and not after hours
     job = PairJob(folder.absolute(), settings, report, overwrite)
     with locked(folder):
         entries = merged(rows, entries_in(job.output), job.output, overwrite=overwrite)

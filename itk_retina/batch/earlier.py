@@ -66,15 +66,15 @@ def _files(row: PairRow) -> list[Path]:
 
 
 def _check_reachable(again: Sequence[tuple[PairRow, Entry, Entry]]) -> None:
-    """One file that has gone is its pair's error. A folder that has, or all of them, is a drive left unmounted."""
+    """One lost file is its pair's error. A lost folder, or a loss in every pair, is an unmounted drive."""
     lost = [[path for path in _files(row) if not _is_readable(path)] for row, _, _ in again]
     everywhere = all(lost) and len({path for paths in lost for path in paths}) > 1
     for (row, new, old), paths in zip(again, lost, strict=True):
         if paths and (everywhere or (new.files == old.files and not all(map(_has_neighbours, paths)))):
             raise InputError(
-                f"{row.as_typed(str(paths[0]))}: cannot be reached, so {sum(map(bool, lost))} of the finished "
-                "pairs would become errors, and nothing was changed; bring the images back, take those rows "
-                "out, or say --overwrite"
+                f"{row.as_typed(str(paths[0]))}: cannot be reached, so {sum(map(bool, lost))} of the "
+                "finished pairs would become errors, and nothing was changed; bring the images back, take "
+                "those rows out, or say --overwrite"
             )
 
 

@@ -1,24 +1,24 @@
 """grades.csv: the grades that the review pages save, and which of them still hold."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from itk_retina.batch.job import Outcome
-from itk_retina.batch.pairs import INDEX
+from itk_retina.batch.outcome import Outcome
+from itk_retina.io.manifest import Manifest
+from itk_retina.io.result_folder import COHORT
 from itk_retina.io.tables import Row, read_table
 from itk_retina.report.grades import GRADES, is_same_alignment
 
 GRADES_CSV = "grades.csv"
 
 _NAMED = {name: grade for grade, (name, _) in GRADES.items()}
-_INDEX_DATA = re.compile(rb'<script id="data" type="application/json">(.*?)</script>')
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,20 @@ class CohortGrades:
     records: tuple[Record, ...] = ()
 
 
-class _Index(msgspec.Struct):
-    """What `write_index` built into the page."""
+class Shown(msgspec.Struct):
+    """What the index has built in, which cohort.json keeps too: the pairs' stamps by id, and the records."""
 
     stamps: dict[str, str] = {}
     records: list[Record] = []
 
 
+def shown(outcomes: Sequence[Outcome], grades: CohortGrades) -> dict[str, Any]:
+    stamps = {outcome.id: outcome.stamp for outcome in outcomes if outcome.folder}
+    return msgspec.to_builtins(Shown(stamps, [*grades.records]))
+
+
 def read_grades(path: Path, outcomes: Sequence[Outcome]) -> CohortGrades:
-    """Call this before index.html is replaced: it tells what a row without a stamp was given to.
+    """Call this before cohort.json is replaced: it tells what a row without a stamp was given to.
 
     Raises:
         InputError: if the file is there but cannot be read as a table of grades.
@@ -93,10 +98,10 @@ def read_records(path: Path, stamps: Mapping[str, str]) -> list[tuple[Row, Recor
     """The rows that give or take back a grade, for the pairs that have these `stamps` by id.
 
     A row without a stamp is as old as its file. In a cohort's own grades.csv it belongs to the alignment that
-    the index showed when the row came, which each new index remembers.
+    the index showed when the row came, which cohort.json remembers.
     """
     rows = read_table(path, ["id", "grade"]).rows
-    index = _index_at(path.with_name(INDEX)) if path.name == GRADES_CSV else _Index()
+    index = _last_shown(path.parent) if path.name == GRADES_CSV else Shown()
     earlier = {(each.id, each.grade): each for each in index.records if each.plain and each.stamp}
     written = int(1000 * path.stat().st_mtime)
 
@@ -146,8 +151,8 @@ def _renamed(records: Sequence[Record], stamps: Mapping[str, str]) -> Iterable[R
         yield replace(record, id=fitting[0]) if len(fitting) == 1 else record
 
 
-def _index_at(path: Path) -> _Index:
-    with suppress(OSError, msgspec.DecodeError):
-        if found := _INDEX_DATA.search(path.read_bytes()):
-            return msgspec.json.decode(found[1], type=_Index)
-    return _Index()
+def _last_shown(folder: Path) -> Shown:
+    with suppress(msgspec.ValidationError):
+        if found := Manifest.read(folder / COHORT):
+            return msgspec.convert(found.stored.get("grades"), Shown)
+    return Shown()

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from itk_retina._util.atomic import write_text
-from itk_retina.batch.grades import CohortGrades
-from itk_retina.batch.job import Outcome
+from itk_retina.batch.grades import CohortGrades, shown
+from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.report.document import render
 from itk_retina.report.grades import grades_of
@@ -48,9 +47,6 @@ def write_index(outcomes: Sequence[Outcome], path: Path, *, grades: CohortGrades
         scales={
             volume: grades_of(volume=volume) for volume in {each.volume for each in outcomes if each.folder}
         },
-        data={
-            "stamps": {outcome.id: outcome.stamp for outcome in outcomes if outcome.folder},
-            "records": [asdict(record) for record in grades.records],
-        },
+        data=shown(outcomes, grades),
     )
     write_text(text, path)

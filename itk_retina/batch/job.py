@@ -32,7 +32,7 @@ class PairJob:
     overwrite: bool = False
 
     def __call__(self, pair: PairRow, earlier_images: Sequence[str] = ()) -> tuple[Outcome, list[str]]:
-        """The outcome, and the identities of the row's images, which were `earlier_images` in the last run."""
+        """The outcome, and the identities of the row's images; `earlier_images` are the last run's."""
         folder, settings = self.output / pair.id, {**self.settings, **pair.settings()}
         images, fingerprint = images_of_row(pair), fingerprint_of(pair, settings, report=self.report)
         if images and not _fits(folder, images, earlier_images):

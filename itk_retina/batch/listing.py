@@ -13,8 +13,7 @@ from typing import Any
 import msgspec
 
 from itk_retina._util.log import say
-from itk_retina._util.types import SIDES
-from itk_retina.batch.grades import CohortGrades, read_grades
+from itk_retina.batch.grades import GRADES_CSV, CohortGrades, read_grades, shown
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.outcome import RECORD, Outcome, outcome_in
 from itk_retina.error_field import ErrorSummary
@@ -24,7 +23,7 @@ from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.io.followers import RESULT
 from itk_retina.io.tables import write_table
 
-SUMMARY, INDEX, GRADES = "summary.csv", "index.html", "grades.csv"
+SUMMARY, INDEX = "summary.csv", "index.html"
 _IDS_SHOWN = 10
 _LOCK = ".batch.lock"
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
@@ -63,7 +62,7 @@ class Listing:
     def say_dropped_grades(self) -> None:
         if dropped := self.grades.dropped:
             names = ", ".join(dropped[:_IDS_SHOWN]) + ", ..." * (len(dropped) > _IDS_SHOWN)
-            say(f"{GRADES}: dropped {len(dropped)} of the grades, as the alignment has changed: {names}")
+            say(f"{GRADES_CSV}: dropped {len(dropped)} of the grades, as the alignment has changed: {names}")
 
 
 @contextmanager
@@ -91,8 +90,9 @@ def entries_in(folder: Path) -> dict[str, Entry]:
         own = None if record.parent.name in entries else result_folder.FOLDER.read(record.parent)
         with suppress(InputError):
             if own:
-                names = (source.name or "" for source in result_folder.read(own.path)[: len(SIDES)])
-                entries[record.parent.name] = Entry(record.parent.name, *names, images=own.made_from)
+                fixed, moving, *_ = result_folder.read(own.path)
+                name = record.parent.name
+                entries[name] = Entry(name, fixed.name or "", moving.name or "", images=own.made_from)
     return entries
 
 
@@ -101,15 +101,14 @@ def write_listing(
 ) -> Listing:
     """List these pairs by what their folders hold."""
     outcomes = [_outcome(entry, folder / entry.id) for entry in entries]
-    grades = read_grades(folder / GRADES, outcomes)
+    grades = read_grades(folder / GRADES_CSV, outcomes)
     rows = [_row(*both, grades.kept) for both in zip(entries, outcomes, strict=True)]
     writers: dict[str, Writer] = {
         SUMMARY: partial(write_table, columns=(*_COLUMNS, *_ERROR_COLUMNS, "by_hand", "grade"), rows=rows),
         INDEX: partial(write_index, outcomes, grades=grades),
     }
-    FOLDER.write(
-        folder, writers, lambda _: {"pairs": msgspec.to_builtins(entries)}, inputs, overwrite=overwrite
-    )
+    keys = {"pairs": msgspec.to_builtins(entries), "grades": shown(outcomes, grades)}
+    FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
     return Listing(outcomes, grades)
 
 

@@ -15,7 +15,7 @@ from itk_retina.errors import InputError
 from itk_retina.io.followers import RESULT
 from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
-from itk_retina.io.tables import Row, read_table
+from itk_retina.io.tables import Row, is_total, read_table
 from itk_retina.methods.settings_file import refuse_code
 
 # File systems allow 255 bytes a name.
@@ -27,7 +27,6 @@ _FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|[. ]$')
 _RESERVED = re.compile(
     r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|grades)\.csv|index\.html|cohort\.json|set-aside", re.I
 )
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|count:?", re.I)
 _FILE_COLUMNS = ("fixed", "moving", "fixed_mask", "moving_mask", "start", "start_landmarks")
 _WILDCARDS = {"**/": "((?:.*/)?)", "*": "([^/]*)", "?": "([^/])"}
 
@@ -105,7 +104,7 @@ def _is_total(row: Row) -> bool:
     """A spreadsheet's sum under the pairs, which has a label and numbers but names no image."""
     label = next(filter(None, row.cells.values()), "")
     cells = {side: row.get(side) for side in ("fixed", "moving")}
-    return bool(_TOTAL.fullmatch(label)) and all(
+    return is_total(label) and all(
         not cell or ((cell == label or cell.isdigit()) and not os.path.lexists(row.file(side)))
         for side, cell in cells.items()
     )

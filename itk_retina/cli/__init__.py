@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from itk_retina import __version__
-from itk_retina._util.log import showing_log
+from itk_retina._util.log import say, showing_log
 from itk_retina._util.memory import explained, reserve_blas
 
 TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
@@ -66,11 +66,6 @@ def exit_status(command: Callable[[], int]) -> int:
             raise
         say(line)
         return BAD_INPUT
-
-
-def say(line: str) -> None:
-    """Tell the user something that is no part of a command's output."""
-    print(f"itk-retina: {line}", file=sys.stderr)
 
 
 def _run(argv: Sequence[str]) -> int:

@@ -10,14 +10,17 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from itk_retina._util.log import say
 from itk_retina._util.types import Array
-from itk_retina.cli import DOUBTFUL, TRUSTED, say
+from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.carry_points import carry_points
+from itk_retina.cli.options import add_overwrite
 from itk_retina.errors import InputError
 from itk_retina.interop.foreign import as_map
 from itk_retina.interop.points import POINT_SUFFIXES
 from itk_retina.io import result_folder
-from itk_retina.io.folder import refuse_inputs
+from itk_retina.io.folder import placing, same_file
+from itk_retina.io.followers import mark_as_follower
 from itk_retina.io.images.read import read_image
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.write import LOSSY_SUFFIXES, write_image
@@ -45,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="carry the B-scan lines of INPUT, an OCT scan: into a .csv file, or drawn on a picture",
     )
+    add_overwrite(parser)
     foreign = parser.add_argument_group("with a transform file")
     foreign.add_argument("--reference", metavar="IMAGE", help="the image to carry INPUT onto")
     foreign.add_argument("--source", metavar="IMAGE", help="the image that INPUT lies on, if INPUT is points")
@@ -52,28 +56,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     result = _result(arguments)
-    given, output, to_fixed = arguments.input, arguments.output, arguments.to == "fixed"
-    source, target = (result.moving, result.fixed) if to_fixed else (result.fixed, result.moving)
-    refuse_inputs(output, [Request.parse(given).path, source.path, target.path, arguments.result])
+    given, output = arguments.input, arguments.output
     if output.name in result_folder.FOLDER.files_in(output.parent):
         raise InputError(f"{output}: belongs to the result in that folder; choose another name")
-    carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
-    plausible = True
+    inputs = [given, result.fixed.path, result.moving.path, arguments.result]
+    with placing(output, inputs, overwrite=arguments.overwrite) as temporary:
+        plausible = _carry(result, arguments, temporary)
+        names = [path.name for path in temporary.parent.iterdir()]
+    home = arguments.result if arguments.result.is_dir() else arguments.result.parent
+    if arguments.reference is None and any(same_file(home, each) for each in output.resolve().parents[:2]):
+        mark_as_follower(output, names, result)
+    print(f"Wrote {output}")
+    if result.status != "ok":
+        say(f"that result is {result.status}: {result.reason}")
+    return TRUSTED if plausible and result.status == "ok" else DOUBTFUL
+
+
+def _carry(result: Result, arguments: argparse.Namespace, output: Path) -> bool:
+    """Write INPUT on the other image. False if it seems to have lain on that one."""
+    given, to_fixed = arguments.input, arguments.to == "fixed"
+    source, target = (result.moving, result.fixed) if to_fixed else (result.fixed, result.moving)
     if arguments.bscans:
-        if Request.parse(given).path.resolve() == target.path != source.path:
+        if target.is_file(scan := Request.parse(given).path) and not source.is_file(scan):
             raise InputError(f"{given}: is the {arguments.to} image itself; choose the other with --to")
+        carry = result.moving_to_fixed if to_fixed else result.fixed_to_moving
         write_bscan_lines(output, carry(_bscan_lines(given, source)), target)
     elif given.suffix.lower() in POINT_SUFFIXES:
-        plausible = carry_points(result, given, output, arguments.to)
+        return carry_points(result, given, output, arguments.to)
     elif arguments.labels and output.suffix.lower() in LOSSY_SUFFIXES:
         raise InputError(f"{output}: JPEG would change the labels; write .png or .nrrd")
     else:
         warp = result.warp if to_fixed else result.warp_to_moving
         write_image(warp(read_image(given, labels=arguments.labels), arguments.labels), output)
-    print(f"Wrote {output}")
-    if result.status != "ok":
-        say(f"that result is {result.status}: {result.reason}")
-    return TRUSTED if plausible and result.status == "ok" else DOUBTFUL
+    return True
 
 
 def _result(arguments: argparse.Namespace) -> Result:
@@ -105,7 +120,7 @@ def _result(arguments: argparse.Namespace) -> Result:
 
 def _bscan_lines(given: Path, registered: Source) -> Array:
     """The lines on the view that was registered, be it the localiser or the projection."""
-    scan = read_image(given, registered.part if given.resolve() == registered.path else None)
+    scan = read_image(given, registered.part if registered.is_file(given) else None)
     if scan.bscan_lines is None:
         raise InputError(f"{given}: states no B-scan lines; give the OCT scan that was registered")
     if scan.geometry.size != registered.geometry.size:

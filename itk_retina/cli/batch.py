@@ -4,8 +4,8 @@
   itk-retina batch --fixed 'photos/*.jpg' --moving 'slo/*_ir.png' -o DIR
   itk-retina batch --fixed baseline.jpg --moving 'visits/*.jpg' -o DIR
 
-The table has the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale, rotation, transform,
-method, start and start_landmarks. Its paths count from its own folder.
+The table has the columns fixed, moving and, if you like, id, fixed_mask, moving_mask, scale, rotation,
+transform, method, start and start_landmarks. Its paths count from its own folder.
 """
 
 import argparse

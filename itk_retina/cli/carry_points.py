@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from itk_retina._util.log import say
 from itk_retina._util.types import SIDES, Mask, Points, SideName
-from itk_retina.cli import say
 from itk_retina.errors import InputError
 from itk_retina.interop.points import read_points, write_points
 from itk_retina.io.point_table import PointTable

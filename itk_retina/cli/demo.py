@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from itk_retina.api import register
 from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.register import finish
 from itk_retina.images.image import Image
-from itk_retina.io.folder import write_file
+from itk_retina.io.folder import placing
 from itk_retina.io.images.write import write_image
 from itk_retina.simulate import CREDIT, PHOTOGRAPH, photograph, simulate_slo
 
@@ -33,8 +32,10 @@ def run(arguments: argparse.Namespace) -> int:
     colour = photograph()
     slo = simulate_slo(colour)
     fixed, moving = arguments.output / "fundus.jpg", arguments.output / "slo.png"
-    write_file(fixed, partial(shutil.copyfile, PHOTOGRAPH), overwrite=arguments.overwrite)
-    write_file(moving, partial(write_image, Image.from_array(slo.pixels)), overwrite=arguments.overwrite)
+    with placing(fixed, overwrite=arguments.overwrite) as temporary:
+        shutil.copyfile(PHOTOGRAPH, temporary)
+    with placing(moving, overwrite=arguments.overwrite) as temporary:
+        write_image(Image.from_array(slo.pixels), temporary)
     result = register(fixed, moving)
     points, truth = slo.landmarks()
     error = float(np.linalg.norm(result.fixed_to_moving(points) - truth, axis=1).mean())

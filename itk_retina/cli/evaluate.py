@@ -16,6 +16,7 @@ from pathlib import Path
 
 from itk_retina.cli import BAD_INPUT, DOUBTFUL, TRUSTED
 from itk_retina.cli.batch import print_errors
+from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.worker_options import add_workers, workers_from
 from itk_retina.evaluation.evaluate import BASELINES, PAGE, SCORES, TRIALS, evaluate
 from itk_retina.methods import METHODS
@@ -35,11 +36,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--transform", metavar="MODEL", help="for all methods, as in `register`")
     add("--scale", help="moving pixels per fixed pixel, for rows with none")
     add("--rotation", metavar="DEGREES", help='for our methods to search each way, or "full"')
+    add_overwrite(parser)
     add_workers(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("baselines", "different_eyes", "transform", "scale", "rotation")
+    names = ("baselines", "different_eyes", "transform", "scale", "rotation", "overwrite")
     evaluation = evaluate(
         arguments.pairs,
         arguments.output,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, check_workers, run_jobs
+from itk_retina.batch.fingerprint import inputs_of
 from itk_retina.batch.pairs import PairRow, as_pairs
 from itk_retina.errors import InputError
 from itk_retina.evaluation.baselines import Ants, Baseline, SimpleItk, StockElastix
@@ -25,7 +27,7 @@ from itk_retina.evaluation.scores import (
 from itk_retina.evaluation.sift import Sift
 from itk_retina.evaluation.trials import Contender, Score, Trial
 from itk_retina.evaluation.truth import truth_column
-from itk_retina.io.folder import OutputFolder, headed
+from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.methods import METHODS, Method
 from itk_retina.methods.settings import Settings, sendable
 from itk_retina.metrics.catalogue import MetricLike
@@ -34,7 +36,8 @@ BASELINES: dict[str, type[Method]] = {each.name: each for each in (StockElastix,
 TRIALS, SCORES, PAGE = "errors.csv", "scores.csv", "evaluation.html"
 FOLDER = OutputFolder(
     "evaluation",
-    recognisers={TRIALS: headed(*TRIAL_COLUMNS), SCORES: headed(*SCORE_COLUMNS), PAGE: headed(GENERATOR)},
+    "evaluation.json",
+    {TRIALS: headed(*TRIAL_COLUMNS), SCORES: headed(*SCORE_COLUMNS), PAGE: headed(GENERATOR)},
 )
 
 
@@ -47,6 +50,7 @@ class Evaluation:
 
     trials: Sequence[Trial]
     left_out: Mapping[str, str] = field(default_factory=dict)
+    made_from: Inputs = field(default_factory=Inputs)
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -56,14 +60,19 @@ class Evaluation:
             grouped.setdefault(trial.method, []).append(trial)
         return {name: Score(name, trials) for name, trials in grouped.items()}
 
-    def save(self, folder: PathLike) -> list[Path]:
-        """Write errors.csv, scores.csv and evaluation.html, in place of an earlier evaluation's only."""
-        folder, scores = Path(folder), [*self.scores.values()]
-        FOLDER.claim(folder)
-        write_trials(self.trials, folder / TRIALS)
-        write_scores(scores, folder / SCORES)
-        write_page(scores, folder / PAGE, self.left_out)
-        return [folder / name for name in FOLDER.recognisers]
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+        """Write errors.csv, scores.csv and evaluation.html.
+
+        An unchanged evaluation of these pairs, or of some of them, is replaced; others only with `overwrite`.
+        """
+        scores = [*self.scores.values()]
+        writers: dict[str, Writer] = {
+            TRIALS: partial(write_trials, self.trials),
+            SCORES: partial(write_scores, scores),
+            PAGE: lambda path: write_page(scores, path, self.left_out),
+        }
+        FOLDER.write(Path(folder), writers, lambda _: {}, self.made_from, overwrite=overwrite)
+        return [Path(folder, name) for name in writers]
 
     def __repr__(self) -> str:
         return summary_text([*self.scores.values()], self.left_out)
@@ -82,6 +91,7 @@ def evaluate(
     scheduler: "Scheduler | None" = None,
     progress: bool | None = None,
     time_limit: float | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Evaluation:
     """Register every pair by every method, and measure each result against the pair's truth.
@@ -89,7 +99,7 @@ def evaluate(
     Args:
         pairs: a table as for `register_batch`, with the further columns landmarks or true_transform, and
             tolerance_px and same_eye if you like. No method sees these.
-        output: a folder for errors.csv, scores.csv and evaluation.html.
+        output, overwrite: a folder for errors.csv, scores.csv and evaluation.html, as for `Evaluation.save`.
         methods: methods of `register`, and the baselines "stock_elastix", "simpleitk", "ants" and "sift".
             Or a dictionary from names of your own to keywords of `register`.
         metrics: each is tried with each method that is not a baseline.
@@ -123,8 +133,9 @@ def evaluate(
         tolerance_px = checked_number(tolerance_px, "tolerance_px", 1e-6)
     check_workers(workers, scheduler, time_limit)
     contenders, left_out = _contenders(methods, metrics, checked_flag(baselines, "baselines"), settings)
+    inputs = inputs_of(rows)
     if output is not None:
-        FOLDER.claim(Path(output), [pairs])
+        FOLDER.claim(Path(output), FOLDER.recognisers, inputs, overwrite=overwrite)
     # Pair by pair, so that a change in the machine's load falls on all methods alike.
     tasks = [(row, contender) for row in rows for contender in contenders]
     values = run_jobs(
@@ -143,9 +154,10 @@ def evaluate(
             for (row, contender), value in zip(tasks, values, strict=True)
         ],
         left_out,
+        inputs,
     )
     if output is not None:
-        evaluation.save(output)
+        evaluation.save(output, overwrite=overwrite)
     return evaluation
 
 

@@ -8,8 +8,8 @@ import filecmp
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -170,14 +170,15 @@ class OutputFolder:
             raise unwritable(path, error) from error
 
 
-def write_file(path: Path, write: Writer, inputs: Collection[Any] = (), *, overwrite: bool = False) -> None:
-    """The rule for a file with no manifest, and any that `write` puts beside it.
+@contextmanager
+def placing(path: Path, inputs: Collection[Any] = (), *, overwrite: bool = False) -> Iterator[Path]:
+    """`replacing`, under the rule, for a file with no manifest and any that is written beside it.
 
     We wrote it, for the same inputs, and nobody has changed it, exactly if it equals the new one.
     """
     _check_replaceable(path, inputs)
     with replacing(path) as temporary:
-        write(temporary)
+        yield temporary
         for new in sorted(temporary.parent.iterdir()):
             _check_replaceable(old := path.with_name(new.name), inputs)
             if has_contents(old) and not overwrite and not filecmp.cmp(old, new, shallow=False):
@@ -185,7 +186,7 @@ def write_file(path: Path, write: Writer, inputs: Collection[Any] = (), *, overw
 
 
 def claim_file(path: Path, inputs: Collection[Any] = (), *, overwrite: bool = False) -> None:
-    """Find out now, and not after hours, that `write_file` will not refuse."""
+    """Find out now, and not after hours, that `placing` will not refuse."""
     _make(path.parent)
     _check_replaceable(path, inputs)
     if has_contents(path) and not overwrite:
@@ -225,7 +226,8 @@ def free_name(path: Path) -> Path:
 def _files_read(given: Any) -> list[Path]:
     with suppress(OSError, ValueError):
         if isinstance(given, str | os.PathLike):
-            return [path := Request.parse(given).path, *files_of(path)]
+            path = Request.parse(given).path
+            return files_of(path) if path.is_file() else [path]
     return []
 
 

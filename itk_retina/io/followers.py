@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
-from itk_retina.io.manifest import Manifest
+from itk_retina.io.manifest import Manifest, write_manifest
 from itk_retina.transforms.lattice import spread
 
 if TYPE_CHECKING:
@@ -37,11 +37,20 @@ def write_follower(
     overwrite: bool = False,
 ) -> list[Path]:
     """`OutputFolder.write`, with a record of the alignment. `paths` are further files that were read."""
-    follows = {"status": result.status, "probes": _probes(result).round(3).tolist()}
     inputs = Inputs(images_of(result), [result.fixed.path, result.moving.path, *paths])
     return kind.write(
-        folder, writers, lambda ready: {**describe(ready), "follows": follows}, inputs, overwrite=overwrite
+        folder,
+        writers,
+        lambda ready: {**describe(ready), "follows": _record(result)},
+        inputs,
+        overwrite=overwrite,
     )
+
+
+def mark_as_follower(path: Path, names: list[str], result: "Result") -> None:
+    """For files that were written by themselves, as `path` and its companions: a hidden manifest."""
+    keys = {"made_from": images_of(result), "follows": _record(result)}
+    write_manifest(path.with_name(f".{path.name}.json"), "carried file", names, keys)
 
 
 def followers(folder: Path) -> list[Manifest]:
@@ -65,6 +74,10 @@ def still_follows(output: Manifest, result: "Result") -> bool:
     with suppress(ValueError, TypeError, KeyError, OverflowError):
         return bool(np.abs(np.array(follows["probes"], float) - _probes(result)).max() <= _SAME_MAP_PX)
     return False
+
+
+def _record(result: "Result") -> dict[str, Any]:
+    return {"status": result.status, "probes": _probes(result).round(3).tolist()}
 
 
 def _probes(result: "Result") -> np.ndarray:

@@ -16,7 +16,7 @@ from itk_retina.errors import InputError
 from itk_retina.evaluation.trials import Contender
 from itk_retina.evaluation.truth import truth_column
 from itk_retina.features.stack import feature_names
-from itk_retina.io.folder import claim_file, write_file
+from itk_retina.io.folder import claim_file, placing
 from itk_retina.methods.settings import Settings
 from itk_retina.methods.settings_file import over_settings, write_settings
 from itk_retina.metrics import FNMI, as_metric
@@ -67,7 +67,8 @@ class Selection:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the settings file. One with other contents is replaced only with `overwrite`."""
-        write_file(Path(path), lambda file: write_settings(file, self.settings), overwrite=overwrite)
+        with placing(Path(path), overwrite=overwrite) as temporary:
+            write_settings(temporary, self.settings)
 
     def __repr__(self) -> str:
         advice = (

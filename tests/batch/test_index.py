@@ -9,7 +9,7 @@ from grading_cases import aligned, outcomes_of, run_batch
 
 from itk_retina.batch.grades import CohortGrades
 from itk_retina.batch.index import tally, write_index
-from itk_retina.batch.job import Outcome
+from itk_retina.batch.outcome import Outcome
 
 
 @pytest.fixture(scope="module")

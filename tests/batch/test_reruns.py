@@ -73,7 +73,10 @@ def test_a_correction_stays_and_is_listed(how):
         assert (summary("out")["p0"]["model"], summary("out")["p0"]["by_hand"]) == ("similarity", "yes")
     corrected = Path("out/p0/result.json").read_bytes()
     for options in ({}, {"transform": "affine"}):
-        assert [(each.by_hand, each.resumed) for each in batch(**options).values()] == [(True, True), (False, not options)]
+        assert [(each.by_hand, each.resumed) for each in batch(**options).values()] == [
+            (True, True),
+            (False, not options),
+        ]
     assert Path("out/p0/result.json").read_bytes() == corrected
     assert [row["model"] for row in summary("out").values()] == ["similarity", "affine"]
     assert "by hand" in Path("out/index.html").read_text()
@@ -91,7 +94,7 @@ def test_an_edited_file_keeps_its_pair_as_it_is():
 
 
 def test_a_row_sets_its_own_rotation_transform_and_method():
-    rows = ("p0,p0/photo.png,p0/slo.png,full,affine,", "p1,p1/photo.png,p1/slo.png,\"7,5\",rigid,intensity")
+    rows = ("p0,p0/photo.png,p0/slo.png,full,affine,", 'p1,p1/photo.png,p1/slo.png,"7,5",rigid,intensity')
     rows += ("bad,p2/photo.png,p2/slo.png,,wobbly,", "code,p2/photo.png,p2/slo.png,,,function:os.getcwd")
     Path("pairs.csv").write_text("\n".join(["id,fixed,moving,rotation,transform,method", *rows]))
     found = batch(transform="similarity")

@@ -45,7 +45,9 @@ def test_neither_a_links_target_nor_the_working_folder_is_written(patient, tmp_p
     np.testing.assert_allclose(itk_retina.load(alone).warp(), expected, atol=1)
 
 
-def test_a_neighbour_with_the_same_hint_and_file_name_is_not_taken_for_the_image(patient, tmp_path, monkeypatch):
+def test_a_neighbour_with_the_same_hint_and_file_name_is_not_taken_for_the_image(
+    patient, tmp_path, monkeypatch
+):
     itk_retina.register("a.png", "b.png").save(tmp_path / "out", report=False)
     twin = next(name for name in map("A{}".format, range(10_000)) if _hint(name) == _hint(NAME))
     write_pair(tmp_path / twin, 1, ("a.png", "b.png"))

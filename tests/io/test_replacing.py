@@ -174,7 +174,7 @@ def test_apply_replaces_no_data_file_of_an_input_or_of_the_users(results, capsys
         assert main(["apply", "out", "thick.mhd", "-o", *words.split()]) == 2
         assert cause in capsys.readouterr().err
     assert contents(".") == before
-    for words in ("scan.mhd --overwrite", "scan.mhd", "a.nii.gz", "a.nii.gz", "out/a.mhd", "out/a.mhd --labels"):
+    for words in ("scan.mhd --overwrite", "scan.mhd", "a.nii.gz", "a.nii.gz", "out/a.mhd", "out/a.mhd"):
         assert main(["apply", "out", "thick.mhd", "-o", *words.split()]) == 0
 
 

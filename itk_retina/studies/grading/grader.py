@@ -8,7 +8,7 @@ from itk_retina._util.text import aligned_text
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.evaluation.scores import ERRORS
-from itk_retina.io.folder import write_file
+from itk_retina.io.folder import placing
 from itk_retina.io.plain_json import read_json, write_json
 from itk_retina.io.tables import write_table
 from itk_retina.report.grades import GRADES
@@ -70,7 +70,8 @@ class Grader:
     ) -> list[Graded]:
         """Grade each result by the first tree whose figures it has. `output` is a CSV file to write.
 
-        One with other contents is replaced only with `overwrite`. The other arguments are as for `train_grader`.
+        One with other contents is replaced only with `overwrite`. The other arguments are as for
+        `train_grader`.
         """
         graded = [self._graded(case) for case in read_cases(results, pairs, method)]
         if not any(each.grade for each in graded):
@@ -78,22 +79,15 @@ class Grader:
             raise InputError(f"no result has the figures that this grader needs ({needs}); give their truth")
         if output is not None:
             rows = ([each.id, each.method, each.grade, each.name, "+".join(each.inputs)] for each in graded)
-            write_file(
-                Path(output),
-                lambda path: write_table(path, _COLUMNS, rows),
-                [results, pairs],
-                overwrite=overwrite,
-            )
+            with placing(Path(output), [results, pairs], overwrite=overwrite) as temporary:
+                write_table(temporary, _COLUMNS, rows)
         return graded
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write it as plain JSON. A file with other contents is replaced only with `overwrite`."""
-        stored = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "trees": [each.to_dict() for each in self.trees],
-        }
-        write_file(Path(path), lambda file: write_json(file, stored), overwrite=overwrite)
+        trees = [tree.to_dict() for tree in self.trees]
+        with placing(Path(path), overwrite=overwrite) as temporary:
+            write_json(temporary, {"format": FORMAT, "format_version": FORMAT_VERSION, "trees": trees})
 
     def _graded(self, case: Case) -> Graded:
         for tree in self.trees:

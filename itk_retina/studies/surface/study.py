@@ -1,7 +1,7 @@
 """Studying a measure (thesis 3.4.1 and 5.6.1): its surface on one pair, or its figures on a table of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -40,7 +40,7 @@ TABLE, PICTURE, CONVERGENCE = "surfaces.csv", "surface.png", "convergence.png"
 # Places on one surface: its arrays then take about a gigabyte.
 MAX_PLACES = 2 * 10**7
 
-_COLUMNS = ("id", "metric", "search", "truth", *(field.name for field in fields(Figures)))
+_COLUMNS = ("id", "metric", "search", "truth", *(each.name for each in fields(Figures)))
 _HEADINGS = (
     *("metric", "peak off px", "peak off deg", "distinctiveness"),
     *("local maxima", "capture px", "risk", "converge"),
@@ -100,7 +100,7 @@ class SurfaceStudy:
 
     surfaces: dict[str, Surface]
     truth: str
-    made_from: Inputs = Inputs()
+    made_from: Inputs = field(default_factory=Inputs)
 
     def findings(self, name: str = "") -> list[Finding]:
         return [Finding(name, s.metric, self.truth, s.translation, s.overall) for s in self.surfaces.values()]
