@@ -70,6 +70,26 @@ def write_dicom(path, pixels, model=None, *, syntax=None, encode=None, preamble=
     return made
 
 
+def rewrite_dicom(path, **attributes):
+    """Make a header state what `write_dicom` would not. None takes an attribute out."""
+    made = pydicom.dcmread(path)
+    for keyword, value in attributes.items():
+        if value is None:
+            del made[keyword]
+        else:
+            setattr(made, keyword, value)
+    made.save_as(path)
+
+
+def macros(**sequences):
+    """A functional group: for each macro's name, less "Sequence", the attributes of its one item."""
+    return dataset(**{f"{name}Sequence": [dataset(**item)] for name, item in sequences.items()})
+
+
+def likeness(a, b):
+    return np.corrcoef(a.ravel(), b.ravel())[0, 1]
+
+
 def bscans_of(front, depth=8):
     """A volume as (B-scans, depth, A-scans) whose A-scans have the brightness of `front`."""
     return np.repeat(front[:, None], depth, axis=1)
@@ -88,30 +108,45 @@ def write_vol(path, localiser, bscans, lines_mm, *, pixel_mm=0.01, eye=b"OD", pa
     path.write_bytes(header.ljust(2048, b"\0") + localiser.tobytes() + body)
 
 
-def write_e2e(path, *series):
-    """Each series is (b"R" or b"L", localiser, B-scans, lines in degrees), as for `write_vol`."""
+def e2e_image(pixels, kind=33620481):
+    """The type and the contents of an image's record; by default, of a localiser."""
+    return 2**30, struct.pack("<5I", pixels.nbytes, kind, pixels.size, *pixels.shape) + pixels.tobytes()
 
-    def image(kind, pixels):
-        return struct.pack("<5I", pixels.nbytes, kind, pixels.size, *pixels.shape) + pixels.tobytes()
 
+def e2e_records(*series):
+    """Each series is (b"R" or b"L", localiser, B-scans, lines in degrees), as for `write_vol`.
+
+    A record is (series, slice, type, contents).
+    """
     records = [(-1, -1, 9, PRIVATE[0].encode().ljust(102, b"\0") + PRIVATE[1].encode().ljust(29, b"\0"))]
     for number, (eye, localiser, bscans, lines) in enumerate(series, 1):
-        records += [
-            (number, -1, 11, bytes(14) + eye + bytes(12)),
-            (number, -1, 2**30, image(33620481, localiser)),
-        ]
+        records += [(number, -1, 11, bytes(14) + eye + bytes(12)), (number, -1, *e2e_image(localiser))]
         for index, (bscan, line) in enumerate(zip(bscans, lines, strict=True)):
             meta = struct.pack("<3I4f", 0, *bscan.shape, *line).ljust(428, b"\0")
             # Six bits of exponent over ten of mantissa, which stay zero here.
             stored = ((np.log2(bscan).round() + 63).astype("<u2") << 10).astype("<u2")
-            records += [(number, 2 * index, 10004, meta), (number, 2 * index, 2**30, image(35652097, stored))]
-    start, entries, body = 36 + 2 * 52 + 44 * len(records), b"", b""
-    for number, bscan, kind, data in records:
-        place = len(data), 0, 1, -1 if number < 0 else 1, number, bscan, 0, 0, kind, 0
-        entries += struct.pack("<4I4i2H2I", 0, start + len(body), *place)
-        body += struct.pack("<12s5I4i2H2I", b"MDbData", 0, 0, 0, *place) + data
-    heads = [struct.pack("<12sI20x4I", name, 100, len(records), 0, 0, 0) for name in (b"MDbMDir", b"MDbDir")]
-    path.write_bytes(struct.pack("<12sI20x", b"CMDb", 100) + b"".join(heads) + entries + body)
+            records += [(number, 2 * index, 10004, meta), (number, 2 * index, *e2e_image(stored, 35652097))]
+    return records
+
+
+def e2e_bytes(records, per_directory=512, gap=0):
+    """Each directory names the one before it, and follows it after `gap` unused bytes."""
+    chunks, previous = b"", 0
+    for first in range(0, len(records), per_directory):
+        own, position = records[first : first + per_directory], 88 + len(chunks)
+        start, entries, body = position + 52 + 44 * len(own), b"", b""
+        for number, bscan, kind, data in own:
+            place = len(data), 0, 1, -1 if number < 0 else 1, number, bscan, 0, 0, kind, 0
+            entries += struct.pack("<4I4i2H2I", 0, start + len(body), *place)
+            body += struct.pack("<12s5I4i2H2I", b"MDbData", 0, 0, 0, *place) + data
+        head = struct.pack("<12sI20x4I", b"MDbDir", 100, len(own), position, previous, 0)
+        chunks, previous = chunks + head + entries + body + bytes(gap), position
+    main = struct.pack("<12sI20x4I", b"MDbMDir", 100, per_directory, previous, 0, 0)
+    return struct.pack("<12sI20x", b"CMDb", 100) + main + chunks
+
+
+def write_e2e(path, *series):
+    path.write_bytes(e2e_bytes(e2e_records(*series)))
 
 
 def _pillow(mode="RGB", **options):

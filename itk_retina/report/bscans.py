@@ -1,5 +1,6 @@
 """An OCT scan's B-scan lines on another image: as a table, or drawn on it."""
 
+import math
 from pathlib import Path
 
 import cv2
@@ -19,12 +20,16 @@ _SUBPIXEL_BITS = 4
 
 
 def write_bscan_lines(path: Path, lines: Array, onto: Source) -> None:
-    """`lines` are pixels of `onto`, as (B-scans, A-scans, 2). A ".csv" file gets a row for each A-scan."""
+    """`lines` are pixels of `onto`, as (B-scans, A-scans, 2). A ".csv" file gets a row for each A-scan.
+
+    An A-scan whose place is not known is NaN, and is left out.
+    """
     if path.suffix.lower() == ".csv":
         rows = (
             [bscan, ascan, *point]
             for bscan, line in enumerate(lines.round(3).tolist(), 1)
             for ascan, point in enumerate(line, 1)
+            if math.isfinite(sum(point))
         )
         write_table(path, ("bscan", "ascan", "x", "y"), rows)
         return

@@ -1,0 +1,81 @@
+"""Photographs, films, radiographs and RT images: frames that are pictures, and no slices of a volume."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from itk_retina._util.types import Array
+from itk_retina.images.image import Image
+from itk_retina.io.images.dicom.frame import Frame
+from itk_retina.io.images.dicom.pixels import pixels_of
+from itk_retina.io.images.dicom.stacks import Stack
+from itk_retina.io.images.pictures import from_pages, upright
+from itk_retina.io.images.request import Request
+from itk_retina.io.images.spacing import with_spacing
+
+# For the patient's directions along a row and down a column, the EXIF orientation that means the same. A
+# fundus is upright as the examiner sees it: with the patient's left on the right, and the feet below.
+_ORIENTATIONS = {"LF": 1, "RF": 2, "RH": 3, "LH": 4, "FL": 5, "FR": 6, "HR": 7, "HL": 8}
+# The letters of the patient's x, y and z axes: falling, and rising.
+_LETTERS = ("RL", "AP", "FH")
+
+
+def orientation_of(frame: Frame) -> int:
+    """How an image of the eye is stored, as an EXIF orientation."""
+    letters = "".join(direction[:1] for direction in frame.text("PatientOrientation").split("\\"))
+    if not letters and frame.axes is not None:
+        nearest = np.abs(frame.axes[:2]).argmax(axis=1)
+        letters = "".join(_LETTERS[axis][int(frame.axes[row, axis] > 0)] for row, axis in enumerate(nearest))
+    return _ORIENTATIONS.get(letters, 1) if frame.is_ophthalmic else 1
+
+
+def upright_points(points: Array, frame: Frame) -> Array:
+    """Pixels of the frame as it is stored, as pixels of the upright image."""
+    orientation, last = orientation_of(frame), np.subtract(frame.file.size, 1)
+    if orientation > 4:
+        points, last = points[..., ::-1], last[::-1]
+    return np.where([orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)], last - points, points)
+
+
+def upright_shape(frame: Frame) -> tuple[float, ...]:
+    """`Frame.pixel_shape`, in the upright image."""
+    return frame.pixel_shape[:: -1 if orientation_of(frame) > 4 else 1]
+
+
+def read_planar(stack: Stack, request: Request) -> tuple[Image, Frame]:
+    """The only frame, or the user's choice among several; and the frame that describes it."""
+    if len(stack) == 1:
+        request.choose_only_image()
+    decoded = cache(lambda: pixels_of(stack))  # only once the choice has proved good
+
+    def page(index: int) -> Array:
+        return upright(decoded()[index], orientation_of(stack[index]))
+
+    sizes = [(frame.file.size[0], frame.file.size[1]) for frame in stack]
+    image = from_pages(request, sizes, page) if len(stack) > 1 else Image.from_array(page(0))
+    chosen = [stack[int(request.part) - 1]] if request.part and request.part.isdigit() else stack
+    if len({frame.eye for frame in chosen} - {None}) > 1:
+        raise request.error("its frames are of both eyes; choose one by its number, as in #1")
+    first = chosen[0]
+    spacing, calibrated = upright_shape(first), bool(first.spacing_mm)
+    if image.geometry.ndim == 3:
+        between_mm = abs(first.number("SpacingBetweenSlices"))
+        calibrated = calibrated and between_mm > 0
+        spacing = (*spacing, between_mm if calibrated else min(spacing))
+    image = replace(with_spacing(image, spacing, calibrated), eye=first.eye)
+    return _on_receptor(image, first) if calibrated and image.geometry.ndim == 2 else image, first
+
+
+def _on_receptor(image: Image, frame: Frame) -> Image:
+    """An RT image about the beam's axis. The receptor's y axis points up an upright image."""
+    geometry = image.geometry
+    if (corner := frame.numbers("RTImagePosition", 2)) is not None:
+        geometry = replace(geometry, origin=(float(corner[0]), -float(corner[1])))
+    if (cosines := frame.numbers("RTImageOrientation", 6)) is not None:
+        direction = (cosines.reshape(2, 3)[:, :2] * [1, -1]).T + 0.0
+        if np.allclose(
+            direction @ direction.T, np.eye(2), atol=1e-3
+        ):  # else it is not in the receptor's plane
+            geometry = replace(geometry, direction=tuple(direction.ravel().tolist()))
+    return replace(image, geometry=geometry)

@@ -1,0 +1,76 @@
+"""The user's choice among the images of a DICOM file or folder."""
+
+import re
+from dataclasses import replace
+
+from itk_retina.images.image import Image
+from itk_retina.io.images.dicom.frame import Frame
+from itk_retina.io.images.dicom.planar import orientation_of, read_planar
+from itk_retina.io.images.dicom.slices import is_placed, read_placed
+from itk_retina.io.images.dicom.stacks import Stack, stacks_of
+from itk_retina.io.images.dicom.tomography import PARTS, lines_on, read_oct
+from itk_retina.io.images.oct import stacked
+from itk_retina.io.images.request import Request, no_warnings
+
+
+def read_dicom(request: Request) -> Image:
+    """Read one file, or the series or photographs in a folder."""
+    with request.decoding("DICOM"), no_warnings():
+        stacks = stacks_of(request)
+        stack, request = _choose(stacks, request)
+        if _is_oct(stack):
+            return read_oct(stack, _localiser_of(stack, stacks), request)
+        if is_placed(stack) and orientation_of(stack[0]) == 1:
+            image, frame = read_placed(stack, request), stack[0]
+        else:
+            image, frame = read_planar(stack, request)
+        return _with_scans(image, frame, stacks) if image.geometry.ndim == 2 else image
+
+
+def _with_scans(image: Image, frame: Frame, stacks: list[Stack]) -> Image:
+    """With the lines of every scan that refers to this frame, one scan after another, and with their eye."""
+    found = {
+        scan[0]: lines for scan in filter(_is_oct, stacks) if (lines := lines_on(frame, scan)) is not None
+    }
+    # A flow cube repeats the lines of its structural scan.
+    found = {first: lines for first, lines in found.items() if first.modality != "OPTBSV"} or found
+    if not found:
+        return image
+    every = stacked([line for lines in found.values() for line in lines])
+    return replace(image, bscan_lines=every, eye=image.eye or next(iter(found)).eye)
+
+
+def _is_oct(stack: Stack) -> bool:
+    """A lone screen capture has the modality of the scanner that it was taken on."""
+    return stack[0].is_bscan and not (len(stack) == 1 and "Secondary Capture" in (stack[0].file.kind or ""))
+
+
+def _localiser_of(scan: Stack, stacks: list[Stack]) -> Frame | None:
+    """The image on which an OCT scan states its B-scans' places."""
+    pictures = (stack[0] for stack in stacks if len(stack) == 1 and not _is_oct(stack))
+    return next((picture for picture in pictures if lines_on(picture, scan) is not None), None)
+
+
+def _choose(stacks: list[Stack], request: Request) -> tuple[Stack, Request]:
+    """The chosen stack, and what remains of the choice."""
+    if len(stacks) == 1:
+        return stacks[0], request
+    scans = [stack for stack in stacks if _is_oct(stack)]
+    number, _, rest = (request.part or "").partition("-")
+    is_pair = len(stacks) == 2 and len(scans) == 1 and not number.isdigit()
+    if is_pair and (localiser := _localiser_of(scans[0], stacks)):
+        if request.choose({"localiser": "the fundus image"} | PARTS, "localiser") == "localiser":
+            return [localiser], replace(request, part=None)
+        return scans[0], request
+    choices = {str(index): _describe(stack) for index, stack in enumerate(stacks, 1)}
+    chosen = replace(request, part=number or None).choose(choices)
+    return stacks[int(chosen) - 1], replace(request, part=rest or None)
+
+
+def _describe(stack: Stack) -> str:
+    first, eyes = stack[0], {frame.eye for frame in stack}
+    size = " x ".join(map(str, (*first.file.size, len(stack)))).removesuffix(" x 1")
+    modality = first.modality if re.fullmatch(r"[A-Z]{2,8}", first.modality) else None
+    segment = f"segment {number:g}" if (number := first.number("ReferencedSegmentNumber")) else None
+    eye = f"{first.eye} eye" if first.eye and len(eyes) == 1 else None
+    return ", ".join(filter(None, [modality, size, segment, eye]))
