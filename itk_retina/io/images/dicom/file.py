@@ -89,14 +89,14 @@ class DicomFile:
         """Whether the file holds all of its last element."""
         try:
             dataset = self.read()
-            last = dataset.get_item(max(dataset.keys()))
+            last = dataset.get_item(list(dataset.keys())[-1])
         except Exception:
             return False
         with self.path.open("rb") as file:
             size = file.seek(-8, io.SEEK_END) + 8
             if file.read() in _SEQUENCE_ENDS:
                 return True
-        if not last.is_raw:
+        if not last.is_raw:  # an empty one, or a sequence that ends before the file does
             return bool(last.file_tell == size)
         # pydicom passes over a last few bytes that are too short for an element's header.
         return len(last.value or b"") == last.length and not 0 < size - last.value_tell - last.length < 8

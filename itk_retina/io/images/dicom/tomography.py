@@ -17,7 +17,12 @@ from itk_retina.io.images.oct import Raster, en_face
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.spacing import with_spacing
 
-PARTS = {"enface": "the projection", "enface-reversed": "the same upside down", "volume": "the B-scans"}
+PARTS = {
+    "enface": "the projection",
+    "enface-forward": "with the first B-scan on top",
+    "enface-reversed": "with the last on top",
+    "volume": "the B-scans",
+}
 # The scan patterns of PS3.16 CID 4272 other than cube and raster: lines, stars, crosses, circles and grids.
 _NO_RASTERS = {str(code) for code in range(128281, 128289)}
 # No raster spans this many times its B-scans' length: spacings that say so are in different units.
@@ -40,8 +45,15 @@ def read_oct(scan: Stack, localiser: Frame | None, request: Request) -> Image:
     if part == "volume":
         return replace(_volume(pixels, lines, unit_mm, first), eye=first.eye)
     means = pixels.reshape(*pixels.shape[:3], -1).mean(axis=(1, 3))
-    lines = lines * [1, -1] if part == "enface-reversed" else lines
+    if part != "enface":
+        lines = _running_down(lines) if part == "enface-forward" else _running_down(lines[::-1])[::-1]
     return replace(en_face(means, lines, request, unit_mm), eye=first.eye)
+
+
+def _running_down(lines: Array) -> Array:
+    """Mirrored if need be, so that the first B-scan is on top, or on the left if they stand upright."""
+    travelled = (lines[-1] - lines[0]).mean(axis=0)
+    return np.where((np.abs(travelled) == np.abs(travelled).max()) & (travelled < 0), -lines, lines)
 
 
 def _volume(pixels: Array, lines: Array, unit_mm: float | None, first: Frame) -> Image:

@@ -98,6 +98,13 @@ def test_places_in_the_patient_put_the_head_on_top_in_any_order(tmp_path, rows, 
     np.testing.assert_allclose(image.bscan_lines[:, 0, 1], rows, atol=1e-6)
 
 
+@pytest.mark.parametrize("step", [0.02, -0.02])
+def test_the_user_can_overrule_the_stated_order(tmp_path, step):
+    write_scan(tmp_path / "a.dcm", GREY, [in_patient((0, 0, step * row)) for row in range(64)])
+    assert likeness(read_image(tmp_path / "a.dcm#enface-forward").pixels, GREY) > 0.999
+    assert likeness(read_image(tmp_path / "a.dcm#enface-reversed").pixels, GREY[::-1]) > 0.999
+
+
 def test_upright_bscans_and_those_that_run_to_the_right_are_not_mirrored(tmp_path):
     write_scan(
         tmp_path / "up.dcm", GREY.T[:, ::-1], [in_patient((0.02 * x, 0, 0), (0, 0, 1)) for x in range(96)]
