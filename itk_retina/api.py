@@ -12,13 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.threads import side_by_side, small_arrays
-from itk_retina._util.types import Mask, PathLike, Points
+from itk_retina._util.types import PathLike, Points
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
+from itk_retina.images.lying_on import size_of
 from itk_retina.images.pyramid import Pyramid
+from itk_retina.images.scale import fits_an_eye
 from itk_retina.interop.foreign import TransformLike, as_map, as_smooth_map
 from itk_retina.io import result_folder
+from itk_retina.io.images.mask import as_mask
 from itk_retina.io.images.read import as_image
 from itk_retina.io.points import read_landmarks
 from itk_retina.io.source import Source
@@ -68,9 +71,11 @@ def register(
             nothing there, the full circle.
         settings: an earlier result's `settings` or a JSON file, for the keywords that are not given here.
         fixed_mask, moving_mask: images that are non-zero where pixels count, in place of the field of view.
+            A picture or an array has its image's size; any other lies where its geometry puts it.
         landmarks: a few matching pixels to start from: a file, a pair of arrays (fixed, moving), or rows of
             fixed_x, fixed_y, moving_x, moving_y.
-        start: an earlier result or its folder, or an ITK, SimpleITK or elastix transform or its file.
+        start: an earlier result or its folder, or an ITK, SimpleITK or elastix transform, a displacement
+            field, or the file of one.
 
     Raises:
         InputError: for bad input only. Images that do not match give a result whose status says so.
@@ -126,43 +131,28 @@ def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:
 
 def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bool) -> Pyramid:
     image = as_image(given, side)
-    if min(image.geometry.size[:2]) < MIN_SIDE_PX:
-        raise InputError(
-            f"{image.source or side}: is {_size(image)} pixels; at least {MIN_SIDE_PX} a side are needed"
-        )
-    pyramid = Pyramid(image, None if mask is None else _as_mask(mask, image, side), retinal=retinal)
+    grid, called = image.geometry, image.source or side
+    if min(grid.size[:2]) < MIN_SIDE_PX:
+        raise InputError(f"{called}: is {size_of(grid)} pixels; at least {MIN_SIDE_PX} a side are needed")
+    if image.segmentation and image.channels > 1:
+        raise InputError(f"{called}: is a segmentation of several layers; give it as a mask, or one layer")
+    if retinal and grid.ndim == 2 and grid.calibrated and not fits_an_eye(grid.size, grid.spacing):
+        log.info("%s image: no retina has the size that its spacing states, so it has no scale", side)
+        image = replace(image, geometry=replace(grid, calibrated=False))
+    pyramid = Pyramid(image, None if mask is None else as_mask(mask, grid, side), retinal=retinal)
     pyramid = retina_of(pyramid, masked=mask is not None)
     if log.isEnabledFor(logging.INFO):  # a user's mask is as large as the image
-        log.info("%s image: %s pixels, of which %.0f%% count", side, _size(image), 100 * pyramid.mask.mean())
+        log.info("%s image: %s pixels, of which %.0f%% count", side, size_of(grid), 100 * pyramid.mask.mean())
     return pyramid
-
-
-def _size(image: Image) -> str:
-    return " x ".join(map(str, image.geometry.size))
-
-
-def _as_mask(given: ImageLike, image: Image, side: str) -> Mask:
-    found = as_image(given, f"{side}_mask")
-    called = found.source or f"{side}_mask"
-    if found.geometry.size != image.geometry.size:
-        raise InputError(f"{called}: is {_size(found)} pixels, but the {side} image is {_size(image)}")
-    values = found.pixels.reshape(*image.geometry.shape, -1)
-    if found.channels in (2, 4):  # painted on a transparent layer, or opaque throughout
-        values = values[..., :-1] if values[..., -1].all() else values[..., -1:]
-    # A mask saved as JPEG has faint ripples outside.
-    lossy = found.source is not None and found.source.suffix.lower() in (".jpg", ".jpeg")
-    mask = np.asarray((np.abs(values) > (values.max() / 2 if lossy else 0)).any(axis=-1))
-    if not mask.any():
-        raise InputError(f"{called}: is zero everywhere; it must be non-zero where pixels count")
-    return mask
 
 
 def _method_for(method: Method, fixed: Image, moving: Image) -> Method:
     ndim = fixed.geometry.ndim
     if moving.geometry.ndim != ndim:
         raise InputError(
-            f"{fixed.source or 'fixed'} ({_size(fixed)}) and {moving.source or 'moving'} ({_size(moving)}): "
-            "a 2D image cannot be registered to a volume; give a slice or a projection of the volume"
+            f"{fixed.source or 'fixed'} ({size_of(fixed.geometry)}) and {moving.source or 'moving'} "
+            f"({size_of(moving.geometry)}): a 2D image cannot be registered to a volume; give a slice or a "
+            "projection of the volume"
         )
     if ndim == 3 and method.name == "auto":
         return METHODS["intensity"]()
@@ -187,8 +177,8 @@ def as_landmarks(given: Any, fixed: Image, moving: Image) -> tuple[Points, Point
         outside = ~image.geometry.contains(half, margin_px=0.5)
         if outside.any():
             raise InputError(
-                f"{called}: point {outside.argmax() + 1} lies outside the {side} image ({_size(image)}); "
-                "give pixels as x, y, the fixed image's first"
+                f"{called}: point {outside.argmax() + 1} lies outside the {side} image "
+                f"({size_of(image.geometry)}); give pixels as x, y, the fixed image's first"
             )
     return points[0], points[1]
 

@@ -1,11 +1,13 @@
 """Where an image's pixels lie in physical space. The one place that converts between the two."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
+from itk_retina.images.scale import is_scale
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,10 @@ class Geometry:
     Attributes:
         size, spacing, origin: the count of pixels, their distance apart, and the first one's position.
         direction: the matrix whose columns are the axes, row by row.
-        calibrated: whether the spacing is in millimetres, and not a stand-in of 1.
+        calibrated: whether the spacing is millimetres in the patient, and no stand-in or print resolution.
         volume: for a 2D image that came as the one slice of a volume, that volume's grid.
+        picture: whether it is that of a picture or an array, which has no place in physical space.
+        itk_grid: where ITK's readers put the same pixels, if elsewhere. See `in_itk`.
     """
 
     size: tuple[int, ...]
@@ -25,6 +29,8 @@ class Geometry:
     direction: tuple[float, ...]
     calibrated: bool = False
     volume: "Geometry | None" = None
+    picture: bool = field(default=False, compare=False)
+    itk_grid: "Geometry | None" = field(default=None, compare=False)
 
     @classmethod
     def of_pixels(cls, size: tuple[int, ...], spacing_mm: tuple[float, ...] | None = None) -> Self:
@@ -42,8 +48,7 @@ class Geometry:
         direction: tuple[float, ...],
     ) -> Self:
         """The geometry of an ITK image, where a volume of one slice becomes a 2D image."""
-        calibrated = any(step != 1 for step in spacing)
-        whole = cls(size, spacing, origin, direction, calibrated)
+        whole = cls(size, spacing, origin, direction, is_scale(spacing))
         if len(size) != 3 or 1 not in size:
             return whole
         axes = whole.plane_axes
@@ -55,7 +60,7 @@ class Geometry:
             tuple(spacing[axis] for axis in axes),
             origin[:2] if axial else (0.0, 0.0),
             tuple((in_plane if axial else np.eye(2)).ravel().tolist()),
-            any(spacing[axis] != 1 for axis in axes),
+            is_scale([spacing[axis] for axis in axes]),
             whole,
         )
 
@@ -67,6 +72,27 @@ class Geometry:
         return cls(
             tuple(size), tuple(spacing.tolist()), tuple(frame[:-1, -1].tolist()), tuple(direction.tolist())
         )
+
+    def in_millimetres(self, units_mm: Sequence[float]) -> "Geometry":
+        """The grid of a file that ITK read with no regard to its unit along each physical axis."""
+        whole = self.volume or self
+        scaled = self.of_frame(scaling_matrix(units_mm) @ whole.pixels_to_physical, list(whole.size))
+        true = self.of_grid(scaled.size, scaled.spacing, scaled.origin, scaled.direction)
+        return replace(true, itk_grid=self)
+
+    @property
+    def in_itk(self) -> "Geometry":
+        """The grid as SimpleITK, elastix and Slicer have it: the space of all that we exchange with them.
+
+        They take a picture's print resolution for spacing, and ignore its EXIF orientation, ImageJ's and
+        OME's calibration, and the units of NRRD and MetaImage.
+        """
+        return self.itk_grid or self
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether physical positions are pixels."""
+        return np.array_equal(self.pixels_to_physical, np.eye(self.ndim + 1))
 
     @property
     def ndim(self) -> int:
@@ -115,7 +141,8 @@ class Geometry:
         if n not in (2, 3) or min(self.size) < 1 or lengths != (n, n, n * n):
             return False
         finite = np.isfinite(self.pixels_to_physical).all() and np.isfinite(self.physical_to_pixels).all()
-        return bool(finite) and (self.volume is None or self.volume.is_consistent())
+        others = filter(None, (self.volume, self.itk_grid))
+        return bool(finite) and self.in_itk.size == self.size and all(each.is_consistent() for each in others)
 
 
 def apply_matrix(matrix: Array, points: Points) -> Points:

@@ -1,6 +1,6 @@
 """An image in memory: pixels and geometry, and the way to and from SimpleITK and ITK."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
@@ -28,6 +28,7 @@ class Image:
         source, part: the file that it came from, if any, and the choice among that file's images.
         bscan_lines: on an OCT scan's localiser or projection, each A-scan's pixel, as (B-scans, A-scans, 2).
         source_state: tells whether the file has been changed since it was read.
+        segmentation: whether it is one of 3D Slicer's: labels, whose channels are layers and not colours.
     """
 
     pixels: Array
@@ -37,6 +38,7 @@ class Image:
     part: str | None = None
     bscan_lines: Array | None = None
     source_state: int | None = None
+    segmentation: bool = False
 
     @classmethod
     def from_array(cls, pixels: Array, called: str = "image") -> Self:
@@ -53,7 +55,7 @@ class Image:
             )
         if ndim == 3 and pixels.shape[0] == 1:
             pixels, ndim = pixels[0], 2
-        return cls(pixels, Geometry.of_pixels(pixels.shape[:ndim][::-1]))
+        return cls(pixels, replace(Geometry.of_pixels(pixels.shape[:ndim][::-1]), picture=True))
 
     @classmethod
     def from_sitk(cls, image: "sitk.Image", called: str = "image") -> Self:
@@ -75,8 +77,10 @@ class Image:
     @classmethod
     def _from_grid(cls, pixels: Array, grid: tuple[Any, ...], called: str) -> Self:
         size = tuple(grid[0])
-        if len(size) not in (2, 3) or pixels.dtype.kind not in "buif" or pixels.size == 0:
-            raise InputError(f"{called}: expected a 2D image or a volume of real numbers, got size {size}")
+        if pixels.dtype.kind not in "buif":
+            raise InputError(f"{called}: expected real numbers as pixels, got {pixels.dtype}")
+        if len(size) not in (2, 3) or pixels.size == 0:
+            raise InputError(f"{called}: expected a 2D image or a volume, got size {size}")
         geometry = Geometry.of_grid(*(tuple(values) for values in grid))
         channels = pixels.size // int(np.prod(size))
         return cls(pixels.reshape(geometry.shape + ((channels,) if channels > 1 else ())), geometry)
@@ -108,7 +112,7 @@ class Image:
         return image
 
     def _on_grid(self, as_given: bool) -> tuple[Array, Geometry]:
-        geometry = (as_given and self.geometry.volume) or self.geometry
+        geometry = (as_given and self.geometry.in_itk.volume) or self.geometry.in_itk
         pixels = self.pixels.reshape(geometry.shape + self.pixels.shape[self.geometry.ndim :])
         # ITK has neither boolean nor half-precision pixels, nor those of the other byte order.
         wider = {"bool": "uint8", "float16": "float32"}.get(pixels.dtype.name, pixels.dtype.name)

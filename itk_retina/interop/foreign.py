@@ -6,7 +6,7 @@ The tool that knows the transform tabulates it over the fixed image, so every ki
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,12 +16,12 @@ import numpy as np
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix, scaling_matrix
-from itk_retina.images.image import Image
+from itk_retina.images.image import Image, ToolkitImage
 from itk_retina.interop.elastix import transformix
 from itk_retina.interop.elastix.transformix import ParameterObject
 from itk_retina.interop.slicer.space import frame_in_3d
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of
-from itk_retina.io.images.read import toolkit_of
+from itk_retina.io.images.read import as_image, toolkit_of
 from itk_retina.io.tables import read_text
 from itk_retina.transforms import BSpline, Map
 from itk_retina.transforms.fit import fit_bspline, fit_linear
@@ -46,8 +46,9 @@ class ToolkitTransform(Protocol):
     def TransformPoint(self, point: Any, /) -> Any: ...
 
 
-# Another tool's transform from fixed to moving physical space, or the path of one or of a result.
-TransformLike = PathLike | ToolkitTransform | ParameterObject
+# Another tool's transform from fixed to moving physical space, a displacement field, or the path of one of
+# those or of a result.
+TransformLike = PathLike | ToolkitTransform | ParameterObject | ToolkitImage | Image
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ class _Tabulator:
 def as_map(given: Any, fixed: Geometry, moving: Geometry, called: str, points: int = TABLE_POINTS) -> Map:
     """The map of a transform from fixed to moving physical space, or of its file.
 
-    It may be ITK's or SimpleITK's, an elastix `ParameterObject`, or a displacement field's file. A 3D
+    It may be ITK's or SimpleITK's, an elastix `ParameterObject`, or a displacement field. A 3D
     transform serves 2D images that lie in 3D as Slicer places them. `called` names it in messages.
     """
     source = _tabulator(given, called)
-    n = fixed.ndim
+    n, fixed, moving = fixed.ndim, fixed.in_itk, moving.in_itk
     if moving.ndim != n:
         raise InputError(f"{source.called}: cannot map between a 2D image and a volume; give two of a kind")
     if source.ndim not in (n, 3):
@@ -117,6 +118,8 @@ def _tabulator(given: Any, called: str) -> _Tabulator:
         called, given = str(given), _read(Path(given))
     elif toolkit_of(given) == "itk" and hasattr(given, "GetParameterMap"):
         given = transformix.maps_in(given)
+    elif isinstance(given, Image) or hasattr(given, "GetSpacing"):
+        given = _field_transform(as_image(given, called), called)
     if isinstance(given, list) and given and all(isinstance(step, dict) for step in given):
         ndim = len(given[-1].get("Size", ()))
         if not ndim:
@@ -131,8 +134,8 @@ def _tabulator(given: Any, called: str) -> _Tabulator:
     if isinstance(given, list) and len(given) == 1:  # as `itk.transformread` gives it
         return _tabulator(given[0], called)
     raise InputError(
-        f"{called}: expected an earlier result, an ITK, SimpleITK or elastix transform, or the path of one; "
-        f"got {type(given).__name__}"
+        f"{called}: expected an earlier result, an ITK, SimpleITK or elastix transform, a displacement "
+        f"field, or the path of one; got {type(given).__name__}"
     )
 
 
@@ -152,7 +155,7 @@ def _read(path: Path) -> Any:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
     try:
         if suffix_of(path) in MEDICAL_SUFFIXES:
-            return sitk.DisplacementFieldTransform(sitk.ReadImage(str(path), sitk.sitkVectorFloat64))
+            return _field_transform(Image.from_sitk(sitk.ReadImage(str(path)), str(path)), str(path))
         if head.startswith(b"\x89HDF") and _stated_hdf5_length(head) > path.stat().st_size:
             raise RuntimeError("cut off")
         return sitk.ReadTransform(str(path))
@@ -161,6 +164,17 @@ def _read(path: Path) -> Any:
             f"{path}: is damaged or not a transform; give ITK's .h5, .tfm or .mat, a displacement field, or "
             "elastix's TransformParameters.N.txt"
         ) from error
+
+
+def _field_transform(field: Image, called: str) -> Any:
+    import SimpleITK as sitk
+
+    if field.channels not in (field.geometry.ndim, (field.geometry.volume or field.geometry).ndim):
+        raise InputError(
+            f"{called}: is an image and not a transform; a displacement field has a component for each axis"
+        )
+    vectors = replace(field, pixels=field.pixels.astype(np.float64))
+    return sitk.DisplacementFieldTransform(vectors.to_sitk(as_given=field.channels == 3))
 
 
 def _stated_hdf5_length(head: bytes) -> float:

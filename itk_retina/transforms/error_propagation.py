@@ -12,6 +12,8 @@ from itk_retina.transforms.lattice import bounds, over_box, spread, whole_box
 
 # Nodes a side of a new field, by dimension.
 NODES = {2: 64, 3: 20}
+# A stated scale assumes an average eye. Two that differ by more than this factor are not of one real eye.
+MAX_SCALE_RATIO = 1.25
 
 
 def field_over(box: Points, radii_at: Callable[[Points], Array]) -> ErrorField | None:
@@ -88,11 +90,23 @@ def summarised(
 
 
 def moving_pixel_um(transform: Transform, fixed: Geometry, moving: Geometry) -> float | None:
-    """The longest that a moving pixel's distance can be, by either image's scale; None if neither has one."""
+    """The longest that a moving pixel's distance can be, by either image's scale.
+
+    None if neither has one, or if the two conflict.
+    """
     if moving.calibrated:
-        return 1000 * max(moving.spacing)
+        return None if scales_conflict(transform, fixed, moving) else 1000 * max(moving.spacing)
     to_physical = fixed.pixels_to_physical @ np.linalg.inv(transform.affine)
     return 1000 * float(np.linalg.norm(to_physical[:-1, :-1], 2)) if fixed.calibrated else None
+
+
+def scales_conflict(transform: Transform, fixed: Geometry, moving: Geometry) -> bool:
+    """Whether both images have a scale, and the map makes a millimetre on one something else on the other."""
+    if not (fixed.calibrated and moving.calibrated):
+        return False
+    physical = moving.pixels_to_physical @ transform.affine @ fixed.physical_to_pixels
+    stretches = np.linalg.svd(physical[:-1, :-1], compute_uv=False)
+    return bool(stretches[0] > MAX_SCALE_RATIO or stretches[-1] < 1 / MAX_SCALE_RATIO)
 
 
 def _stretches(transform: Transform, points: Points) -> Array:

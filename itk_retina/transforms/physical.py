@@ -37,9 +37,9 @@ def with_one_spline(transform: Transform, fixed: Geometry, moving: Geometry) -> 
 
 
 def to_physical(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
-    """`with_one_spline`, from the fixed image's physical space to the moving image's."""
+    """`with_one_spline`, from the fixed image's physical space to the moving image's, as ITK has them."""
     return with_one_spline(transform, fixed, moving).between(
-        fixed.physical_to_pixels, moving.pixels_to_physical
+        fixed.in_itk.physical_to_pixels, moving.in_itk.pixels_to_physical
     )
 
 

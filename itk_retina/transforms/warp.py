@@ -9,9 +9,11 @@ import numpy as np
 from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.images.regions import Regions, is_binary
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import along_axes, hats, over_box, spread, whole_box
+from itk_retina.transforms.shrinking import averaged, footprint, restore_small
 from itk_retina.transforms.table import over_pixels
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
@@ -20,6 +22,8 @@ FIELD_POINTS = 60_000
 SLAB_PIXELS = 2**18
 # The displacement of a pixel that has no source.
 NOWHERE_PX = -1e9
+# With more source pixels than this to one of the grid, a region can lie between the samples.
+MIN_SHRINKING = 1.001
 
 # Some rows or slices of the output, and the function that resamples a SimpleITK image onto them.
 Slab = tuple[slice, Callable[[Any], Any]]
@@ -28,33 +32,65 @@ Slab = tuple[slice, Callable[[Any], Any]]
 def warp(image: Image, to_source: Transform, grid: Geometry, *, labels: bool) -> Image:
     """Resample `image` onto `grid`, whose pixels `to_source` maps to the image's. Outside it is zero.
 
-    Channels and pixel type stay. An image of two values is a mask, and is treated as labels.
+    Channels and pixel type stay. Where the grid is coarser, a pixel is the mean of the area that it covers.
+    Labels, a segmentation and an image of two values are not interpolated: their large regions keep their
+    area, and small ones at least a pixel.
     """
-    import SimpleITK as sitk
-
     pixels, n = image.pixels, grid.ndim
     warped = np.zeros(grid.shape + pixels.shape[n:], pixels.dtype.name)
     low, high = _reach(image.geometry, to_source, grid)
-    if (high <= low).any():
-        return Image(warped, grid, image.eye)
-    nearest = labels or _is_binary(pixels)
-    interpolator = sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear
+    if (high > low).all():
+        widths = footprint(to_source, np.array([low, high - 1]), image.geometry)
+        source, target = pixels.reshape(*image.geometry.shape, -1), warped.reshape(*grid.shape, -1)
+        if image.segmentation:  # its layers overlap, and each has regions of its own
+            for layer in range(image.channels):
+                one = np.s_[..., layer : layer + 1]
+                _warp_labels(source[one], target[one], to_source, low, high, widths)
+        elif labels or is_binary(pixels):
+            _warp_labels(source, target, to_source, low, high, widths)
+        else:
+            _resample(source, target, to_source, low, high, widths)
+    return Image(warped, grid, image.eye, segmentation=image.segmentation)
+
+
+def _warp_labels(
+    source: Array, target: Array, to_source: Transform, low: Array, high: Array, widths: Array
+) -> None:
+    regions = Regions.of(source) if widths.max() > MIN_SHRINKING else None
+    if regions is None:
+        _resample(source, target, to_source, low, high)
+        return
+    index = np.zeros(target.shape[:-1], regions.index.dtype)
+    _resample(regions.index[..., None], index[..., None], to_source, low, high)
+    restore_small(index, regions, to_source)
+    target[...] = np.insert(regions.values, 0, 0, axis=0)[index]
+
+
+def _resample(
+    source: Array, target: Array, to_source: Transform, low: Array, high: Array, widths: Array | None = None
+) -> None:
+    """Fill a box of `target` with means over `widths` source pixels, or else with the nearest ones."""
+    import SimpleITK as sitk
+
+    interpolator = sitk.sitkNearestNeighbor if widths is None else sitk.sitkLinear
     # ITK truncates to integers, which darkens an image by half a level, so it gets floats to round here.
-    rounded = not nearest and pixels.dtype.kind in "iu"
-    kind = (np.float32 if pixels.itemsize <= 2 else np.float64) if rounded else pixels.dtype
+    rounded = widths is not None and source.dtype.kind in "iu"
+    kind = np.result_type(source.dtype, np.float32) if widths is not None else source.dtype
+    channels = []
     # One at a time, channels are several times faster than as vectors.
-    plain = Geometry.of_pixels(image.geometry.size)
-    channels = np.moveaxis(pixels.reshape(*plain.shape, -1), -1, 0)
-    sources = [Image(channel.astype(kind), plain).to_sitk() for channel in channels]
-    box = warped.reshape(*grid.shape, -1)[tuple(map(slice, low[::-1], high[::-1]))]
-    for rows, resample in (_at_once if to_source.is_linear else _by_slabs)(
-        to_source, low, high, interpolator
-    ):
-        for index, source in enumerate(sources):
-            resampled = resample(source)
+    for channel in np.moveaxis(source, -1, 0):
+        pixels, origin = channel.astype(kind), np.zeros(len(low))
+        if widths is not None:
+            pixels, origin = averaged(pixels, widths)
+        channels.append(Image(pixels, Geometry.of_pixels(pixels.shape[::-1])).to_sitk())
+        channels[-1].SetOrigin(origin.tolist())
+    box = target[tuple(map(slice, low[::-1], high[::-1]))]
+    slabs = _at_once if to_source.is_linear else _by_slabs
+    for rows, resample in slabs(to_source, low, high, interpolator):
+        for index, channel in enumerate(channels):
+            resampled = resample(channel)
             values = sitk.GetArrayViewFromImage(resampled)
             box[rows, ..., index] = np.rint(values) if rounded else values
-    return Image(warped, grid, image.eye)
 
 
 def _reach(source: Geometry, to_source: Transform, grid: Geometry) -> tuple[Array, Array]:
@@ -120,9 +156,3 @@ def _looked_up(to_source: Transform, low: Array, high: Array, step: float) -> Ca
         np.add(low, [0, rows.start]),
         (high[0] - low[0], rows.stop - rows.start),
     )
-
-
-def _is_binary(pixels: Array) -> bool:
-    if len(np.unique(pixels.flat[:: pixels.size // 1000 + 1])) > 2:
-        return False
-    return bool(((pixels == pixels.min()) | (pixels == pixels.max())).all())

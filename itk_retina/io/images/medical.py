@@ -6,13 +6,19 @@ import os
 import re
 import shutil
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from itk_retina._util.atomic import replacing, reserve
 from itk_retina.images.image import Image
+from itk_retina.io.images import nrrd
 from itk_retina.io.images.request import Request
+from itk_retina.io.images.units import UNIT_KEYS, with_units
 
 _FORMATS = {
     ".nrrd": "NRRD",
@@ -25,6 +31,14 @@ _FORMATS = {
 _READERS = {"NRRD": "NrrdImageIO", "NIfTI": "NiftiImageIO", "MetaImage": "MetaImageIO"}
 MEDICAL_SUFFIXES = tuple(_FORMATS)
 _NO_DATA = "the data file that this header names is missing or cut off"
+# By the words of ITK's errors.
+_CAUSES = {
+    "encoding not available": "is compressed with bzip2, which ITK cannot read; save it raw or with gzip",
+    "match dimension of space": "its axes and its space differ in number, which ITK cannot read; "
+    'state "kinds" and a "space dimension" that fit',
+    "only supports orthonormal": "its axes are sheared, which ITK cannot read; resample it to a square grid",
+    r"Zero-valued spacing|spacing \(0\) invalid": "states a spacing of 0; correct that in its header",
+}
 _MAX_HEADER_BYTES = 2**20
 _METAIMAGE_BYTES = {
     "MET_SHORT": 2,
@@ -41,33 +55,85 @@ def suffix_of(path: Path) -> str:
     return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
-def read_medical(request: Request) -> Image:
-    import SimpleITK as sitk
+def from_toolkit(given: Any, called: str, more: Mapping[str, str] | None = None) -> Image:
+    """A SimpleITK or ITK image, with what its metadata and `more` of that say of its unit and its kind."""
+    if hasattr(given, "GetMetaDataKeys"):
+        image, keys, value_of = Image.from_sitk(given, called), given.GetMetaDataKeys(), given.GetMetaData
+    else:
+        known = given.GetMetaDataDictionary()
+        image, keys, value_of = Image.from_itk(given, called), known.GetKeys(), known.__getitem__
+    metadata = {key: str(value_of(key)) for key in keys if UNIT_KEYS.fullmatch(key)} | dict(more or {})
+    segmentation = nrrd.FIRST_SEGMENT in keys
+    return replace(image, geometry=with_units(image.geometry, metadata), segmentation=segmentation)
 
+
+def read_medical(request: Request) -> Image:
     path, suffix = request.path, suffix_of(request.path)
     kind = _FORMATS[suffix]
     with request.decoding(kind), ExitStack() as stack:
-        if kind == "NIfTI" and not path.name.endswith(suffix):  # its library refuses mixed case
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-            path = Path(shutil.copyfile(path, Path(folder, "image" + suffix)))
+        if kind == "NIfTI":
+            path = _nifti_as_named(request, stack)
         if kind == "MetaImage" and not _is_whole_metaimage(path):
             raise request.error(_NO_DATA) if suffix == ".mhd" else request.damaged(kind)
-        reader = _header(path, kind)
+        with _naming_causes(request):
+            reader = _header(path, kind)
         size = reader.GetSize()
         request.check_size(size[:3], reader.GetNumberOfComponents() * math.prod(size[3:]))
         if kind == "NIfTI" and not _is_whole_nifti(path, reader):
             raise request.damaged(kind)
-        if len(size) == 4:
-            moment = int(request.choose({str(index + 1): "" for index in range(size[3])})) - 1
-            return Image.from_sitk(reader.Execute()[:, :, :, moment], str(request.path))
+        header = nrrd.Header.of(path) if kind == "NRRD" else nrrd.Header()
+        with _naming_causes(request, _NO_DATA if suffix in (".nhdr", ".mhd") else None):
+            whole = reader.Execute()
+        chosen = _chosen(whole, header, request)
+        units = {key: whole.GetMetaData(key) for key in whole.GetMetaDataKeys() if UNIT_KEYS.fullmatch(key)}
+        image = from_toolkit(chosen, str(request.path), units | header.units)
+        return replace(image, segmentation=header.segmentation)
+
+
+def _chosen(image: Any, header: nrrd.Header, request: Request) -> Any:
+    """The user's choice, if an axis is one of time or a list of images."""
+    import SimpleITK as sitk
+
+    size = image.GetSize()
+    if len(size) > 3:
+        flat = int(request.choose({str(index + 1): "" for index in range(math.prod(size[3:]))})) - 1
+        return image[(slice(None),) * 3 + tuple(map(int, np.unravel_index(flat, size[3:], order="F")))]
+    components = image.GetNumberOfComponentsPerPixel()
+    count = size[2] if header.last_axis_is_series else components if header.pixel_is_series else 1
+    if count == 1:
         request.choose_only_image()
-        try:
-            image: sitk.Image = reader.Execute()
-        except RuntimeError:
-            if suffix in (".nhdr", ".mhd"):
-                raise request.error(_NO_DATA) from None
-            raise
-        return Image.from_sitk(image, str(request.path))
+        return image
+    part = request.choose({str(index + 1): "" for index in range(count)} | {"all": "as one image"})
+    if part == "all":
+        return image
+    index = int(part) - 1
+    return image[:, :, index] if header.last_axis_is_series else sitk.VectorIndexSelectionCast(image, index)
+
+
+@contextmanager
+def _naming_causes(request: Request, otherwise: str | None = None) -> Iterator[None]:
+    """Say in our own words why ITK refuses a file that is whole."""
+    try:
+        yield
+    except RuntimeError as error:
+        causes = (cause for words, cause in _CAUSES.items() if re.search(words, str(error)))
+        if cause := next(causes, otherwise):
+            raise request.error(cause) from None
+        raise
+
+
+def _nifti_as_named(request: Request, stack: ExitStack) -> Path:
+    """The file, or a copy under the suffix that fits it: its library goes by that, in lower case only."""
+    with request.path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    with (gzip.open if packed else open)(request.path, "rb") as file:
+        if file.read(7)[4:] == b"n+2":
+            raise request.error("is NIfTI-2, which ITK cannot read; save it as NIfTI-1 or NRRD")
+    suffix = ".nii.gz" if packed else ".nii"
+    if request.path.name.endswith(suffix):
+        return request.path
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    return Path(shutil.copyfile(request.path, Path(folder, "image" + suffix)))
 
 
 def write_medical(image: Image, path: Path) -> None:
@@ -86,6 +152,8 @@ def write_medical(image: Image, path: Path) -> None:
             whole = False
         if not whole:
             raise OSError("the disk is full or refuses the file")
+        if _FORMATS[suffix] == "NRRD":
+            nrrd.complete_header(written, image)
         written.replace(temporary)
 
 

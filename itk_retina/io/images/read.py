@@ -10,9 +10,10 @@ import numpy as np
 
 from itk_retina._util.types import PathLike
 from itk_retina.images.image import Image, ImageLike
-from itk_retina.io.images import dicom, heidelberg
+from itk_retina.io.images import dicom, heidelberg, netpbm
 from itk_retina.io.images.files import state_of
-from itk_retina.io.images.medical import MEDICAL_SUFFIXES, read_medical, suffix_of
+from itk_retina.io.images.medical import MEDICAL_SUFFIXES, from_toolkit, read_medical, suffix_of
+from itk_retina.io.images.palette import Use
 from itk_retina.io.images.pictures import pixels_of, read_picture
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.tiff import read_tiff
@@ -28,21 +29,16 @@ _PICTURES = {
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def as_image(given: ImageLike, called: str = "image", *, labels: bool = False) -> Image:
-    """Take a path, a NumPy array, or a SimpleITK, ITK or Pillow image. `called` names it in messages.
-
-    `labels` is as for `read_image`.
-    """
+def as_image(given: ImageLike, called: str = "image", *, use: Use = "view") -> Image:
+    """Take a path, a NumPy array, or a SimpleITK, ITK or Pillow image. `called` names it in messages."""
     if isinstance(given, Image):
         return given
     if isinstance(given, str | os.PathLike):
-        return read_image(given, labels=labels)
+        return _read_file(Request.parse(given), use)
     toolkit = toolkit_of(given)
-    if toolkit == "SimpleITK":
-        return Image.from_sitk(given, called)
-    if toolkit == "itk":
-        return Image.from_itk(given, called)
-    return Image.from_array(pixels_of(given, labels) if toolkit == "PIL" else np.asarray(given), called)
+    if toolkit in ("SimpleITK", "itk"):
+        return from_toolkit(given, called)
+    return Image.from_array(pixels_of(given, use) if toolkit == "PIL" else np.asarray(given), called)
 
 
 def toolkit_of(given: Any) -> str:
@@ -54,7 +50,7 @@ def read_image(path: PathLike, part: str | int | None = None, *, labels: bool = 
     """Read an image file or a folder of DICOM files. Safe to call from several threads.
 
     `part`, or ``path#part``, chooses among the images of a file that holds several; they count from 1.
-    With `labels`, a palette image gives its indices and not its colours.
+    With `labels`, a palette or min-is-white image gives the values that it stores, not their colours.
 
     Examples:
         >>> import itk_retina
@@ -62,12 +58,15 @@ def read_image(path: PathLike, part: str | int | None = None, *, labels: bool = 
         >>> image.geometry.size, image.channels
         ((1411, 1411), 3)
     """
-    request = Request.parse(path, part)
+    return _read_file(Request.parse(path, part), "labels" if labels else "view")
+
+
+def _read_file(request: Request, use: Use) -> Image:
     state = state_of(request.path)
-    return replace(_read(request, labels), source=request.path, part=request.part, source_state=state)
+    return replace(_read(request, use), source=request.path, part=request.part, source_state=state)
 
 
-def _read(request: Request, labels: bool) -> Image:
+def _read(request: Request, use: Use) -> Image:
     try:
         mode = request.path.stat().st_mode
         if stat.S_ISDIR(mode):
@@ -85,9 +84,11 @@ def _read(request: Request, labels: bool) -> Image:
         return dicom.read_dicom(request)
     for kind, signature in _PICTURES.items():
         if re.match(signature, head, re.DOTALL):
-            return read_picture(request, kind, labels)
+            return read_picture(request, kind, use)
     if head.startswith(_TIFF):
-        return read_tiff(request, labels)
+        return read_tiff(request, use)
+    if re.match(netpbm.SIGNATURE, head) or request.path.name.lower().endswith(netpbm.PACKED_SUFFIXES):
+        return netpbm.read_netpbm(request, head)
     if suffix_of(request.path) in MEDICAL_SUFFIXES:
         return read_medical(request)
     if head.startswith(b"HSF-OCT") or suffix_of(request.path) == ".vol":
@@ -95,6 +96,6 @@ def _read(request: Request, labels: bool) -> Image:
     if head.startswith(b"CMDb"):
         return heidelberg.read_e2e(request)
     raise request.error(
-        "is not an image of a known kind; give JPEG, PNG, TIFF, BMP, WebP, DICOM, NRRD, NIfTI, MetaImage, "
-        "or Heidelberg .vol or .e2e"
+        "is not an image of a known kind; give JPEG, PNG, TIFF, BMP, WebP, PGM, PPM, DICOM, NRRD, NIfTI, "
+        "MetaImage, or Heidelberg .vol or .e2e"
     )

@@ -32,8 +32,9 @@ _PICTURES: dict[str, tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...]]] =
 
 
 def default_suffix(image: Image) -> str:
-    """Choose ".png" where that loses neither values nor geometry, and else ".nrrd"."""
-    plain = image.geometry.ndim == 2 and image.geometry == Geometry.of_pixels(image.geometry.size)
+    """Choose ".png" where that loses neither values nor a place in physical space, and else ".nrrd"."""
+    grid = image.geometry
+    plain = grid.ndim == 2 and (grid.picture or grid == Geometry.of_pixels(grid.size))
     kind = image.pixels.dtype.name
     fits = image.channels <= 4 and kind in ("bool", "uint8", "uint16")
     return ".png" if plain and fits else ".nrrd"
@@ -70,6 +71,8 @@ def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
     types, channel_counts, options = _PICTURES[suffix]
     if image.geometry.ndim != 2:
         raise InputError(f"{path}: {suffix} cannot hold a volume; write .nrrd or .nii.gz")
+    if image.segmentation and image.channels > 1:
+        raise InputError(f"{path}: {suffix} cannot hold a segmentation's layers; write .seg.nrrd")
     if image.channels not in channel_counts:
         raise InputError(f"{path}: {suffix} cannot hold {image.channels} channels; write .nrrd")
     pixels = _cast_exactly(image.pixels, types)
