@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -40,6 +41,8 @@ from itk_retina.transforms.map import Model
 log = logging.getLogger(__name__)
 
 MIN_SIDE_PX = 16
+# Pixels that differ in size by more than this are in different units, one of them not stated.
+MAX_PIXEL_RATIO = 100
 
 
 @small_arrays()
@@ -96,13 +99,13 @@ def register(
     how = Settings.of(**asked)
     pair = _pair(fixed, moving, known, how)
     chosen = _method_for(how.method, pair.fixed.image, pair.moving.image)
-    pair = _with_start(without_marks(pair), known.get("landmarks"), known.get("start"))
+    first, second = (Source.of(each.image, retinal=each.retinal) for each in (pair.fixed, pair.moving))
+    pair = _with_start(without_marks(_in_one_unit(pair)), known.get("landmarks"), known.get("start"))
     found = chosen.run(pair, how.metric, how.transform)
     recorded = how.to_dict() | {
         key: os.fspath(value) if isinstance(value, str | os.PathLike) else IN_MEMORY
         for key, value in known.items()
     }
-    first, second = (Source.of(each.image, retinal=each.retinal) for each in (pair.fixed, pair.moving))
     result = Result(
         first, second, found.map, found.model, found.verdict, recorded, time.perf_counter() - began
     )
@@ -116,6 +119,18 @@ def _pair(fixed: ImageLike, moving: ImageLike, known: Mapping[str, Any], how: Se
     sides = [(fixed, known.get("fixed_mask"), "fixed"), (moving, known.get("moving_mask"), "moving")]
     first, second = side_by_side(lambda side: prepared(*side, retinal=how.method.retinal), sides)
     return Pair(first, second, how.scale, how.rotation)
+
+
+def _in_one_unit(pair: Pair) -> Pair:
+    """Millimetres that only one file states would put the images a hundredfold out of scale."""
+    sides = copy(pair.fixed), copy(pair.moving)
+    finer, coarser = sorted(min(side.geometry.spacing) for side in sides)
+    if all(side.geometry.calibrated for side in sides) and coarser < MAX_PIXEL_RATIO * finer:
+        return pair
+    for side in sides:
+        side.geometry = side.geometry.without_unit
+        side.image = replace(side.image, geometry=side.geometry)
+    return replace(pair, fixed=sides[0], moving=sides[1])
 
 
 def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:

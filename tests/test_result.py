@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from itk_retina import InputError, load, register
+from itk_retina.transforms import Map
 from itk_retina.transforms.lattice import spread
 
 
@@ -93,3 +95,16 @@ def test_a_result_finds_its_images_after_a_move_and_notices_a_change(slo, tmp_pa
     Image.fromarray(slo.pixels[::-1]).save(tmp_path / "second/a.png")
     with pytest.raises(InputError, match="changed"):
         load(tmp_path / "second/out").warp_to_moving()
+
+
+def test_an_image_that_comes_out_empty_gets_a_warning(demo_result, caplog):
+    mask = np.zeros((1411, 1411), bool)
+    assert not demo_result.warp_to_moving(mask).any()
+    mask[650, 400] = True
+    assert demo_result.warp_to_moving(mask).sum() == 1
+    thrown_off = replace(demo_result, map=Map(np.array([[1, 0, 9e3], [0, 1, 0], [0, 0, 1]])))
+    assert not thrown_off.warp().any()
+    assert not caplog.messages
+    assert not demo_result.warp_to_moving(np.roll(mask, 1000, axis=1)).any()
+    assert not thrown_off.warp(np.ones((512, 512))).any()
+    assert ["comes out empty; check the direction" in each for each in caplog.messages] == [True] * 2

@@ -90,6 +90,15 @@ class Geometry:
         return self.itk_grid or self
 
     @property
+    def without_unit(self) -> "Geometry":
+        """The grid if its file had stated no unit. A picture keeps the shape of its pixels."""
+        if not self.picture:
+            return self.in_itk
+        return replace(
+            self, spacing=tuple(step / min(self.spacing) for step in self.spacing), calibrated=False
+        )
+
+    @property
     def is_plain(self) -> bool:
         """Whether physical positions are pixels."""
         return np.array_equal(self.pixels_to_physical, np.eye(self.ndim + 1))

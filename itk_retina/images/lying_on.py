@@ -41,24 +41,22 @@ def size_of(grid: Geometry) -> str:
 
 def is_same_grid(first: Geometry, second: Geometry) -> bool:
     """In the space that ITK gives them."""
-    matrix = (
-        first.in_itk.physical_to_pixels @ second.in_itk.pixels_to_physical
-        if first.size == second.size
-        else None
-    )
-    return matrix is not None and _is_identity(matrix, second)
+    if first.size != second.size:
+        return False
+    return _is_identity(first.in_itk.physical_to_pixels @ second.in_itk.pixels_to_physical, second)
 
 
 def _matrix(grid: Geometry, own: Geometry, cropped: bool) -> Array | None:
     """None if only the same size could place it. One that is `cropped` may be so at the origin too."""
     identity = np.eye(own.ndim + 1) if grid.size == own.size else None
-    if grid.picture:
+    # ITK may have read the other from this very picture, and then it has not been turned upright.
+    if grid.picture and (own.picture or own.is_plain or not grid.itk_grid):
         return identity
     physical = _through_space(grid, own)
     spanning = _spanning(grid.in_itk, own.in_itk)
     if spanning is not None and _is_identity(np.linalg.inv(spanning) @ physical, own):
         return spanning
-    if grid.is_plain and not (cropped and identity is None):  # it was given no geometry
+    if (grid.picture or grid.is_plain) and not (cropped and identity is None):  # it was given no geometry
         return identity
     # A picture has no physical size, so one that another program gave it says nothing of where it lies.
     rescaled = not np.allclose(np.linalg.norm(physical[:-1, :-1], axis=0), 1, rtol=1e-3)
@@ -81,12 +79,10 @@ def _through_space(grid: Geometry, own: Geometry) -> Array:
 
 def _spanning(grid: Geometry, own: Geometry) -> Array | None:
     """The matrix if the two have the same pixels, in the order that their directions say."""
-    turn = np.sign(
-        np.round(np.reshape(grid.direction, (own.ndim, -1)).T @ np.reshape(own.direction, (own.ndim, -1)))
-    )
-    if not np.array_equal(turn @ turn.T, np.eye(own.ndim)) or not np.array_equal(
-        np.abs(turn) @ own.size, grid.size
-    ):
+    first, second = (np.reshape(each.direction, (own.ndim, -1)) for each in (grid, own))
+    turn = np.sign(np.round(first.T @ second))
+    reorders = np.array_equal(turn @ turn.T, np.eye(own.ndim))
+    if not reorders or not np.array_equal(np.abs(turn) @ own.size, grid.size):
         return None
     matrix = scaling_matrix(np.ones(own.ndim), (turn.sum(axis=1) < 0) * np.subtract(grid.size, 1))
     matrix[:-1, :-1] = turn

@@ -8,8 +8,8 @@ import numpy as np
 
 from itk_retina._util.types import Array, Points
 
-# An image whose value changes along a row more often than this is a texture, and has no regions to speak of.
-MAX_RUNS_A_PIXEL = 0.25
+# An image whose value changes along its rows more often than this is a texture, with no regions to speak of.
+MAX_RUNS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Regions:
         begins = np.zeros(len(flat), bool)
         for channel in flat.T:
             begins[1:] |= channel[1:] != channel[:-1]
-        if np.count_nonzero(begins) > MAX_RUNS_A_PIXEL * len(flat):
+        if np.count_nonzero(begins) > MAX_RUNS:
             return None
         begins[:: shape[-1]] = True
         starts = np.flatnonzero(begins)

@@ -31,7 +31,7 @@ def footprint(to_source: Transform, box: Points, source: Geometry) -> Array:
 def averaged(pixels: Array, widths: Array) -> tuple[Array, Array]:
     """Pixels whose linear interpolation is the mean over a box of these widths, and their origin.
 
-    For a whole width that is exact; for any other, the kernel has the box's variance.
+    For a whole width that is exact; for any other, the kernel calms noise as much as the box.
     """
     kernels = [_kernel(width) for width in widths]
     # A kernel of even length is centred between pixels, so both edges get a value.
@@ -54,8 +54,10 @@ def _kernel(width: float) -> Array:
     if abs(width - round(width)) < WHOLE_PX:
         return np.full(round(width), 1 / round(width))
     inner = max(math.ceil(width), 3) - 2
-    variance, reach = (width**2 - 1) / 12, (inner + 1) / 2
-    end = inner * (variance - (inner**2 - 1) / 12) / (2 * (reach**2 - variance))
+    ends = np.linspace(1, 0, 50)
+    # The variance of white noise after the kernel and linear interpolation, and after the box.
+    noise = (inner - 1 / 3 + 2 / 3 * ends + 4 / 3 * ends**2) / (inner + 2 * ends) ** 2
+    end = np.interp((width - 1 / 3) / width**2, noise, ends)
     return np.array([end, *[1] * inner, end]) / (inner + 2 * end)
 
 

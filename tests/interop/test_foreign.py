@@ -72,6 +72,22 @@ def test_apply_follows_a_rough_field_both_ways(tmp_path):
     assert np.abs(back - [[30, 40], [77, 21]]).max() < 0.1
 
 
+@pytest.mark.parametrize("form", ["SimpleITK", "itk", "ours", "one slice"])
+@pytest.mark.parametrize("kind", [sitk.sitkVectorFloat32, sitk.sitkVectorFloat64])
+def test_a_field_in_memory_maps_as_in_simpleitk_and_stays_as_it_was(form, kind):
+    field = sitk.Cast(rough_field(), kind)
+    ours = Image.from_sitk(field)
+    given = {"SimpleITK": field, "itk": ours.to_itk(), "ours": ours, "one slice": sitk.JoinSeries(field)}[
+        form
+    ]
+    pixels = PIXELS.round()
+    found = as_map(given, PLANE, PLANE, "start")(pixels)
+    assert field.GetSize() == PLANE.size
+    transform = sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
+    expected = [transform.TransformPoint(point) for point in PLANE.to_physical(pixels).tolist()]
+    assert np.abs(found - PLANE.to_pixels(expected)).max() < 0.01
+
+
 def test_the_files_and_the_object_of_an_elastix_run_apply_as_elastix_did(tmp_path):
     fixed, moving = itk_pair(itk_transform("rigid", PLANE, moved=True), PLANE)
     parameters = itk.ParameterObject.New()
@@ -124,6 +140,7 @@ def test_what_is_no_transform_of_these_images_is_refused(tmp_path):
         (sitk.Euler3DTransform((0, 0, 0), 0.5, 0, 0), "tilts"),
         (sitk.AffineTransform([1, 1, 1, 1], [0, 0]), "collapses"),
         (sitk.TranslationTransform(2, [np.nan, 0]), "not finite"),
+        (sitk.Image(8, 8, sitk.sitkFloat32), "an image and not a transform"),
         (np.eye(3), "expected an earlier result"),
     ):
         with pytest.raises(InputError, match=message):

@@ -3,7 +3,7 @@
 import bz2
 import gzip
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ def read_netpbm(request: Request, head: bytes) -> Image:
         return from_pages(request, [each.shape[1::-1] for each in images], images.__getitem__)
 
 
-def _pieces(file: Any, request: Request) -> Any:
+def _pieces(file: Any, request: Request) -> Iterator[bytes]:
     """A packed file's length is not known before it has been read."""
     while piece := file.read(2**24):
         if file.tell() > 2 * MAX_VOXELS:

@@ -1,10 +1,11 @@
 """What an NRRD header says, or should say, that ITK passes over: its units and the meaning of its axes."""
 
-import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from itk_retina.images.image import Image
 from itk_retina.io.images.units import unit_mm
@@ -44,10 +45,8 @@ class Header:
 def complete_header(path: Path, image: Image) -> None:
     """State in a file that ITK wrote any unit but the millimetre, and that layers are a list."""
     own = image.geometry.volume or image.geometry
-    ratios = [
-        true / written for true, written in zip(own.spacing, image.geometry.in_itk.spacing, strict=False)
-    ]
-    unit = next((name for name in ("nm", "um", "cm", "m") if _all_near(ratios, unit_mm(name))), None)
+    ratios = np.divide(image.geometry.spacing, image.geometry.in_itk.spacing)
+    unit = next((name for name in ("nm", "um", "cm", "m") if np.allclose(ratios / unit_mm(name), 1)), None)
     layers = image.segmentation and image.channels > 1
     if not unit and not layers:
         return
@@ -58,7 +57,3 @@ def complete_header(path: Path, image: Image) -> None:
         header = header.replace(b"kinds: vector", b"kinds: list")
     with path.open("wb") as file:
         file.writelines([header, end, data])
-
-
-def _all_near(values: list[float], wanted: float) -> bool:
-    return all(math.isclose(value, wanted) for value in values)

@@ -41,7 +41,7 @@ def _stored_grid(file: Any, plane: Plane, stack: Stack) -> StoredGrid:
     page = plane.page
     orientation, unit = page.tags.valueof(ORIENTATION_TAG), page.tags.valueof("ResolutionUnit")
     x, y = (_side(page.tags.valueof(f"{axis}Resolution")) for axis in "XY")
-    steps: Steps = tuple(side * _METRIC_UNITS_MM.get(unit, math.nan) for side in (x, y))
+    steps: Steps = tuple(side * _METRIC_UNITS_MM.get(unit, math.nan) for side in (x, y) if (x, y) != (1, 1))
     if listed := ome_steps(file.pages.first.description):
         steps = listed[plane.series] if plane.series < len(listed) else ()
     elif "unit" in (imagej := file.imagej_metadata or {}):
@@ -51,7 +51,7 @@ def _stored_grid(file: Any, plane: Plane, stack: Stack) -> StoredGrid:
         steps = tuple(side * unit_mm(name) for side, name in zip(sides, names, strict=True))
     return StoredGrid(
         orientation,
-        (x, y),
+        [_ITK_UNITS_MM.get(unit or 2, 1) * side for side in (x, y)],  # inches, unless it says otherwise
         steps if stack.is_spatial else steps[:2],
         [_ITK_UNITS_MM.get(unit, math.nan) * side for side in (x, y)],
         orientation - 4 if orientation in (5, 6, 7, 8) else orientation,  # ITK mirrors, but never transposes
@@ -71,9 +71,8 @@ def _pixels_of(plane: Plane, request: Request, use: Use) -> Array:
     pixels = plane.stored()
     if model == "PALETTE":
         colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        pixels = through_palette(
-            pixels.view(np.uint8) if pixels.dtype == bool else pixels, colours.astype(np.uint8), use
-        )
+        indices = pixels.view(np.uint8) if pixels.dtype == bool else pixels
+        pixels = through_palette(indices, colours.astype(np.uint8), use)
     elif model == "MINISWHITE" and not _means_stored_values(page, pixels, use):
         grey = pixels if pixels.ndim == 2 else pixels[..., 0]
         grey[...] = inverted(grey, page.bitspersample)
@@ -83,13 +82,11 @@ def _pixels_of(plane: Plane, request: Request, use: Use) -> Array:
         pixels = (light[..., :3] * light[..., 3:4] / white).round().astype(pixels.dtype)
     elif model == "YCBCR" and "JPEG" not in page.compression.name:  # whose decoder gives RGB
         pixels = cv2.cvtColor(np.ascontiguousarray(pixels[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB)
-    elif (
-        model == "RGB" and page.extrasamples
-    ):  # one of no stated meaning, such as a saved selection, is no alpha
+    elif model == "RGB" and page.extrasamples:
+        # One of no stated meaning, such as a saved selection, is no alpha.
         pixels = pixels[..., : 4 if page.extrasamples[0] else 3]
-    return upright(
-        pixels * np.uint8(255) if pixels.dtype == bool else pixels, page.tags.valueof(ORIENTATION_TAG)
-    )
+    pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
+    return upright(pixels, page.tags.valueof(ORIENTATION_TAG))
 
 
 def _check_readable(plane: Plane, model: str, request: Request) -> None:
@@ -98,10 +95,8 @@ def _check_readable(plane: Plane, model: str, request: Request) -> None:
     page = plane.page
     request.check_size((page.imagewidth, page.imagelength), page.samplesperpixel * page.imagedepth)
     # Writers misstate the length of plain data, whose decoder notices a cut.
-    if (
-        page.compression != 1
-        and max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size
-    ):
+    end = 0 if page.compression == 1 else max(np.add(page.dataoffsets, page.databytecounts))
+    if end > page.parent.filehandle.size:
         raise request.damaged("TIFF")
     if page.compression not in tifffile.TIFF.DECOMPRESSORS:
         name = getattr(page.compression, "name", page.compression)

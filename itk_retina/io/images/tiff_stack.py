@@ -1,5 +1,6 @@
 """A TIFF file's planes, as ImageJ, OME and their like arrange them by channel, depth and time."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,9 @@ from itk_retina._util.types import Array
 from itk_retina.images.image import Image
 from itk_retina.io.images.pictures import from_pages
 from itk_retina.io.images.request import Request
+
+# An hour of video.
+MAX_PLANES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,8 @@ class Stack:
         if pages[1:] or pages[0].is_imagej or pages[0].is_shaped or pages[0].is_stk:
             with suppress(Exception):  # without a description that makes sense, they are plain pages
                 planes = _arranged(file, pages)
+        if sum(plane.page.imagedepth for plane in planes) > MAX_PLANES:
+            raise request.error(f"is past the limit of {MAX_PLANES:,} images; save the one that you need")
         return cls([each for plane in planes for each in _split(plane)])
 
     @property
@@ -122,7 +128,7 @@ def _arranged(file: Any, pages: list[Any]) -> list[Plane]:
             if axis not in own
         }
         # Pages that only happen to be alike have no axes.
-        if series.kind in ("generic", "uniform") or (series.kind == "shaped" and len(axes) < 2):
+        if series.kind in ("generic", "uniform") or math.prod(axes.values()) > MAX_PLANES:
             continue
         if len(axes) < len(series.axes) - len(own):  # several that have no name
             axes = dict(zip("abdefg", series.shape[: -len(own)], strict=False))
@@ -147,4 +153,6 @@ def _split(plane: Plane) -> Iterator[Plane]:
     for depth in range(page.imagedepth):
         for sample in range(count) if apart else [None]:
             place = plane.place | ({"z": depth} if page.imagedepth > 1 else {})
-            yield replace(plane, depth=depth, sample=sample, place=place | ({} if sample is None else {"s": sample}))
+            yield replace(
+                plane, depth=depth, sample=sample, place=place | ({} if sample is None else {"s": sample})
+            )
