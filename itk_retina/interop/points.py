@@ -32,7 +32,7 @@ def read_points(
 
     `side` says which half to take if the file holds pairs of landmarks.
     """
-    path = Path(path)
+    path, geometry = Path(path), geometry and geometry.in_itk
     text = read_text(path)
     if path.suffix.lower() in (".json", ".fcsv"):
         placed = markups.parse(text, path)
@@ -57,7 +57,7 @@ def write_points(path: PathLike, points: PointSet | Points, geometry: Geometry |
     ".csv" holds pixels; ".mrk.json", ".fcsv" and elastix's ".txt" or ".pts" hold physical positions. Errors
     and flags go in columns, or in Slicer's descriptions; elastix's files have no place for them.
     """
-    path = Path(path)
+    path, geometry = Path(path), geometry and geometry.in_itk
     given = points if isinstance(points, PointSet) else PointSet(np.asarray(points, dtype=np.float64))
     pixels, suffix = given.points, path.suffix.lower()
     # Only a table can say that a carried point has no position.

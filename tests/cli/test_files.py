@@ -66,7 +66,8 @@ def test_one_image_at_72_and_300_dpi_registers_as_the_identity(tmp_path, suffix)
     )
     assert result.status == "ok"
     assert distance(result.fixed_to_moving(POINTS), POINTS) < 0.1
-    np.testing.assert_allclose(result.transform.TransformPoint((50, 250)), (50, 250), atol=0.1)
+    inch = result.transform.TransformPoint((25.4, 25.4))  # ITK takes the resolution for spacing
+    np.testing.assert_allclose(inch, 25.4 * 72 / 300, atol=0.01)
 
 
 @pytest.mark.parametrize("wrong_by", [1.5, 1 / 1.5])

@@ -5,11 +5,13 @@ import re
 
 import itk
 import numpy as np
+import PIL.Image
 import pytest
 import SimpleITK as sitk
+from clinic_files import retina, second_view
 from interop.scenes import CASES, fixed_points, made_up_result
 
-from itk_retina import InputError, cli
+from itk_retina import InputError, cli, register
 from itk_retina.interop.itk.values import transformed
 from itk_retina.interop.points import read_points
 
@@ -53,6 +55,35 @@ def test_transformix_maps_points_and_images_as_we_do(case, given, tmp_path):
     assert miss_px(result, np.array([row.split() for row in printed], float)) < 0.05
     difference = itk.array_from_image(transformix.GetOutput()) - result.warp()
     assert np.quantile(np.abs(difference), 0.9) < 0.5
+
+
+@pytest.mark.parametrize("to", ["elastix", "slicer"])
+def test_an_export_fits_what_itk_reads_of_the_users_own_files(to, tmp_path):
+    photo, exif = retina(), PIL.Image.Exif()
+    exif[274] = 6
+    PIL.Image.fromarray(np.rot90(photo[..., 1])).save(tmp_path / "a.jpg", dpi=(300, 300), exif=exif)
+    PIL.Image.fromarray(second_view(photo)[0]).save(tmp_path / "b.tif", dpi=(72, 72))
+    result = register(tmp_path / "a.jpg", tmp_path / "b.tif", transform="quadratic")
+    result.export(out := tmp_path / "out", to=to, points=[[100, 150]], on="fixed")
+    fixed, moving = (sitk.ReadImage(tmp_path / name) for name in ("a.jpg", "b.tif"))
+    position = fixed.TransformIndexToPhysicalPoint((150, 319 - 100))
+    expected = moving.TransformContinuousIndexToPhysicalPoint(result.fixed_to_moving([100, 150]).tolist())
+    name = "{}_points.txt" if to == "elastix" else "{}_points.mrk.json"
+    for side, point in (("fixed", position), ("moving", expected)):
+        np.testing.assert_allclose(read_points(out / name.format(side)).points[0, :2], point, atol=1e-4)
+    np.testing.assert_allclose(
+        read_points(out / name.format("fixed"), result.fixed.geometry).points, [[100, 150]], atol=1e-3
+    )
+    if to == "slicer":
+        found = sitk.ReadTransform(out / "transform.h5").TransformPoint((*position, 0))
+        np.testing.assert_allclose(found[:2], expected, atol=0.02)
+        assert sitk.ReadImage(out / "moving.nrrd").GetSpacing()[:2] == pytest.approx(moving.GetSpacing())
+        return
+    transformix = itk.TransformixFilter.New(itk.imread(tmp_path / "b.tif", itk.F))
+    transformix.SetTransformParameterFileName(str(out / "TransformParameters.1.txt"))
+    transformix.UpdateLargestPossibleRegion()
+    assert np.quantile(np.abs(itk.array_from_image(transformix.GetOutput()) - result.warp()), 0.99) < 1
+    assert sitk.ReadImage(out / "moving.mha").GetSpacing() == pytest.approx(moving.GetSpacing())
 
 
 def test_an_export_replaces_an_earlier_one_and_nothing_else(tmp_path):

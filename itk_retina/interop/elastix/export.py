@@ -21,9 +21,9 @@ def for_elastix(result: "Result") -> dict[str, Writer]:
         transformix.file_name(index): partial(write_text, transformix.as_text(step))
         for index, step in enumerate(chain)
     }
-    # ITK's own readers give a picture another spacing and orientation, so the images go along.
+    # ITK does not read every format, so the images go along.
     for side in SIDES:
         image: Image = getattr(result, side).image
-        flat = replace(image, geometry=replace(image.geometry, volume=None))
+        flat = replace(image, geometry=replace(image.geometry.in_itk, volume=None))
         writers[f"{side}.mha"] = partial(write_image, flat)
     return writers

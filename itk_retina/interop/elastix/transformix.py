@@ -130,7 +130,7 @@ def transform_parameters(transform: Transform, fixed: Geometry, moving: Geometry
             {
                 **dict.fromkeys(_INITIAL, file_name(index - 1) if index else _NO_INITIAL),
                 "HowToCombineTransforms": "Compose",
-                **_resampling(fixed),
+                **_resampling(fixed.in_itk),
                 "NumberOfParameters": np.size(step["TransformParameters"]),
                 **step,
             }

@@ -164,7 +164,7 @@ def _mask_on(given: Any, geometry: Geometry, called: str) -> Array:
         raise InputError(f"{called}: has the shape {image.pixels.shape}, but its image {geometry.shape}")
     if plain:
         return image.pixels != 0
-    onto = Map(image.geometry.physical_to_pixels @ to_mask @ geometry.pixels_to_physical)
+    onto = Map(image.geometry.in_itk.physical_to_pixels @ to_mask @ geometry.pixels_to_physical)
     return sample_mask(image.pixels != 0, onto.on_grid(geometry.size))
 
 

@@ -31,7 +31,7 @@ def frame_in_3d(geometry: Geometry) -> Array:
 
 def as_volume(image: Image) -> Image:
     """The image, which is written as a volume of one slice if it is 2D."""
-    geometry = image.geometry
+    geometry = image.geometry.in_itk
     if geometry.ndim == 3 or geometry.volume:
         return image
     direction = np.eye(3)
@@ -44,6 +44,7 @@ def as_volume(image: Image) -> Image:
 
 def physical_in_3d(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
     """The map between 3D positions, with at most one B-spline. A 2D one keeps distances from the plane."""
+    fixed, moving = fixed.in_itk, moving.in_itk
     pixel_map = with_one_spline(transform, fixed, moving)
     before, after = np.linalg.inv(frame_in_3d(fixed)), frame_in_3d(moving)
     if pixel_map.ndim == 3:

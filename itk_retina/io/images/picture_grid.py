@@ -13,7 +13,7 @@ from itk_retina.images.scale import is_scale
 from itk_retina.io.images.units import are_lengths
 
 # The EXIF and TIFF orientations that exchange the axes, and then reverse x and y.
-_TRANSPOSED, _X_REVERSED, _Y_REVERSED = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
+TRANSPOSED, _X_REVERSED, _Y_REVERSED = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 # A ratio of sides that is nearer to 1 than this is rounding.
 _SQUARE = 1e-3
 
@@ -38,14 +38,14 @@ class StoredGrid:
     def placing(self, image: Image) -> Image:
         """An image that has been turned upright, with this grid."""
         size, n = image.geometry.size, image.geometry.ndim
-        order = [1, 0, 2][:n] if self.orientation in _TRANSPOSED else [0, 1, 2][:n]
+        order = [1, 0, 2][:n] if self.orientation in TRANSPOSED else [0, 1, 2][:n]
         stored = [size[axis] for axis in order]
         steps, calibrated = self._steps(n)
         own = replace(image.geometry, spacing=tuple(steps[axis] for axis in order), calibrated=calibrated)
         frame = (
             scaling_matrix([*(self.itk_steps if are_lengths(self.itk_steps) else (1, 1)), 1][:n])
-            @ np.linalg.inv(_to_stored(self.itk_orientation, stored))
-            @ _to_stored(self.orientation, size)
+            @ np.linalg.inv(to_stored(self.itk_orientation, stored))
+            @ to_stored(self.orientation, size)
         )
         if not np.array_equal(frame, own.pixels_to_physical):
             own = replace(own, itk_grid=Geometry.of_frame(frame, list(size)))
@@ -64,7 +64,7 @@ class StoredGrid:
 
 def upright(pixels: Array, orientation: Any) -> Array:
     """Turn pixels as viewers do for an EXIF or TIFF orientation from 1 to 8."""
-    if orientation in _TRANSPOSED:
+    if orientation in TRANSPOSED:
         pixels = pixels.swapaxes(0, 1)
     if orientation in _X_REVERSED:
         pixels = pixels[:, ::-1]
@@ -73,8 +73,8 @@ def upright(pixels: Array, orientation: Any) -> Array:
     return np.ascontiguousarray(pixels)
 
 
-def _to_stored(orientation: Any, size: Sequence[int]) -> Array:
+def to_stored(orientation: Any, size: Sequence[int]) -> Array:
     """The matrix from the pixels that `upright` gives, of this size, to those that it took."""
     flipped = np.array([orientation in _X_REVERSED, orientation in _Y_REVERSED, False][: len(size)])
     matrix = scaling_matrix(1 - 2 * flipped, flipped * np.subtract(size, 1))
-    return matrix[[1, 0, *range(2, len(matrix))]] if orientation in _TRANSPOSED else matrix
+    return matrix[[1, 0, *range(2, len(matrix))]] if orientation in TRANSPOSED else matrix

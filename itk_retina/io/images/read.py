@@ -91,9 +91,9 @@ def _read(request: Request, use: Use) -> Image:
         return netpbm.read_netpbm(request, head)
     if suffix_of(request.path) in MEDICAL_SUFFIXES:
         return read_medical(request)
-    if head.startswith(b"HSF-OCT") or suffix_of(request.path) == ".vol":
+    if heidelberg.is_vol(head) or suffix_of(request.path) == ".vol":
         return heidelberg.read_vol(request)
-    if head.startswith(b"CMDb"):
+    if heidelberg.is_e2e(head):
         return heidelberg.read_e2e(request)
     raise request.error(
         "is not an image of a known kind; give JPEG, PNG, TIFF, BMP, WebP, PGM, PPM, DICOM, NRRD, NIfTI, "

@@ -8,6 +8,7 @@ import numpy as np
 
 from itk_retina._util.types import Array
 from itk_retina.images.image import Eye
+from itk_retina.images.scale import is_scale
 from itk_retina.io.images.dicom.attributes import as_numbers, as_text, items_of, value_of
 from itk_retina.io.images.dicom.file import DicomFile, holders_in
 
@@ -123,7 +124,7 @@ class Frame:
         # Where it equals the scanner's or the sensor's, it was never calibrated (PS3.3 10.7.1.1).
         if stated and stated == self._steps("NominalScannedPixelSpacing") and self.position is None:
             return ()
-        if stated == (1, 1) and (is_picture or self.position is None):  # a stand-in
+        if not is_scale(stated) and (is_picture or self.position is None):
             stated = ()
         if is_picture:
             # A wide field's scale changes across the image.

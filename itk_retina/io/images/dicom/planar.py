@@ -6,11 +6,13 @@ from functools import cache
 import numpy as np
 
 from itk_retina._util.types import Array
+from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.image import Image
 from itk_retina.io.images.dicom.frame import Frame
 from itk_retina.io.images.dicom.pixels import pixels_of
 from itk_retina.io.images.dicom.stacks import Stack
-from itk_retina.io.images.pictures import from_pages, upright
+from itk_retina.io.images.picture_grid import TRANSPOSED, to_stored, upright
+from itk_retina.io.images.pictures import from_pages
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.spacing import with_spacing
 
@@ -32,28 +34,25 @@ def orientation_of(frame: Frame) -> int:
 
 def upright_points(points: Array, frame: Frame) -> Array:
     """Pixels of the frame as it is stored, as pixels of the upright image."""
-    orientation, last = orientation_of(frame), np.subtract(frame.file.size, 1)
-    if orientation > 4:
-        points, last = points[..., ::-1], last[::-1]
-    return np.where([orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)], last - points, points)
+    orientation = orientation_of(frame)
+    size = frame.file.size[:: -1 if orientation in TRANSPOSED else 1]
+    return apply_matrix(np.linalg.inv(to_stored(orientation, size)), points)
 
 
 def upright_shape(frame: Frame) -> tuple[float, ...]:
     """`Frame.pixel_shape`, in the upright image."""
-    return frame.pixel_shape[:: -1 if orientation_of(frame) > 4 else 1]
+    return frame.pixel_shape[:: -1 if orientation_of(frame) in TRANSPOSED else 1]
 
 
 def read_planar(stack: Stack, request: Request) -> tuple[Image, Frame]:
     """The only frame, or the user's choice among several; and the frame that describes it."""
-    if len(stack) == 1:
-        request.choose_only_image()
     decoded = cache(lambda: pixels_of(stack))  # only once the choice has proved good
 
     def page(index: int) -> Array:
         return upright(decoded()[index], orientation_of(stack[index]))
 
     sizes = [(frame.file.size[0], frame.file.size[1]) for frame in stack]
-    image = from_pages(request, sizes, page) if len(stack) > 1 else Image.from_array(page(0))
+    image = from_pages(request, sizes, page)
     chosen = [stack[int(request.part) - 1]] if request.part and request.part.isdigit() else stack
     if len({frame.eye for frame in chosen} - {None}) > 1:
         raise request.error("its frames are of both eyes; choose one by its number, as in #1")
