@@ -1,6 +1,7 @@
 """An image that a user gives, carried from one side of a result to the other if it lies where it should."""
 
 import logging
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,8 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
 from itk_retina.images.lying_on import is_same_grid, lying_on
-from itk_retina.io.images.read import as_image, toolkit_of
+from itk_retina.io.images.read import Use, as_image, toolkit_of
+from itk_retina.io.images.request import Request
 from itk_retina.io.source import Source
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.warp import warp
@@ -22,7 +24,7 @@ def carried_image(
     given: ImageLike, source: Source, target: Source, target_to_source: Transform, labels: bool
 ) -> Any:
     """Resample an image that lies on `source` onto the grid of `target`, as the kind of image that it is."""
-    image = _as_image(given, source.geometry, labels)
+    image = _as_image(given, source, labels)
     called, other = str(image.source or "image"), "the registered image that it should lie on"
     if image.geometry.size == source.geometry.size or not image.geometry.picture:
         _check_direction(image, source, target)
@@ -62,9 +64,13 @@ def _is_registered(image: Image, source: Source) -> bool:
     return read is not None and image.pixels is read.pixels
 
 
-def _as_image(given: ImageLike, own: Geometry, labels: bool) -> Image:
+def _as_image(given: ImageLike, source: Source, labels: bool) -> Image:
+    own = source.geometry
+    use: Use = "labels" if labels else "view"
+    if isinstance(given, str | os.PathLike):
+        return source.read_alike(Request.parse(given), use)
     if isinstance(given, np.ndarray) and given.dtype.kind in "buif":
         channels = given.shape[own.ndim :]  # here any number, which `as_image` would take for a volume
         if given.shape[: own.ndim] == own.shape and len(channels) == 1 and channels[0] > 1:
             return Image(given, replace(Geometry.of_pixels(own.size), picture=True))
-    return as_image(given, use="labels" if labels else "view")
+    return as_image(given, use=use)

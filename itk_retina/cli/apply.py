@@ -11,11 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from itk_retina._util.log import say
-from itk_retina._util.types import Array
+from itk_retina._util.types import SIDES, Array, PathLike
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.carry_points import carry_points
 from itk_retina.cli.options import add_overwrite
 from itk_retina.errors import InputError
+from itk_retina.images.geometry import Geometry
 from itk_retina.interop.foreign import as_map
 from itk_retina.interop.points import POINT_SUFFIXES
 from itk_retina.io import result_folder
@@ -87,7 +88,9 @@ def _carry(result: Result, arguments: argparse.Namespace, output: Path) -> bool:
         raise InputError(f"{output}: JPEG would change the labels; write .png or .nrrd")
     else:
         warp = result.warp if to_fixed else result.warp_to_moving
-        write_image(warp(read_image(given, labels=arguments.labels), arguments.labels), output)
+        image = source.read_alike(Request.parse(given), "labels" if arguments.labels else "view")
+        write_image(carried := warp(image, arguments.labels), output)
+        return bool(carried.pixels.any() or not image.pixels.any())
     return True
 
 
@@ -104,23 +107,32 @@ def _result(arguments: argparse.Namespace) -> Result:
         raise InputError(f"{path}: a transform file needs --reference, the image to carry INPUT onto")
     if arguments.source is None and arguments.input.suffix.lower() in POINT_SUFFIXES:
         raise InputError(f"{arguments.input}: points need --source, the image that they lie on")
-    sides = [
-        Source.of(read_image(each)) for each in (arguments.reference, arguments.source or arguments.input)
-    ]
-    fixed, moving = sides if arguments.to == "fixed" else sides[::-1]
+    own = load(path.parent) if path.name in result_folder.FOLDER.files_in(path.parent) else None
+    names = arguments.reference, arguments.source or arguments.input
+    fixed, moving = (
+        _side(name, own and getattr(own, side))
+        for side, name in zip(SIDES, names if arguments.to == "fixed" else names[::-1], strict=True)
+    )
     found = as_map(path, fixed.geometry, moving.geometry, "DIR")
-    verdict = Verdict("ok", 1.0, "The transform was given.")
-    if path.name in result_folder.FOLDER.files_in(path.parent):
-        own = load(path.parent)
-        # Its errors are in the pixels of its own images.
-        same = (own.fixed.geometry, own.moving.geometry) == (fixed.geometry, moving.geometry)
-        verdict = own.verdict if same else replace(own.verdict, errors=None)
+    verdict = own.verdict if own else Verdict("ok", 1.0, "The transform was given.")
+    if own and (own.fixed.geometry, own.moving.geometry) != (fixed.geometry, moving.geometry):
+        verdict = replace(verdict, errors=None)  # they are in the pixels of its own images
     return Result(fixed, moving, found, found.model, verdict, {})
+
+
+def _side(given: PathLike, registered: Source | None) -> Source:
+    """The first release's transform.h5 takes each picture as one unit a pixel, whatever its resolution."""
+    if registered is None or not registered.first_release:
+        return Source.of(read_image(given))
+    image = registered.read_alike(Request.parse(given))
+    if image.geometry.picture and registered.geometry.is_plain:
+        image = replace(image, geometry=Geometry.of_pixels(image.geometry.size))
+    return replace(Source.of(image), first_release=True)
 
 
 def _bscan_lines(given: Path, registered: Source) -> Array:
     """The lines on the view that was registered, be it the localiser or the projection."""
-    scan = read_image(given, registered.part if registered.is_file(given) else None)
+    scan = registered.read_alike(Request.parse(given, registered.part if registered.is_file(given) else None))
     if scan.bscan_lines is None:
         raise InputError(f"{given}: states no B-scan lines; give the OCT scan that was registered")
     if scan.geometry.size != registered.geometry.size:

@@ -73,7 +73,11 @@ def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> 
     refuse_code(settings, folder / RESULT)
     settings |= {key: str(found) for key, (found, _) in masks.items() if key in kept}
     result = register(earlier.fixed.image, earlier.moving.image, settings=settings, **given)
-    sides = {side: replace(getattr(earlier, side), retinal=getattr(result, side).retinal) for side in SIDES}
+    # Only the earlier result knows how its files were typed.
+    sides = {
+        side: replace(getattr(earlier, side), geometry=new.geometry, retinal=new.retinal)
+        for side, new in zip(SIDES, (result.fixed, result.moving), strict=True)
+    }
     typed = {str(found): text for found, text in masks.values()}
     output = arguments.output or folder
     return finish(replace(result, **sides), output, arguments, lambda path: typed.get(path, path))

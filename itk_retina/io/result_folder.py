@@ -55,6 +55,7 @@ class _StoredSource(Place, kw_only=True):
     identity: str | None = None
     eye: Eye | None
     retinal: bool
+    first_release: bool = False
     geometry: Geometry
 
 
@@ -217,7 +218,8 @@ def _from_version_1(plain: dict[str, Any]) -> dict[str, Any]:
     )
     retinal = not general or "family=retina" in method
     sides = {
-        side: plain[side] | {"retinal": retinal and len(plain[side]["geometry"]["size"]) == 2}
+        side: plain[side]
+        | {"retinal": retinal and len(plain[side]["geometry"]["size"]) == 2, "first_release": True}
         for side in SIDES
     }
     return plain | sides | {"map": {"kind": "map"} | plain["map"]}
@@ -251,6 +253,7 @@ def _described(source: Source, place: Place, part: str | None, checksum: str | N
         identity=source.identity,
         eye=source.eye,
         retinal=source.retinal,
+        first_release=source.first_release,
         geometry=source.geometry,
     )
 
@@ -267,6 +270,7 @@ def _source(stored: _StoredSource, folder: Path) -> Source:
         stored.retinal,
         given=stored.path,
         saved_identity=stored.identity,
+        first_release=stored.first_release,
     )
 
 

@@ -14,7 +14,8 @@ from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Eye, Image
 from itk_retina.io.folder import same_file
 from itk_retina.io.images.files import checksum_of, files_of, has_checksum, identity_of, state_of
-from itk_retina.io.images.read import read_image
+from itk_retina.io.images.read import Use, read_image, read_request
+from itk_retina.io.images.request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Source:
         held: the image itself, for as long as the result has not been through a file.
         given: the path as the user typed it, which is all of it that may be written anywhere.
         saved_identity: the `identity` that it had when the result was saved.
+        first_release: whether the first release read it; see `Request`.
     """
 
     geometry: Geometry
@@ -40,6 +42,7 @@ class Source:
     held: Image | None = field(default=None, repr=False)
     given: str | None = None
     saved_identity: str | None = field(default=None, repr=False)
+    first_release: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, image: Image, *, retinal: bool = False) -> Self:
@@ -84,12 +87,16 @@ class Source:
             return False
         return self.identity == other.identity or _same_pixels(self.image, other.image)
 
+    def read_alike(self, request: Request, use: Use = "view") -> Image:
+        """Read a file that lies on this image, with its pixels in the same order."""
+        return read_request(replace(request, first_release=self.first_release), use)
+
     @cached_property
     def image(self) -> Image:
         if self.held is not None:
             return self.held
         assert self.path is not None
-        image = read_image(self.path, self.part)
+        image = self.read_alike(Request(self.path, self.part))
         changed = self.checksum is not None and not has_checksum(self.path, self.checksum)
         if changed or image.geometry.size != self.geometry.size:
             raise InputError(f"{self.path}: has changed since it was registered; register it again")

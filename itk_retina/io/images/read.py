@@ -34,7 +34,7 @@ def as_image(given: ImageLike, called: str = "image", *, use: Use = "view") -> I
     if isinstance(given, Image):
         return given
     if isinstance(given, str | os.PathLike):
-        return _read_file(Request.parse(given), use)
+        return read_request(Request.parse(given), use)
     toolkit = toolkit_of(given)
     if toolkit in ("SimpleITK", "itk"):
         return from_toolkit(given, called)
@@ -58,10 +58,10 @@ def read_image(path: PathLike, part: str | int | None = None, *, labels: bool = 
         >>> image.geometry.size, image.channels
         ((1411, 1411), 3)
     """
-    return _read_file(Request.parse(path, part), "labels" if labels else "view")
+    return read_request(Request.parse(path, part), "labels" if labels else "view")
 
 
-def _read_file(request: Request, use: Use) -> Image:
+def read_request(request: Request, use: Use = "view") -> Image:
     state = state_of(request.path)
     return replace(_read(request, use), source=request.path, part=request.part, source_state=state)
 

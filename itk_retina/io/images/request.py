@@ -25,10 +25,15 @@ _PROCESS_STATE = threading.RLock()
 
 @dataclass(frozen=True)
 class Request:
-    """A file or a DICOM folder, and the user's choice among its images."""
+    """A file or a DICOM folder, and the user's choice among its images.
+
+    `first_release` is for a result that it saved, whose map is in the pixels that it read: a DICOM image as
+    it is stored, and the first image of a file that it did not know to hold several.
+    """
 
     path: Path
     part: str | None = None
+    first_release: bool = False
 
     @classmethod
     def parse(cls, given: PathLike, part: str | int | None = None) -> "Request":
@@ -60,7 +65,9 @@ class Request:
 
     def choose(self, choices: Mapping[str, str], default: str | None = None) -> str:
         """The user's choice among `choices`, which map each part to a description or to nothing."""
-        chosen = self.part or default or (next(iter(choices)) if len(choices) == 1 else None)
+        chosen = (
+            self.part or default or (next(iter(choices)) if len(choices) == 1 or self.first_release else None)
+        )
         if chosen is not None and chosen in choices:
             return chosen
         shown = [f"#{part} ({about})" if about else f"#{part}" for part, about in choices.items()]

@@ -29,7 +29,9 @@ def orientation_of(frame: Frame) -> int:
     if not letters and frame.axes is not None:
         nearest = np.abs(frame.axes[:2]).argmax(axis=1)
         letters = "".join(_LETTERS[axis][int(frame.axes[row, axis] > 0)] for row, axis in enumerate(nearest))
-    return _ORIENTATIONS.get(letters, 1) if frame.is_ophthalmic else 1
+    return (
+        _ORIENTATIONS.get(letters, 1) if frame.is_ophthalmic and not frame.file.request.first_release else 1
+    )
 
 
 def upright_points(points: Array, frame: Frame) -> Array:

@@ -136,7 +136,7 @@ def _seen_from_front(scan: Stack) -> tuple[Array, Array, bool]:
     first = scan[0]
     axes = np.array([np.eye(3) if frame.axes is None else frame.axes for frame in scan])
     along, depth, normal = axes[0]
-    is_anatomical = abs(depth[1]) >= _LEAST_COSINE
+    is_anatomical = abs(depth[1]) >= _LEAST_COSINE and not first.file.request.first_release
     view = np.array([along, normal])
     if is_anatomical:
         right = np.array([1.0, 0, 0]) - depth[0] * depth
