@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     names = ", ".join([*METHODS, *BASELINES])
     add("--method", "--methods", nargs="+", action="extend", help=f"any of {names} (default: auto)")
     add("--metric", "--metrics", nargs="+", action="extend", help="each is tried with each of our methods")
-    add("--baselines", action="store_true", help="add all the baselines that are installed")
+    add("--baselines", action="store_true", help="add all the baselines that can take part")
     add("--transform", metavar="MODEL", help="for all methods, as in `register`")
     add("--scale", help="moving pixels per fixed pixel, for rows with none")
     add("--rotation", metavar="DEGREES", help='for our methods to search each way, or "full"')

@@ -18,13 +18,16 @@ from itk_retina.errors import InputError
 
 # A million rows of paths; anything larger is another kind of file, given by mistake.
 MAX_TEXT_BYTES = 256 * 2**20
+# A wide header over many short rows stands for far more cells than the file has bytes.
+MAX_CELLS = 10**8
 # How many lines of titles and notes may stand above the header.
 MAX_TITLE_LINES = 50
 
 # Where a formula could begin: at a cell's start, or after what another locale takes for a separator.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
-_DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# A very long blank counts as one too, or each of its tabs would be searched to its end.
+_BEGINS = r"(?=[\s\"]{0,64}[=+\-@]|[\s\"]{64})"
+_FORMULA, _DEFUSED = (re.compile(rf"(^|[;\t\r\n]){mark}{_BEGINS}") for mark in ("", "'"))
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))([.,]\d+)?")
 _TO_ASCII = str.maketrans(
     "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH COMMA}", "--.,"
@@ -177,6 +180,8 @@ def rows_under(
     counts = Counter(filter(None, keys))
     if twice := next((key for key in map(column_key, used or keys) if counts[key] > 1), None):
         raise InputError(f"{path}: two columns are called '{twice}'; rename or remove one")
+    if len(keys) * len(lines) > MAX_CELLS:
+        raise InputError(f"{path}: has {len(keys)} columns and {len(lines)} rows; remove those not needed")
     reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
     records, line = [], first_line
     try:

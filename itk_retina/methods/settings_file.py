@@ -46,8 +46,8 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     given = {key: value for key, value in stored.items() if value is not None}
     try:
         Settings.of(**msgspec.structs.asdict(msgspec.convert(given, _Stored)))
-    except (ValueError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
+    except (ValueError, OverflowError, RecursionError, OSError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).splitlines())[:500]}") from error
     return given
 
 

@@ -84,6 +84,12 @@ class BSpline(Displacement):
             total = total + reduce(np.kron, squares)
         return total
 
+    def is_consistent(self) -> bool:
+        whole = (
+            self.counts.shape == (len(self.frame) - 1,) and (self.counts == np.abs(self.counts).round()).all()
+        )
+        return bool(whole) and super().is_consistent()
+
 
 def cubic(t: Array) -> Array:
     """The centred cubic B-spline."""

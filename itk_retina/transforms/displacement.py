@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from itk_retina._util.types import Array, Points
-from itk_retina.transforms.stored import Stored
+from itk_retina.transforms.stored import Stored, is_homogeneous
 
 # Points evaluated at once, which bounds memory and keeps the basis in the cache.
 CHUNK = 4096
@@ -40,4 +40,5 @@ class Displacement(Stored, ABC):
 
     def is_consistent(self) -> bool:
         n = len(self.frame) - 1
-        return self.frame.shape == (n + 1, n + 1) and self(np.zeros((1, n))).shape == (1, n)
+        shaped = is_homogeneous(self.frame) and self.coefficients.shape[1:] == (n,)
+        return shaped and self(np.zeros((1, n))).shape == (1, n)

@@ -8,6 +8,7 @@ import numpy as np
 from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.transforms.base import Transform
+from itk_retina.transforms.chain import Chain
 from itk_retina.transforms.lattice import bounds
 from itk_retina.transforms.map import Map
 from itk_retina.transforms.table import Table
@@ -69,6 +70,10 @@ class Inverse(Transform):
         points[self._improve(points, targets, MAX_STEPS) > UNSOLVED_PX] = np.nan
         return points
 
+    def is_consistent(self) -> bool:
+        """Each inverse within another would multiply the time a hundredfold, and `inverse` makes none."""
+        return not _holds_inverse(self.transform)
+
     def _improve(self, points: Points, targets: Points, steps: int) -> Array:
         """Move the points in place, and give by how much each still misses."""
         transform = self.transform
@@ -87,3 +92,8 @@ class Inverse(Transform):
             points[unsolved[better]], miss[unsolved[better]] = trial[better], left[better]
             damping[unsolved] = np.where(better[:, None], 1, damping[unsolved] / 2)
         return np.abs(miss).max(axis=1, initial=0)
+
+
+def _holds_inverse(transform: Transform) -> bool:
+    steps = transform.steps if isinstance(transform, Chain) else ()
+    return isinstance(transform, Inverse) or any(map(_holds_inverse, steps))

@@ -12,6 +12,7 @@ from itk_retina.transforms.base import LATTICE_STEP, Transform
 from itk_retina.transforms.displacement import Displacement
 from itk_retina.transforms.row_motion import RowMotion
 from itk_retina.transforms.row_table import RowTable
+from itk_retina.transforms.stored import is_homogeneous
 from itk_retina.transforms.table import Table
 
 Model = Literal["rigid", "similarity", "affine", "quadratic", "tps", "bspline"]
@@ -90,9 +91,8 @@ class Map(Transform):
         return Map(after @ self.matrix @ before, displacements)
 
     def is_consistent(self) -> bool:
-        shapes = {self.matrix.shape, *(each.frame.shape for each in self.displacements)}
-        inverses = map(np.linalg.inv, (self.matrix, *self.row_frames))
-        return shapes in ({(3, 3)}, {(4, 4)}) and all(np.isfinite(each).all() for each in inverses)
+        frames = {each.frame.shape for each in self.displacements}
+        return is_homogeneous(self.matrix) and frames <= {self.matrix.shape}
 
 
 def last_displacement(transform: Transform, kind: type[Kind]) -> Kind | None:

@@ -6,6 +6,11 @@ from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 import msgspec
 import numpy as np
 
+from itk_retina._util.types import Array
+
+# No map that a search can find, even a failed one, has such a number; and products of a few stay finite.
+LARGEST = 1e30
+
 _KINDS: dict[str, type["Stored"]] = {}
 
 
@@ -39,6 +44,13 @@ class Stored:
         return True
 
 
+def is_homogeneous(matrix: Array) -> bool:
+    """Whether a matrix from a file is that of an affine map in 2D or 3D, with an inverse."""
+    if matrix.shape not in ((3, 3), (4, 4)) or not np.allclose(matrix[-1], np.eye(len(matrix))[-1]):
+        return False
+    return bool((np.abs(np.linalg.inv(matrix)) < LARGEST).all())
+
+
 def _key(member: Field[Any]) -> str:
     return member.metadata.get("key", member.name)
 
@@ -53,7 +65,9 @@ def _decoded(value: Any, annotation: Any) -> Any:
     if get_origin(annotation) is tuple:
         return tuple(_decoded(item, get_args(annotation)[0]) for item in msgspec.convert(value, list))
     if get_origin(annotation) is np.ndarray:
-        return np.asarray_chkfinite(value, np.float64)
+        if not (np.abs(array := np.asarray(value, np.float64)) < LARGEST).all():
+            raise ValueError("one of its map's numbers is missing or out of range")
+        return array
     if isinstance(annotation, type) and issubclass(annotation, Stored):
         return annotation.from_dict(value)
     return msgspec.convert(value, annotation)

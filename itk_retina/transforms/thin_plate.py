@@ -10,6 +10,9 @@ from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.transforms.displacement import Displacement
 
+# Its matrices grow with the square of the centres, so a small file could ask for hours. A fit has far fewer.
+MAX_STORED_CENTRES = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class ThinPlate(Displacement):
@@ -45,3 +48,7 @@ class ThinPlate(Displacement):
         # The second term pins the three directions that the projector ignores.
         energy = self._projector @ self._kernel(self.centres) @ self._projector
         return 8 * np.pi * energy + np.eye(len(energy)) - self._projector
+
+    def is_consistent(self) -> bool:
+        sized = self.centres.shape == self.coefficients.shape and len(self.centres) <= MAX_STORED_CENTRES
+        return sized and self.frame.shape == (3, 3) and super().is_consistent()

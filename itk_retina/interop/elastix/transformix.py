@@ -1,5 +1,6 @@
 """elastix's TransformParameters files: written for stock transformix, and evaluated by it."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.io.points import MAX_COORDINATE
 from itk_retina.io.tables import read_text
 from itk_retina.transforms import BSpline, Transform
 from itk_retina.transforms.map import last_displacement
@@ -24,6 +26,11 @@ Parameters = dict[str, tuple[str, ...]]
 # elastix renamed this parameter in 5.2, and an older one would pass over the new name in silence.
 _INITIAL = ("InitialTransformParameterFileName", "InitialTransformParametersFileName")
 _NO_INITIAL = "NoInitialTransform"
+_GEOMETRIC = re.compile(
+    r"(ITK)?Transform(Fixed)?Parameters|CenterOfRotationPoint|FixedImageLandmarks|Spline(Poi|Rel)\w+"
+    r"|Grid(Size|Index|Spacing|Origin|Direction)"
+)
+_SLIDING = "MultiBSplineTransformWithNormal"
 LOG = "log.txt"
 
 
@@ -72,7 +79,7 @@ def read_parameters(path: Path) -> Parameters:
         except RuntimeError as error:
             raise InputError(f"{path}: is not an elastix parameter file ({cause_in(str(error))})") from error
     (parameters,) = maps_in(parameter_object)
-    if "Transform" not in parameters:
+    if not parameters.get("Transform"):
         raise InputError(f"{path}: names no (Transform ...); is it an elastix parameter file?")
     return parameters
 
@@ -84,18 +91,38 @@ def read_chain(path: Path) -> list[Parameters]:
     while path.resolve() not in seen:
         seen.add(path.resolve())
         chain.insert(0, read_parameters(path))
+        _check_transform(chain[0], path)
         named = next((chain[0][key][0] for key in _INITIAL if chain[0].get(key)), _NO_INITIAL)
         if named == _NO_INITIAL:
             return chain
         # elastix stores the path as it was on the day, and the folder may have moved since.
-        places = (path.parent / named, path.parent / PureWindowsPath(named).name, Path(named))
-        found = next((place for place in places if place.is_file() and place.resolve() not in seen), None)
+        places = (path.parent / named, path.parent / (name := PureWindowsPath(named).name), Path(named))
+        files = filter(os.path.isfile, places)
+        found = next((place for place in files if place.resolve() not in seen), None)
         if found is None:
             break
         path = found
     raise InputError(
-        f"{path}: builds on the initial transform {named!r}, which is missing; put it beside this file"
+        f"{path}: builds on the initial transform {name[:80]!r}, which is missing; put it beside this file"
     )
+
+
+def _check_transform(parameters: Parameters, path: Path) -> None:
+    """elastix takes any number and makes up a missing one; then it prints, crashes or maps wrongly."""
+    for key in filter(_GEOMETRIC.fullmatch, parameters):
+        try:
+            usable = bool((np.abs(np.array(parameters[key], np.float64)) < MAX_COORDINATE).all())
+        except ValueError:
+            usable = False
+        if not usable:
+            raise InputError(f"{path}: its {key} holds what is no usable number; make the transform again")
+    kind, n = parameters["Transform"][0], len(parameters.get("Size", ()))
+    if kind in ("BSplineTransform", "RecursiveBSplineTransform"):
+        for key in ("GridSize", "GridSpacing", "GridOrigin"):
+            if len(parameters.get(key, ())) != n:
+                raise InputError(f"{path}: its {key} does not have {n} numbers; is the file cut off?")
+    if kind == _SLIDING and not any(map(os.path.isfile, parameters.get(f"{_SLIDING}Labels", ()))):
+        raise InputError(f"{path}: the image that its {_SLIDING}Labels should name is missing; restore it")
 
 
 def transform_parameters(transform: Transform, fixed: Geometry, moving: Geometry) -> list[Parameters]:

@@ -94,7 +94,7 @@ def _position(point: dict[str, Any], number: int, path: Path) -> Points:
 
 
 def _parse_fcsv(text: str, path: Path) -> PointSet:
-    stated = re.search(r"^\W*CoordinateSystem\s*=\s*(\w*)", text, re.MULTILINE | re.IGNORECASE)
+    stated = re.search(r"^[^\w\n]*CoordinateSystem\s*=\s*(\w*)", text, re.MULTILINE | re.IGNORECASE)
     system = stated[1].upper() if stated else "RAS"  # as Slicer takes a file that does not say
     if system not in _TO_LPS:
         raise InputError(f"{path}: its coordinate system is {system!r}; save it in LPS or RAS")

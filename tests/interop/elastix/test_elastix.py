@@ -12,8 +12,11 @@ from interop.scenes import grid, itk_pair, itk_transform, miss_px, result_miss_p
 
 import itk_retina
 from itk_retina import InputError, cli
+from itk_retina._util.workers import run_jobs
+from itk_retina.interop.elastix import transformix
 from itk_retina.interop.elastix.parameter_maps import CHAINS, FAMILIES, NAMES, PADDING_BINS
 from itk_retina.methods.elastix import Elastix
+from itk_retina.methods.settings import Settings, sendable
 from itk_retina.transforms.lattice import spread
 
 PLANE = grid((200, 180), (0.8, 1.1), (12.0, -30.0), 20)
@@ -158,3 +161,10 @@ def test_elastix_losing_the_overlap_is_a_verdict_and_a_bad_map_an_error():
 def test_no_option_is_ignored(options, message):
     with pytest.raises(InputError, match=re.escape(message)):
         itk_retina.register(texture((40, 40)), texture((40, 40)), method="elastix", **options)
+
+
+def test_a_parameter_object_reaches_a_worker_whole():
+    maps = itk_retina.parameter_object("rigid", "affine")
+    keywords = sendable({"method": "elastix", "maps": maps, "scale": 2})
+    (arrived,) = run_jobs(lambda given: Settings.of(**given), [keywords])
+    assert [*arrived.method.maps] == transformix.maps_in(maps) and arrived.scale == 2
