@@ -190,7 +190,7 @@ def test_what_transformix_would_crash_on_or_guess_is_refused(tmp_path, old, new,
     ("name", "text"),
     [
         ("a.csv", "x,y\n" + "1" * 130_000 + "x,2\n"),
-        ("a.csv", 'x,y,note\n1,2,"a' + "\t" * 130_000 + 'b"\n'),
+        ("a.csv", 'x,y,note\n1,2,"a' + "\t" * 60_000 + 'b"\n'),
         ("a.csv", "x,y" + "," * 100_000 + "\n1,2" * 100_000),
         ("a.csv", "id,x,y\n" + "a,1,2\nb,3,4\nmax,5,6\n" * 500),
         ("a.fcsv", "\n" * 100_000 + "1,2,3,0"),

@@ -58,9 +58,9 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         return
     with ExitStack() as stack:
         # Dask would log pages of tracebacks for each fault that is told here in a line.
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL + 1)
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL + 1)
         try:
             client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:

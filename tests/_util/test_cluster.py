@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -117,16 +116,19 @@ def test_a_wait_for_workers_is_announced_and_ends(bare, monkeypatch, capsys):
     assert capsys.readouterr().err.count("no worker left; waiting up to") == 1
 
 
-def test_a_worker_without_the_package_and_a_lost_scheduler_are_named(bare, capfd):
+def test_a_worker_without_the_package_and_a_lost_scheduler_are_named(bare):
     unfit = bare.worker(WITHOUT_PACKAGE)
     with pytest.raises(InputError, match=r"Dask worker cannot run itk-retina \(ModuleNotFoundError"):
         run_jobs(abs, [-1, -2], scheduler=bare.address)
     unfit.kill()
     unfit.wait()
-    threading.Timer(1, bare.scheduler.kill).start()
-    with pytest.raises(InputError, match="scheduler was lost"):
-        run_jobs(abs, [-1, -2], scheduler=bare.address)
-    assert "Traceback" not in capfd.readouterr().err
+    (bare.folder / "pairs.csv").write_text("fixed,moving\na.png,b.png\n")
+    command = [sys.executable, "-m", "itk_retina", "evaluate", "pairs.csv", "--scheduler", bare.address]
+    with subprocess.Popen(command, cwd=bare.folder, stderr=subprocess.PIPE, text=True) as waiting:
+        assert "no worker yet" in waiting.stderr.readline()
+        bare.scheduler.kill()
+        (line,) = waiting.stderr.readlines()
+    assert waiting.returncode == 2 and "scheduler was lost" in line
 
 
 def test_no_scheduler_and_no_dask_are_refused(monkeypatch):
