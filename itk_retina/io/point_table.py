@@ -89,14 +89,12 @@ def points_in(table: Table, columns: Sequence[str]) -> tuple[Points, PointTable]
     cells = [[row.values[at] for at in kept] for row in rows]
     header = [header[at] for at in kept]
     if label and label != "label":
-        header, cells = (
-            [*header, "label"],
-            [[*own, row.get(label)] for own, row in zip(cells, rows, strict=True)],
-        )
+        header.append("label")
+        cells = [[*own, row.get(label)] for own, row in zip(cells, rows, strict=True)]
     unplaced = [row.line for row, position in zip(rows, positions, strict=True) if not position]
-    return np.reshape([positions[index] for index in placed], (-1, len(columns))), PointTable(
-        tuple(header), tuple(map(tuple, cells)), tuple(placed), tuple(unplaced), tuple(sorted(totals))
-    )
+    points = np.reshape([positions[index] for index in placed], (-1, len(columns)))
+    lines = tuple(unplaced), tuple(sorted(totals))
+    return points, PointTable(tuple(header), tuple(map(tuple, cells)), tuple(placed), *lines)
 
 
 def _position(row: Row, columns: Sequence[str]) -> list[float]:
@@ -109,17 +107,13 @@ def _position(row: Row, columns: Sequence[str]) -> list[float]:
 def _totals(rows: Sequence[Row], columns: Sequence[str], label: str | None) -> set[int]:
     """The lines that sum up others. A point may be called "max" or "average", so a word is not enough.
 
-    The row must also hold a statistic of the others, or no position, or stand at the foot under a word
-    that no point further up has.
+    Every row with that word must hold a statistic of the others. Only a row that is plainly named a total
+    may instead have no position, or stand at the foot.
     """
-
-    def names(row: Row) -> set[str]:
-        return {row.first_cell, row.get(label) if label else ""}
-
-    by_name = itertools.groupby(rows, lambda row: any(map(may_be_total, names(row))))
-    runs = [(suspect, [*run]) for suspect, run in by_name]
-    if not any(suspect for suspect, _ in runs):
+    words = {row.line: {*filter(may_be_total, row.values)} for row in rows}
+    if not any(words.values()):
         return set()
+    runs = [(suspect, [*run]) for suspect, run in itertools.groupby(rows, lambda row: bool(words[row.line]))]
     blocks = [
         [] if suspect else [*filter(None, (_position(row, columns) for row in run))] for suspect, run in runs
     ]
@@ -129,21 +123,21 @@ def _totals(rows: Sequence[Row], columns: Sequence[str], label: str | None) -> s
     for index, run in ((index, run) for index, (suspect, run) in enumerate(runs) if suspect):
         known = np.vstack([overall, _statistics(blocks[index - 1], len(columns))])
         for row in run:
-            words, position = {*filter(is_total, names(row))}, None
+            plain, position = is_total(row.first_cell) or bool(label and is_total(row.get(label))), None
             with suppress(InputError):
                 position = _position(row, columns)
             sums_up = position and (np.abs(known - position) <= _ROUNDING_PX).all(axis=1).any()
-            if sums_up or (words and not position) or (index > foot and words - of_points):
+            if sums_up or (plain and (not position or index > foot)):
                 found.add(row.line)
             else:
-                of_points |= words
-    return found
+                of_points |= words[row.line]
+    return {line for line in found if words[line] - of_points}
 
 
 def _statistics(positions: Sequence[Sequence[float]], ndim: int) -> Points:
     """What a spreadsheet might work out from these, a row each."""
-    if len(positions) < 2:
+    if not (count := len(positions)):
         return np.empty((0, ndim))
     with np.errstate(all="ignore"):
         usual = [kind(positions, axis=0) for kind in (np.sum, np.mean, np.median, np.min, np.max, np.std)]
-        return np.array([*usual, np.std(positions, axis=0, ddof=1), [len(positions)] * ndim])
+        return np.array([*usual, np.std(positions, axis=0, ddof=min(count - 1, 1)), [count] * ndim])

@@ -91,6 +91,8 @@ def test_a_formula_stays_text_and_gains_one_apostrophe_only(apply):
         FOUR.replace("a,", "Total,160,120,12\na,"),
         "x,y,label\n10,20,a\n30,60,b\n50,10,c\n70,30,d\n160,120,total\n",
         "x,y\n10,20\n30,60\n50,10\n70,30\nTotal,4\n",
+        "x,y,note\n10,20,\nTotal,,\n30,60,\n50,10,\n70,30,\n160,120,sum of all\n",
+        FOUR.replace("b,", "Subtotal,10,20,1\nb,") + "Subtotal,150,100,11\n",
         "10 20\n30 60\n50 10\n70 30\nTotal\n",
     ],
 )
@@ -105,6 +107,7 @@ def test_a_total_is_no_point(apply, capsys, text):
         "id,x,y\nT,10,20\nmax,30,60\nSD,50,10\nN,70,30\n",
         "quality,x,y\naverage,10,20\ngood,30,60\naverage,50,10\npoor,70,30\n",
         "quality,x,y\ngood,10,20\naverage,30,60\ngood,50,10\naverage,70,30\n",
+        "who,x,y\nAnn,10,20\nAnn,30,60\nMax Roe,20,40\nMax Roe,70,30\n",
         "x,y,defect\n10,20,total\n30,60,none\n50,10,none\n70,30,total\n",
     ],
 )

@@ -97,7 +97,7 @@ def _parse_fcsv(text: str, path: Path) -> PointSet:
     stated = re.search(r"^[^\w\n]*CoordinateSystem\s*=\s*(\w*)", text, re.MULTILINE | re.IGNORECASE)
     system = stated[1].upper() if stated else "RAS"  # as Slicer takes a file that does not say
     if system not in _TO_LPS:
-        raise InputError(f"{path}: its coordinate system is {system!r}; save it in LPS or RAS")
+        raise InputError(f"{path}: its coordinate system is {system[:40]!r}; save it in LPS or RAS")
     lines = ["" if line.lstrip('" ').startswith("#") else line for line in text.split("\n")]
     # Slicer writes two columns more than its header names.
     columns = [*_FCSV_COLUMNS.split(","), "status", "automatic"]
