@@ -24,14 +24,15 @@ from itk_retina.methods.settings import Settings
 def fingerprint_of(pair: PairRow, keywords: Mapping[str, Any], *, report: bool) -> str:
     """Changes with anything that the pair's result depends on."""
     settings, function = Settings.of(**keywords), keywords.get("metric")
-    options = {name: value for name, value in vars(settings.method).items() if _names_a_file(value)}
-    given = {"fixed": pair.fixed, "moving": pair.moving, **pair.known(), **options}
+    given = {"fixed": pair.fixed, "moving": pair.moving, **pair.known()}
+    contents = {name: value if name == "scale" else _contents(value) for name, value in given.items()}
     described = [
         __version__,
         report,
         settings.to_dict(),
         cloudpickle.dumps(function).hex() if inspect.isfunction(function) else None,
-        {name: value if name == "scale" else _contents(value) for name, value in given.items()},
+        contents
+        | {name: found for name, value in vars(settings.method).items() if (found := _held_by(value))},
     ]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
@@ -50,8 +51,13 @@ def inputs_of(pairs: Sequence[PairRow]) -> Inputs:
     return Inputs(sorted(set(identities)), {pair.row.path for pair in pairs if pair.tabled})
 
 
-def _names_a_file(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113 (Path's raises on long text)
+def _held_by(option: Any) -> Any:
+    """What a method's text leaves out of an option: the contents of files, and parameter maps in memory."""
+    if isinstance(option, tuple):
+        return [found for each in option if (found := _held_by(each))]
+    if isinstance(option, str | os.PathLike) and os.path.isfile(option):  # noqa: PTH113 (Path's raises on long text)
+        return _contents(Path(option))
+    return option if isinstance(option, dict) else None
 
 
 def _contents(given: Path) -> tuple[Any, ...]:

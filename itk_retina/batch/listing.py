@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from itk_retina._util.atomic import unwritable
 from itk_retina._util.log import say
 from itk_retina.batch.grades import GRADES_CSV, CohortGrades, read_grades, shown
 from itk_retina.batch.index import GENERATOR, write_index
@@ -76,6 +77,8 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(
             f"{folder}: another batch is at work there; wait for it, or write elsewhere"
         ) from None
+    except OSError as error:
+        raise unwritable(folder, error) from error
     with lock:
         yield
 

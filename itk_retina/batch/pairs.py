@@ -15,7 +15,7 @@ from itk_retina.errors import InputError
 from itk_retina.io.followers import RESULT
 from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
-from itk_retina.io.tables import Row, is_total, read_table
+from itk_retina.io.tables import Row, may_be_total, read_table
 from itk_retina.methods.settings_file import refuse_code
 
 # File systems allow 255 bytes a name.
@@ -72,14 +72,6 @@ class PairRow:
                 return cell if path == file else cell.rpartition("#")[0]
         return Path(path).name
 
-    def without_folders(self, text: str, *more: Path) -> str:
-        """A message with only the names of the row's files and table, and of what lies in `more` folders."""
-        files = [self.row.path, *map(self.row.file, filter(self.row.get, _FILE_COLUMNS))]
-        folders = {os.path.join(each, "") for each in (*(file.parent for file in files), *more) if each.name}  # noqa: PTH118
-        for folder in sorted(folders, key=len, reverse=True):
-            text = text.replace(folder, "").replace(" ".join(folder.split()), "")
-        return text
-
     def known(self) -> dict[str, Any]:
         """What the row's optional cells say of this pair, as keywords of `register`.
 
@@ -102,9 +94,9 @@ def read_pairs(path: PathLike, required: Sequence[str] = ()) -> list[PairRow]:
 
 def _is_total(row: Row) -> bool:
     """A spreadsheet's sum under the pairs, which has a label and numbers but names no image."""
-    label = next(filter(None, row.cells.values()), "")
+    label = row.first_cell
     cells = {side: row.get(side) for side in ("fixed", "moving")}
-    return is_total(label) and all(
+    return may_be_total(label) and all(
         not cell or ((cell == label or cell.isdigit()) and not os.path.lexists(row.file(side)))
         for side, cell in cells.items()
     )

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from itk_retina._util.atomic import unwritable
 from itk_retina.batch.outcome import RECORD
 from itk_retina.io import result_folder
 from itk_retina.io.folder import free_name
@@ -40,8 +41,11 @@ def _shelf(folder: Path) -> Path:
 def _move(paths: list[Path], source: Path, target: Path) -> None:
     for path in filter(Path.exists, paths):
         moved = target / path.relative_to(source)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(moved)
+        try:
+            moved.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(moved)
+        except OSError as error:
+            raise unwritable(moved, error) from error
     emptied = {path.parent for path in paths} | {
         each for each in source.parents[:2] if SET_ASIDE in each.parts[-2:]
     }

@@ -110,7 +110,7 @@ def _result(arguments: argparse.Namespace) -> Result:
     own = load(path.parent) if path.name in result_folder.FOLDER.files_in(path.parent) else None
     names = arguments.reference, arguments.source or arguments.input
     fixed, moving = (
-        _side(name, own and getattr(own, side))
+        _side(name, getattr(own, side, None))
         for side, name in zip(SIDES, names if arguments.to == "fixed" else names[::-1], strict=True)
     )
     found = as_map(path, fixed.geometry, moving.geometry, "DIR")

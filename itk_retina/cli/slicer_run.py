@@ -8,7 +8,7 @@ from pathlib import Path
 from itk_retina._util.atomic import write_text
 from itk_retina._util.types import Points
 from itk_retina.api import register
-from itk_retina.cli import BAD_INPUT, TRUSTED, escape_unprintable
+from itk_retina.cli import TRUSTED, exit_status
 from itk_retina.errors import InputError
 from itk_retina.images.image import Image
 from itk_retina.interop.points import read_points
@@ -25,7 +25,6 @@ _PATHS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """A doubtful result exits with 0 too, since Slicer discards the outputs of any other status."""
-    escape_unprintable()
     parser = argparse.ArgumentParser(prog="ITKRetina", description=__doc__)
     parser.add_argument("fixedVolume")
     parser.add_argument("movingVolume")
@@ -35,15 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.add_argument(f"--{name}", default=default)
     parser.add_argument("--scale", type=float, default=0.0)
     parser.add_argument("--rotation", type=float, default=-1.0)
-    try:
-        _run(parser.parse_args(argv))
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return BAD_INPUT
-    return TRUSTED
+    return exit_status(lambda: _run(parser.parse_args(argv)))
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> int:
     print("<filter-start><filter-name>ITKRetina</filter-name></filter-start>")
     _progress(0.05, "Reading")
     fixed, moving = read_image(arguments.fixedVolume), read_image(arguments.movingVolume)
@@ -73,6 +67,7 @@ def _run(arguments: argparse.Namespace) -> None:
     print(f"{result.status}: {reason}", file=sys.stdout if result.status == "ok" else sys.stderr)
     _progress(1, f"The result is {result.status}")
     print("<filter-end><filter-name>ITKRetina</filter-name></filter-end>")
+    return TRUSTED
 
 
 def _landmarks(arguments: argparse.Namespace, fixed: Image, moving: Image) -> tuple[Points, Points] | None:
