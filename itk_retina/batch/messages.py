@@ -1,4 +1,4 @@
-"""A folder may bear a patient's name. So in a message, a page names files only, and a table what was typed."""
+"""A folder may bear a patient's name. So a message names files only on a page, and as typed in a table."""
 
 import re
 from collections.abc import Iterable
