@@ -1,15 +1,17 @@
 """Cohorts whose alignments are given, so that none needs to be registered."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from report_cases import result_of
 
-from itk_retina.batch.grades import GRADES_CSV, read_grades
+from itk_retina.batch.grades import GRADES_CSV, read_grades, shown
 from itk_retina.batch.index import write_index
+from itk_retina.batch.listing import FOLDER
 from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.preview import PREVIEW, write_preview
+from itk_retina.io.folder import Inputs
 from itk_retina.io.tables import read_table, write_table
 from itk_retina.report.grades import stamp_of
 from itk_retina.report.page import write_report
@@ -45,7 +47,8 @@ def run_batch(folder, results, **fields):
         if outcome.report:
             write_report(results[outcome.id], outcome.folder / "report.html")
     grades = read_grades(folder / GRADES_CSV, outcomes)
-    write_index(outcomes, folder / "index.html", grades=grades)
+    writers = {"index.html": partial(write_index, outcomes, grades=grades)}
+    FOLDER.write(folder, writers, lambda _: {"grades": shown(outcomes, grades)}, Inputs())
     return grades
 
 

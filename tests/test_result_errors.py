@@ -2,6 +2,7 @@
 
 import csv
 import json
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -91,9 +92,9 @@ def test_the_summary_is_in_micrometres_by_either_scale(scales, micrometres):
 def test_the_summary_shows_wherever_the_verdict_does(tmp_path, capsys):
     result = doubling(moving_mm=(0.01, 0.01))
     assert "typically 1.5 px (15 \N{MICRO SIGN}m), at worst 2 px (20" in result._repr_html_()
-    finish(result, tmp_path, as_json=False)
+    finish(result, tmp_path, Namespace(json=False, overwrite=False))
     assert "typically 1.5 px (15 um), at worst 2 px (20 um), over 75%" in capsys.readouterr().out
-    finish(result, tmp_path, as_json=True)
+    finish(result, tmp_path, Namespace(json=True, overwrite=False))
     for text in (capsys.readouterr().out, (tmp_path / "result.json").read_text()):
         stored = json.loads(text, parse_constant=pytest.fail)
         assert (stored["typical_error_px"], stored["worst_error_um"]) == (1.5, 20)

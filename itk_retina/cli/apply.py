@@ -20,8 +20,8 @@ from itk_retina.images.geometry import Geometry
 from itk_retina.interop.foreign import as_map
 from itk_retina.interop.points import POINT_SUFFIXES
 from itk_retina.io import result_folder
-from itk_retina.io.folder import placing, same_file
-from itk_retina.io.followers import mark_as_follower
+from itk_retina.io.folder import placing
+from itk_retina.io.followers import carrying
 from itk_retina.io.images.read import read_image
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.write import LOSSY_SUFFIXES, write_image
@@ -61,12 +61,13 @@ def run(arguments: argparse.Namespace) -> int:
     if output.name in result_folder.FOLDER.files_in(output.parent):
         raise InputError(f"{output}: belongs to the result in that folder; choose another name")
     inputs = [given, result.fixed.path, result.moving.path, arguments.result]
-    with placing(output, inputs, overwrite=arguments.overwrite) as temporary:
-        plausible = _carry(result, arguments, temporary)
-        names = [path.name for path in temporary.parent.iterdir()]
     home = arguments.result if arguments.result.is_dir() else arguments.result.parent
-    if arguments.reference is None and any(same_file(home, each) for each in output.resolve().parents[:2]):
-        mark_as_follower(output, names, result)
+    with (
+        placing(output, inputs, overwrite=arguments.overwrite)
+        if arguments.reference
+        else carrying(output, result, home, inputs, overwrite=arguments.overwrite)
+    ) as temporary:
+        plausible = _carry(result, arguments, temporary)
     print(f"Wrote {output}")
     if result.status != "ok":
         say(f"that result is {result.status}: {result.reason}")

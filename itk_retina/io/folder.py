@@ -4,7 +4,6 @@ We replace only what we wrote, for the same inputs, and nobody has changed since
 overwrite. Not even then is an input replaced.
 """
 
-import filecmp
 import itertools
 import os
 from collections import Counter
@@ -17,7 +16,7 @@ from typing import Any
 from itk_retina._util.atomic import make_folder, replacing, sweep, unfinished, unwritable
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
-from itk_retina.io.images.files import files_of
+from itk_retina.io.images.files import checksum_of, files_of
 from itk_retina.io.images.request import Request
 from itk_retina.io.manifest import Manifest, has_contents, write_manifest
 
@@ -171,17 +170,23 @@ class OutputFolder:
 
 
 @contextmanager
-def placing(path: Path, inputs: Collection[Any] = (), *, overwrite: bool = False) -> Iterator[Path]:
+def placing(
+    path: Path, inputs: Collection[Any] = (), *, overwrite: bool = False, written: Collection[str] = ()
+) -> Iterator[Path]:
     """`replacing`, under the rule, for a file with no manifest and any that is written beside it.
 
-    We wrote it, for the same inputs, and nobody has changed it, exactly if it equals the new one.
+    It is ours and unchanged if it equals the new one, or has one of the checksums of what was `written`.
     """
     _check_replaceable(path, inputs)
     with replacing(path) as temporary:
         yield temporary
         for new in sorted(temporary.parent.iterdir()):
             _check_replaceable(old := path.with_name(new.name), inputs)
-            if has_contents(old) and not overwrite and not filecmp.cmp(old, new, shallow=False):
+            if (
+                has_contents(old)
+                and not overwrite
+                and checksum_of([old]) not in {checksum_of([new]), *written}
+            ):
                 raise WouldOverwrite(old, "exists with other contents, and this would overwrite it")
 
 

@@ -1,14 +1,16 @@
 """Outputs that are made by a result's map, such as the disc's. They lie beside it only while they fit it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
+from itk_retina.errors import InputError
+from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed, placing, same_file
+from itk_retina.io.images.files import checksum_of
 from itk_retina.io.manifest import Manifest, write_manifest
 from itk_retina.transforms.lattice import spread
 
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     from itk_retina.result import Result
 
 RESULT = "result.json"
+_CARRIED = ".carried.json"
+_REMEMBERED = 1000
+_ANY_MAP = {"map": "any"}
 # Two runs differ by their rounding, which changes no measurement.
 _SAME_MAP_PX = 0.02
 _PROBES_A_SIDE = {2: 6, 3: 4}
@@ -47,10 +52,28 @@ def write_follower(
     )
 
 
-def mark_as_follower(path: Path, names: list[str], result: "Result") -> None:
-    """For files that were written by themselves, as `path` and its companions: a hidden manifest."""
-    keys = {"made_from": images_of(result), "follows": _record(result)}
-    write_manifest(path.with_name(f".{path.name}.json"), "carried file", names, keys)
+@contextmanager
+def carrying(
+    path: Path, result: "Result", home: Path, inputs: Collection[Any], *, overwrite: bool
+) -> Iterator[Path]:
+    """`placing`, for a file that is carried through the result in `home`, which remembers its checksum.
+
+    In that folder, or one below, the file also gets a hidden manifest, so that it goes with the map.
+    """
+    images, found = images_of(result), Manifest.read(home / _CARRIED)
+    written = found.stored.get("written") if found and found.made_from == images else None
+    written = [*map(str, written)] if isinstance(written, list) else []
+    with placing(path, inputs, overwrite=overwrite, written=written) as temporary:
+        yield temporary
+        files = {each.name: checksum_of([each]) for each in temporary.parent.iterdir()}
+    kept = [*dict.fromkeys([*written, *files.values()])][-_REMEMBERED:]
+    with suppress(InputError):  # the result may be read-only
+        write_manifest(
+            home / _CARRIED, "record", [], {"made_from": images, "follows": _ANY_MAP, "written": kept}
+        )
+    if any(same_file(home, each) for each in path.resolve().parents[:2]):
+        keys = {"made_from": images, "follows": _record(result)}
+        write_manifest(path.with_name(f".{path.name}.json"), "carried file", [*files], keys)
 
 
 def followers(folder: Path) -> list[Manifest]:
@@ -69,6 +92,8 @@ def followers(folder: Path) -> list[Manifest]:
 def still_follows(output: Manifest, result: "Result") -> bool:
     """Whether it was made from these images, by this map and under this status."""
     follows = output.follows or {}
+    if follows == _ANY_MAP:
+        return output.made_from == images_of(result)
     if output.made_from != images_of(result) or follows.get("status") != result.status:
         return False
     with suppress(ValueError, TypeError, KeyError, OverflowError):

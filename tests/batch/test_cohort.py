@@ -1,6 +1,8 @@
 import csv
 import glob
+import hashlib
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -77,8 +79,6 @@ def test_the_errors_reach_the_summary_and_the_index_also_when_resumed(cohort, tm
         assert errors.worst_error_px == itk_retina.load(outcome.folder).error_summary.worst_error_px
         assert float(summary(tmp_path)[0]["typical_error_px"]) == errors.typical_error_px
         assert str(errors) in (tmp_path / "index.html").read_text(encoding="utf-8")
-        # An earlier release's summary has fewer columns, and is replaced all the same.
-        (tmp_path / "summary.csv").write_text("id,status,confidence,reason,model,seconds,fixed,moving\n")
 
 
 def test_results_are_the_same_for_any_workers_and_order_and_on_dask(cohort, finished, cluster, tmp_path):
@@ -101,8 +101,6 @@ CHANGES = {
     "cut-off output": lambda copy: (copy / "out/a/registered.png").write_bytes(b""),
     "cut-off result": lambda copy: (copy / "out/a/result.json").write_text('{"format": "itk-'),
     "lost output": lambda copy: (copy / "out/a/transform.h5").unlink(),
-    "lost record": lambda copy: (copy / "out/a/batch.json").unlink(),
-    "cut-off record": lambda copy: (copy / "out/a/batch.json").write_text('{"finger'),
     "row": lambda copy: (copy / "pairs.csv").write_text("id,fixed,moving,scale\na,0.jpg,0.png,0.9"),
 }
 
@@ -111,13 +109,25 @@ CHANGES = {
 def test_a_pair_that_changed_or_is_not_whole_is_done_again(copy, change):
     CHANGES[change](copy)
     job, pair = PairJob(copy / "out", {}), read_pairs(copy / "pairs.csv")[0]
-    assert [(each.status, each.resumed) for each in (job(pair), job(pair))] == [("ok", False), ("ok", True)]
+    found = [(each.status, each.resumed) for each, _ in (job(pair), job(pair))]
+    assert found == [("ok", False), ("ok", True)]
+
+
+@pytest.mark.parametrize("name", ["batch.json", "preview.jpg"])
+@pytest.mark.parametrize("left", [None, "", '{"finger'])
+def test_a_lost_record_or_preview_is_made_again_from_the_result(copy, finished, name, left):
+    path = copy / "out/a" / name
+    path.unlink() if left is None else path.write_text(left)
+    outcome, _ = PairJob(copy / "out", {})(read_pairs(copy / "pairs.csv")[0])
+    assert outcome == replace(finished[0], resumed=True, folder=copy / "out/a")
+    # A preview with other contents is the user's.
+    assert (len(path.read_bytes()) > 1000) == (name == "batch.json" or not left)
 
 
 def test_other_settings_are_done_again_but_the_same_in_other_words_are_not(copy):
     pair = read_pairs(copy / "pairs.csv")[0]
-    assert PairJob(copy / "out", {"method": "AUTO", "rotation": None})(pair).resumed
-    outcome = PairJob(copy / "out", {"transform": "similarity"})(pair)
+    assert PairJob(copy / "out", {"method": "AUTO", "rotation": None})(pair)[0].resumed
+    outcome, _ = PairJob(copy / "out", {"transform": "similarity"})(pair)
     assert (outcome.resumed, outcome.model) == (False, "similarity")
 
 
@@ -183,11 +193,25 @@ def test_a_volume_is_previewed_by_its_middle_slice(finished, tmp_path):
     assert (across[:, 500] > across[:, 150] + 100).all()
 
 
-def test_a_batch_of_the_first_release_resumes(cohort, finished, tmp_path):
-    folder = shutil.copytree(cohort.parent / "out", tmp_path / "out")
-    for path in folder.glob("*/batch.json"):
+def as_first_release(folder):
+    """Its files as 0.1.0 wrote them, and newer than result.json, as after a plain copy."""
+    (folder / "cohort.json").unlink()
+    (folder / "summary.csv").write_text("id,status,confidence,reason,model,seconds,fixed,moving\n")
+    for path in folder.glob("*/result.json"):
         stored = json.loads(path.read_text())
-        kept = {key: stored[key] for key in stored.keys() - {"format", "itk_retina", "checksums"}}
-        path.write_text(json.dumps(kept | {"files": stored["checksums"]}))
-    outcomes = register_batch(cohort, folder, workers=1)
+        kept = stored.keys() - {"made_from", "checksums", "seal", "batch_fingerprint"}
+        path.write_text(json.dumps({key: stored[key] for key in kept} | {"format_version": 1}))
+        os.utime(path, (0, 0))
+        names = [*stored["files"], "result.json", "preview.jpg"]
+        files = {name: hashlib.sha256(path.with_name(name).read_bytes()).hexdigest() for name in names}
+        record = {"fingerprint": stored["batch_fingerprint"], "status": stored["status"], "files": files}
+        path.with_name("batch.json").write_text(json.dumps(record))
+
+
+def test_a_batch_of_the_first_release_resumes_and_takes_new_settings(copy, finished):
+    as_first_release(copy / "out")
+    outcomes = register_batch(copy / "pairs.csv", copy / "out", workers=1)
     assert [each.resumed for each in outcomes] == [each.status != "error" for each in finished]
+    assert [each.stamp for each in outcomes] == [each.stamp for each in finished]
+    outcome, _ = PairJob(copy / "out", {"transform": "affine"})(read_pairs(copy / "pairs.csv")[0])
+    assert (outcome.model, outcome.by_hand) == ("affine", False)

@@ -107,7 +107,13 @@ def test_what_a_map_made_stays_with_that_map_and_goes_with_it(results):
     assert contents("out").keys() == before.keys()
     shifted(results[0], 1).save("out", report=False)
     others = {name for name in before if name.startswith("another")}
-    assert contents("out").keys() == {*own, *others, "disc/notes.txt", "drawn_fixed_outline.mrk.json"}
+    assert contents("out").keys() == {
+        ".carried.json",
+        *own,
+        *others,
+        "disc/notes.txt",
+        "drawn_fixed_outline.mrk.json",
+    }
     assert contents("out")["drawn_fixed_outline.mrk.json"] == before["disc/fixed_outline.mrk.json"]
 
 
@@ -176,6 +182,21 @@ def test_apply_replaces_no_data_file_of_an_input_or_of_the_users(results, capsys
     assert contents(".") == before
     for words in ("scan.mhd --overwrite", "scan.mhd", "a.nii.gz", "a.nii.gz", "out/a.mhd", "out/a.mhd"):
         assert main(["apply", "out", "thick.mhd", "-o", *words.split()]) == 0
+
+
+def test_apply_replaces_its_own_file_for_the_same_images_only(results):
+    for name, result in zip(("first", "second"), results, strict=True):
+        result.save(name, report=False)
+    Path("points.csv").write_text("x,y\n100,100\n")
+
+    def apply(folder, *options):
+        return main(["apply", folder, "points.csv", "-o", "carried.csv", *options])
+
+    assert [apply("first"), apply("first", "--to", "moving"), apply("second")] == [0, 0, 2]
+    shifted(results[0], 3).save("first", report=False)
+    assert apply("first") == 0
+    Path("carried.csv").write_text(Path("carried.csv").read_text() + "my,notes\n")
+    assert apply("first") == 2
 
 
 def test_a_result_is_registered_again_from_anywhere_with_its_settings_and_masks(monkeypatch, capsys):

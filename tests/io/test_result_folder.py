@@ -49,8 +49,9 @@ def test_a_result_follows_its_images_when_they_move_together(original, path):
     np.testing.assert_array_equal(result.warp(), itk_retina.load(original / "out").warp())
 
 
-def test_an_image_that_changed_since_is_refused_but_points_still_map(path):
-    PIL.Image.fromarray(PHOTO[:256, :256]).save(path.parents[1] / "b.png")
+def test_an_image_that_changed_since_is_refused_but_points_still_map(path, tmp_path):
+    path = itk_retina.load(path).save(tmp_path / "beside", report=False)[-1]
+    PIL.Image.fromarray(PHOTO[:256, :256]).save(tmp_path / "copy/b.png")
     result = itk_retina.load(path.parent)
     assert np.isfinite(result.fixed_to_moving([[100, 100]])).all()
     with pytest.raises(InputError, match=r"b\.png: .*changed"):
