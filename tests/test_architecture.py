@@ -25,6 +25,8 @@ LAYERS = [
         "interop",
         "methods",
         "anatomy.disc.measure",
+        "anatomy.disc.scale",
+        "anatomy.disc.upright",
         "report",
         "warping",
         "result",

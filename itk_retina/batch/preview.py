@@ -9,6 +9,7 @@ from itk_retina._util.types import Array, Points
 from itk_retina.images.image import Image
 from itk_retina.io.images.write import write_image
 from itk_retina.report.pictures import CLIPPED, Picture
+from itk_retina.report.scene import Side
 from itk_retina.report.slices import scenes_of
 from itk_retina.result import Result
 from itk_retina.transforms import Map, Transform
@@ -24,12 +25,12 @@ _DARK = 12
 def write_preview(result: Result, path: Path) -> None:
     scene = scenes_of(result)[0]
     box = scene.focus.mean(axis=0) + np.ptp(scene.focus, axis=0).max() * np.array([[-0.5], [0.5]])
-    panels = _panel(scene.fixed.full, Map.identity(), box), _panel(scene.moving.full, scene.map, box)
+    panels = _panel(scene.fixed, Map.identity(), box), _panel(scene.moving, scene.map, box)
     write_image(Image.from_array(np.hstack(panels)), path)
 
 
-def _panel(picture: Picture, to_own: Transform, box: Points) -> Array:
-    part = picture.part(bounds(to_own(over_box(box[0], box[1], 9))), 2 * PANEL_PX)
+def _panel(side: Side, to_own: Transform, box: Points) -> Array:
+    part = side.part(bounds(to_own(over_box(box[0], box[1], 9))), 2 * PANEL_PX)
     # Sampling repeats the edge, where a vessel would seem to run on; a black frame is repeated instead.
     step = np.ptp(part.box, axis=0) / part.size
     framed = Picture(np.pad(_full_contrast(part.pixels), 1), part.box + np.array([-step, step]))

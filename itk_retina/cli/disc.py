@@ -13,9 +13,20 @@ from itk_retina._util.types import SIDES
 from itk_retina.anatomy.disc.carry import Outlined
 from itk_retina.anatomy.disc.folder import summary
 from itk_retina.anatomy.disc.measured import MeasuredDisc, measure_disc
+from itk_retina.anatomy.disc.upright import UPRIGHTS
 from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli.typed_points import file_or_points
 
-_OPTIONS = ("outline", "on", "compare", "compare_on", "eye", "fixed_spacing_mm", "moving_spacing_mm")
+_OPTIONS = (
+    "outline",
+    "on",
+    "compare",
+    "compare_on",
+    "eye",
+    "upright",
+    "fixed_spacing_mm",
+    "moving_spacing_mm",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,10 +34,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="DIR2", type=Path, help="default: DIR/disc")
     parser.add_argument("--eye", help="left or right (OS or OD); needed unless the images' files say")
     parser.add_argument(
-        "--outline", metavar="FILE", help="the report's outline.csv, points as x, y, or a Slicer closed curve"
+        "--upright",
+        choices=UPRIGHTS,
+        help="the image with superior at its top, as stored or by its direction matrix, if they differ",
+    )
+    parser.add_argument(
+        "--outline",
+        metavar="FILE",
+        type=file_or_points,
+        help='the report\'s download, a table of x, y, a Slicer closed curve, or pixels as "x,y;x,y;x,y"',
     )
     parser.add_argument("--on", choices=SIDES, help="the image that it lies on, if it could be either")
-    parser.add_argument("--compare", metavar="FILE", help="a second outline, to compare with the first")
+    parser.add_argument(
+        "--compare", metavar="FILE", type=file_or_points, help="a second outline, to compare with the first"
+    )
     parser.add_argument("--compare-on", choices=SIDES, help="the image that the second lies on")
     for side in SIDES:
         parser.add_argument(

@@ -1,26 +1,21 @@
 """report.html: one offline page to review a result."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itk_retina import __version__
-from itk_retina.anatomy.disc.measure import (
-    CURVE_POINTS,
-    DEGREES,
-    DOUBLE_CLICK,
-    MAX_CLICKS,
-    QUADRANT_OF,
-    QUADRANTS,
-)
+from itk_retina._util.types import SIDES
+from itk_retina.anatomy.disc import measure, scale
+from itk_retina.anatomy.disc.upright import frames_of, upright_frame
 from itk_retina.io.images.write import default_suffix
 from itk_retina.io.source import Source
 from itk_retina.report.document import render
 from itk_retina.report.error_layer import ErrorLayer
+from itk_retina.report.facts import facts_of, needs_mirroring
 from itk_retina.report.grades import grades_of, stamp_of
 from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.scene import Scene, Side
-from itk_retina.report.slices import method_of, scenes_of
+from itk_retina.report.slices import scenes_of
 from itk_retina.report.tables import deformation_grid, map_table
 
 if TYPE_CHECKING:
@@ -37,6 +32,9 @@ _SCRIPTS = (
     "pane",
     "views",
     "tsnit",
+    "doubts",
+    "commands",
+    "outline_file",
     "outline",
     "landmarks",
     "pointer",
@@ -45,11 +43,12 @@ _SCRIPTS = (
 )
 
 
-def write_report(result: "Result", path: Path) -> None:
-    path.write_text(report_html(result), encoding="utf-8", errors="replace", newline="")
+def write_report(result: "Result", path: Path, *, in_batch: bool = False) -> None:
+    path.write_text(report_html(result, in_batch=in_batch), encoding="utf-8", errors="replace", newline="")
 
 
-def report_html(result: "Result") -> str:
+def report_html(result: "Result", *, in_batch: bool = False) -> str:
+    """A report `in_batch` links back to the index in the folder above."""
     return render(
         "report/assets/report.html",
         "report/assets/report.css",
@@ -60,9 +59,9 @@ def report_html(result: "Result") -> str:
         reason=result.reason,
         fixed=name_of(result.fixed, "fixed"),
         moving=name_of(result.moving, "moving"),
-        facts=_facts(result),
+        facts=facts_of(result),
         grades=grades_of(volume=result.map.ndim == 3),
-        command=_command(result),
+        in_batch=in_batch,
         version=__version__,
         data=_data(result),
     )
@@ -71,42 +70,6 @@ def report_html(result: "Result") -> str:
 def name_of(source: Source, side: str) -> str:
     """The file's name without its folders. An image from memory has the name that `save` gives it."""
     return source.name or side + default_suffix(source.image)
-
-
-def _facts(result: "Result") -> list[tuple[str, str]]:
-    errors = result.error_summary
-    facts = [
-        ("Typical error (95%)", errors.typical),
-        ("Worst error (95%)", errors.worst),
-        ("Overlap supported", f"{errors.supported_fraction:.0%}"),
-    ]
-    facts += [
-        (
-            name.replace("_", " ").replace("windows", "regions").capitalize(),
-            f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}",
-        )
-        for name, value in result.verdict.figures.items()
-    ]
-    facts += [
-        ("Method, map", f"{method_of(result)}, {result.model}"),
-        ("Moving px per fixed px", f"{result.map.scale:.3g}"),
-    ]
-    for side, source in (("Fixed", result.fixed), ("Moving", result.moving)):
-        size = " \N{MULTIPLICATION SIGN} ".join(map(str, source.geometry.size))
-        facts.append((f"{side} image", size + (f", {source.eye} eye" if source.eye else "")))
-    return facts
-
-
-def _command(result: "Result") -> str:
-    """What starts from downloaded landmarks. Images in two folders get a word for the user to replace."""
-    sides = {"fixed": result.fixed, "moving": result.moving}
-    apart = len({source.path and source.path.parent for source in sides.values()}) > 1
-    names = []
-    for side, source in sides.items():
-        name = name_of(source, side)
-        folder = f"{side.upper()}_FOLDER/" if apart else "./" * name.startswith("-")
-        names.append(folder + shlex.quote(name))
-    return f"itk-retina register {' '.join(names)} --landmarks landmarks.csv -o realigned"
 
 
 def _data(result: "Result") -> dict[str, Any]:
@@ -121,23 +84,41 @@ def _data(result: "Result") -> dict[str, Any]:
     volume = result.map.ndim == 3
     return {
         "status": result.status,
+        "mirrored": needs_mirroring(result),
         "stamp": stamp_of(result),
         "volume": volume,
-        "eyes": sorted({source.eye for source in (result.fixed, result.moving) if source.eye}),
+        "images": [result.fixed.identity, result.moving.identity],
+        "eyes": {side: getattr(result, side).eye for side in SIDES},
         "windows": [] if volume else [[w.x, w.y, w.width, w.agrees] for w in result.verdict.windows],
         "errorClasses": errors.legend,
         "scenes": scenes,
         "pictures": [
             {"url": url, "box": picture.box.tolist()} for url, picture in zip(urls, pictures, strict=True)
         ],
-        "disc": {
-            "degrees": DEGREES.tolist(),
-            "quadrants": QUADRANTS,
-            "quadrantOf": QUADRANT_OF.tolist(),
-            "curvePoints": CURVE_POINTS,
-            "maxClicks": MAX_CLICKS,
-            "doubleClick": DOUBLE_CLICK,
+        "disc": None if volume else _disc_data(result),
+    }
+
+
+def _disc_data(result: "Result") -> dict[str, Any]:
+    """What lets the script measure and doubt an outline as `measure_disc` does."""
+    spacings = {side: scale.spacing_mm(getattr(result, side).geometry) for side in SIDES}
+    frame, turned = upright_frame(result, spacings)
+    return {
+        "degrees": measure.DEGREES.tolist(),
+        "quadrants": measure.QUADRANTS,
+        "quadrantOf": measure.QUADRANT_OF.tolist(),
+        "curvePoints": measure.CURVE_POINTS,
+        "maxClicks": measure.MAX_CLICKS,
+        "doubleClick": measure.DOUBLE_CLICK,
+        "pairTolerance": measure.PAIR_TOLERANCE_PX,
+        "areaMm2": scale.AREA_MM2,
+        "diameterMm": scale.DIAMETER_MM,
+        "scalesAgree": scale.SCALES_AGREE,
+        "frames": {
+            each.name: {"on": each.on, "axes": each.axes.T.tolist()} for each in frames_of(result, spacings)
         },
+        "upright": frame.name,
+        "turned": turned,
     }
 
 
@@ -149,12 +130,13 @@ def _scene_data(scene: Scene, result: "Result", pictures: list[Picture]) -> dict
         return [pictures.index(picture) for picture in own]
 
     def layer(side: Side, own: list[Picture]) -> dict[str, Any]:
+        spacing = scale.spacing_mm(side.geometry)
         return {
             "pictures": places(own),
             "edge": side.edge.round(2).tolist(),
             "size": side.geometry.size,
-            "spacing": side.geometry.spacing,
-            "calibrated": side.geometry.calibrated,
+            "spacing": scale.pixel_sides(side.geometry, spacing),
+            "calibrated": spacing is not None,
         }
 
     return {

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Points
-from itk_retina.images.geometry import scaling_matrix
+from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.resample import sample
 from itk_retina.io.images.write import jpeg_bytes
@@ -36,8 +36,11 @@ class Picture:
 
     @classmethod
     def of(cls, image: Image) -> Self:
-        """A whole 2D image."""
-        return cls(displayable(image), whole_box(image.geometry.size))
+        """A whole 2D image, black where it is transparent."""
+        pixels = displayable(image)
+        if image.channels in (2, 4) and (opaque := image.pixels[..., -1] > 0).any():
+            pixels = cv2.copyTo(pixels, opaque.view(np.uint8))
+        return cls(pixels, whole_box(image.geometry.size))
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -47,6 +50,9 @@ class Picture:
     def to_image(self) -> Array:
         return _filling(self.box, self.size)
 
+    def from_image(self, points: Points) -> Points:
+        return apply_matrix(np.linalg.inv(self.to_image), points)
+
     def part(self, box: Points, longest: int) -> "Picture":
         """The pixels within a box, shrunk if need be to `longest` a side."""
         step = (self.box[1] - self.box[0]) / self.size
@@ -54,6 +60,21 @@ class Picture:
         high = np.clip(np.ceil((box[1] - self.box[0]) / step), low + 1, self.size).astype(int)
         pixels = _shrunk(self.pixels[low[1] : high[1], low[0] : high[0]], longest / (high - low).max())
         return Picture(pixels, self.box[0] + step * [low, high])
+
+    def only(self, polygon: Points | None, without: Sequence[Points]) -> "Picture":
+        """Black beyond a convex polygon, if there is one, and within some boxes."""
+        if polygon is None and not without:
+            return self
+
+        def own(points: Points) -> Array:
+            return self.from_image(points).round().astype(np.int32)
+
+        mask = np.full(self.pixels.shape[:2], polygon is None, np.uint8)
+        if polygon is not None:
+            cv2.fillConvexPoly(mask, own(polygon), 1)
+        for box in without:
+            cv2.rectangle(mask, *own(box).tolist(), 0, cv2.FILLED)
+        return Picture(cv2.copyTo(self.pixels, mask), self.box)
 
     def seen_through(self, to_own: Transform, box: Points, size: Sequence[int]) -> "Picture":
         """This picture over a box of another image, whose pixels `to_own` maps to this one's image."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
 from itk_retina.errors import InputError
-from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Level, Pyramid
 from itk_retina.io.source import Source
 from itk_retina.report.pictures import Picture
 from itk_retina.report.scene import Side
 from itk_retina.report.slices import scenes_of
+from itk_retina.stages.marks import retina_of
 from itk_retina.stages.overlap import View
 from itk_retina.transforms import Map, Transform
 
@@ -34,9 +34,9 @@ def checkerboard(result: "Result", tiles: int = 8) -> Picture:
     size = np.maximum(np.round(CHECKERBOARD_PX * extent / extent.max()), 2).astype(int).tolist()
 
     def layer(side: Side, to_own: Transform, edge: Points) -> tuple[Array, Mask]:
-        source = side.full.part(scene.focus_on(to_own), 2 * CHECKERBOARD_PX)
+        source = side.part(scene.focus_on(to_own), 2 * CHECKERBOARD_PX)
         seen = source.seen_through(to_own, box, size)
-        corners = apply_matrix(np.linalg.inv(seen.to_image), edge).round().astype(np.int32)
+        corners = seen.from_image(edge).round().astype(np.int32)
         return np.atleast_3d(seen.pixels), cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], 1) > 0
 
     fixed, in_fixed = layer(scene.fixed, Map.identity(), scene.fixed.edge)
@@ -71,7 +71,9 @@ def plot_joint_histogram(result: "Result", bins: int = 64, ax: Any = None) -> An
 
 def _level(source: Source) -> Level:
     shrink = (np.prod(source.geometry.size) / HISTOGRAM_PIXELS) ** (1 / source.geometry.ndim)
-    return Pyramid(source.image, retinal=source.retinal).level(max(float(shrink), 1.0))
+    return retina_of(Pyramid(source.image, retinal=source.retinal), masked=False).level(
+        max(float(shrink), 1.0)
+    )
 
 
 def _check_count(count: Any, called: str, most: int) -> None:

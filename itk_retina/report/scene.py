@@ -1,16 +1,17 @@
 """What there is to look at in a result: two flat images, their edges, and how one lies on the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
+from itk_retina.anatomy.disc.scale import spacing_mm
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image
-from itk_retina.images.pyramid import Pyramid
-from itk_retina.images.resample import resizing_matrix
+from itk_retina.report.imaged_field import FIELD_PX, imaged_field
+from itk_retina.report.lettering import lines_of_text
 from itk_retina.report.pictures import Picture
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.fit import affine_matrix
@@ -35,31 +36,59 @@ EDGE_PARTS = 8
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One flat image. Only a `retinal` one has a surround to leave out."""
+    """One flat image, whose pictures show its imaged field and no text. Only a `retinal` one ends there.
+
+    `matched` are its pixels at which the images agree. A `sliced` one is a volume's, and has no margin.
+    """
 
     image: Image
     retinal: bool
+    matched: Points = field(default_factory=lambda: np.empty((0, 2)))
+    sliced: bool = False
 
     @property
     def geometry(self) -> Geometry:
         return self.image.geometry
 
-    @cached_property
-    def full(self) -> Picture:
-        return Picture.of(self.image)
+    @property
+    def box(self) -> Points:
+        return whole_box(self.geometry.size)
 
     @cached_property
     def whole(self) -> Picture:
-        return self.full.part(self.full.box, WHOLE_PX)
+        return self._uncut_whole.only(self._field, self._text)
+
+    def part(self, box: Points, longest: int) -> Picture:
+        """The pixels within a box, shrunk if need be to `longest` a side."""
+        return self._uncut.part(box, longest).only(self._field, self._text)
+
+    @cached_property
+    def _uncut(self) -> Picture:
+        return Picture.of(self.image)
+
+    @cached_property
+    def _uncut_whole(self) -> Picture:
+        return self._uncut.part(self.box, WHOLE_PX)
+
+    @cached_property
+    def _field(self) -> Points | None:
+        if self.sliced:
+            return None
+        small = self._uncut_whole.part(self.box, FIELD_PX)
+        found = imaged_field(small.pixels, small.from_image(self.matched), retinal=self.retinal)
+        return None if found is None else apply_matrix(small.to_image, found)
+
+    @cached_property
+    def _text(self) -> list[Points]:
+        picture = self._uncut_whole
+        return [apply_matrix(picture.to_image, box) for box in lines_of_text(picture.pixels)]
 
     @cached_property
     def edge(self) -> Points:
         """The edge of the field of view, a convex polygon."""
-        mask = Pyramid(Image.from_array(self.whole.pixels)).mask if self.retinal else np.ones((1, 1), bool)
-        corners = self.full.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
-        if not mask.all():
-            hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))).reshape(-1, 2)
-            corners = apply_matrix(resizing_matrix(mask.shape[::-1], self.geometry.size), hull)
+        corners = self.box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
+        if self.retinal and self._field is not None:
+            corners = self._field
         along = np.append(0, np.cumsum(np.hypot(*(np.roll(corners, -1, axis=0) - corners).T)))
         places = np.union1d(along[:-1], np.linspace(0, along[-1], EDGE_POINTS, endpoint=False))
         return np.column_stack([np.interp(places, along[:-1], axis, period=along[-1]) for axis in corners.T])
@@ -67,10 +96,10 @@ class Side:
     def pictures(self, box: Points) -> list[Picture]:
         """The whole image and then, where that adds detail, the part within a box."""
         shrunk = max(self.geometry.size) / max(self.whole.size)
-        shown = np.ptp(np.clip(box, *self.full.box), axis=0).max()
+        shown = np.ptp(np.clip(box, *self.box), axis=0).max()
         if shown < 1 or shrunk < FINER * max(shown / DETAIL_PX, 1):
             return [self.whole]
-        return [self.whole, self.full.part(box, DETAIL_PX)]
+        return [self.whole, self.part(box, DETAIL_PX)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +157,7 @@ class Scene:
         reach = bounds(self.footprint)
         box = np.clip(self.focus, *reach)
         if self.overlap is None or np.ptp(reach, axis=0).max() < FINER * np.ptp(box, axis=0).max():
-            source = self.moving.full.part(self.moving.full.box, DETAIL_PX)
+            source = self.moving.part(self.moving.box, DETAIL_PX)
             return [self._aligned(source, reach, DETAIL_PX)]
         whole, finest = self.moving_pictures[0], self.moving_pictures[-1]
         return [self._aligned(whole, reach, WHOLE_PX * 2 // 3), self._aligned(finest, box, DETAIL_PX)]
@@ -143,7 +172,7 @@ class Scene:
 def centred(fixed: Geometry, moving: Geometry) -> Array:
     """The matrix that lays the images' centres together: to scale if both have one, and else to fit."""
     linear = moving.physical_to_pixels[:-1, :-1] @ fixed.pixels_to_physical[:-1, :-1]
-    if not (fixed.calibrated and moving.calibrated):
+    if not (spacing_mm(fixed) and spacing_mm(moving)):
         linear *= (moving.size / (np.abs(linear) @ fixed.size)).max()
     middles = [whole_box(geometry.size).mean(axis=0) for geometry in (fixed, moving)]
     return affine_matrix(linear, *middles)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image
@@ -26,7 +27,10 @@ def scenes_of(result: "Result") -> list[Scene]:
     before = centred(result.fixed.geometry, result.moving.geometry)
     if result.map.ndim == 3:
         return [_slice(result, before, axes) for axes in itertools.combinations(range(3), 2)]
-    fixed, moving = (Side(source.image, source.retinal) for source in (result.fixed, result.moving))
+    matched = np.reshape([(each.x, each.y) for each in result.verdict.windows if each.agrees], (-1, 2))
+    fixed = Side(result.fixed.image, result.fixed.retinal, matched)
+    moving = Side(result.moving.image, result.moving.retinal, np.nan_to_num(result.fixed_to_moving(matched)))
+    side_by_side(lambda side: side.whole, (fixed, moving))  # both are kept, so this halves the wait
     return [Scene(fixed, moving, result.map, moving, before)]
 
 
@@ -49,7 +53,7 @@ def _slice(result: "Result", before: Array, physical_axes: tuple[int, ...]) -> S
 
     def side(volume: Image, voxels: Points) -> Side:
         values = _interpolated(volume, voxels)
-        return Side(Image(values.reshape(plane.shape + values.shape[1:]), plane), retinal=False)
+        return Side(Image(values.reshape(plane.shape + values.shape[1:]), plane), retinal=False, sliced=True)
 
     return Scene(
         side(result.fixed.image, points),

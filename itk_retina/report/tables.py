@@ -20,7 +20,7 @@ GRID_CELLS, CELL_POINTS = 12, 3
 
 def map_table(scene: Scene) -> dict[str, Any]:
     """The map as the script's `mapOf` reads it."""
-    both = bounds(np.vstack([scene.fixed.full.box, scene.footprint, scene.focus]))
+    both = bounds(np.vstack([scene.fixed.box, scene.footprint, scene.focus]))
     return _table(scene.map, scene.focus, both)
 
 

@@ -1,13 +1,13 @@
 """An outline on both images of a registration, and its measurements on each."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from itk_retina._util.types import SIDES, Mask, Points, SideName
-from itk_retina.anatomy.disc.find import Disc, find_disc
+from itk_retina.anatomy.disc.find import Disc, traced_disc
 from itk_retina.anatomy.disc.measure import (
     Comparison,
     Measurement,
@@ -17,13 +17,13 @@ from itk_retina.anatomy.disc.measure import (
     measure,
 )
 from itk_retina.anatomy.disc.photograph import is_colour
+from itk_retina.anatomy.disc.scale import Spacings, pixel_sides
+from itk_retina.anatomy.disc.upright import Frame
 from itk_retina.errors import InputError
 from itk_retina.images.image import Eye
 from itk_retina.result import Result
 
 OTHER: dict[SideName, SideName] = {"fixed": "moving", "moving": "fixed"}
-
-Spacings = Mapping[str, tuple[float, ...] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +58,21 @@ class Outlined:
 def carried(result: Result, points: Points, on: SideName, to: SideName) -> Points:
     if on == to:
         return points
-    return result.fixed_to_moving(points) if on == "fixed" else result.moving_to_fixed(points)
+    there = result.fixed_to_moving(points) if on == "fixed" else result.moving_to_fixed(points)
+    if not np.isfinite(there).all():
+        raise InputError(f"outline: lies so far off the {to} image that the map does not reach it")
+    return there
 
 
-def eye_of(result: Result, given: Eye | None) -> tuple[Eye, tuple[str, ...]]:
-    named = {source.eye for source in (result.fixed, result.moving) if source.eye}
+def eye_of(result: Result, given: Eye | None) -> tuple[Eye, str | None]:
+    """The eye, and how the files contradict it if they do."""
+    named = {side: eye for side in SIDES if (eye := getattr(result, side).eye)}
     if given:
-        against = f"Measured as a {given} eye, as asked, though an image's file names the other eye."
-        return given, (against,) if named - {given} else ()
-    if len(named) == 1:
-        return named.pop(), ()
+        against = " and the ".join(side for side, eye in named.items() if eye != given)
+        doubt = f"Measured as a {given} eye, as asked, but the {against} image's file names the other eye."
+        return given, doubt if against else None
+    if len(eyes := set(named.values())) == 1:
+        return eyes.pop(), None
     problem = "name different eyes" if named else "do not say which eye this is"
     raise InputError(f'eye: the images\' files {problem}; give --eye left or right (in Python, eye="left")')
 
@@ -76,33 +81,34 @@ def find_in_photograph(result: Result) -> tuple[Disc, SideName]:
     """The photograph is the image in colour; if both or neither are, it is the one with the surer disc."""
     images = {side: getattr(result, side).image for side in SIDES}
     sides = [side for side in SIDES if is_colour(images[side])] or SIDES
-    return max(((find_disc(images[side]), side) for side in sides), key=lambda found: found[0].confidence)
+    return max(((traced_disc(images[side]), side) for side in sides), key=lambda found: found[0].confidence)
 
 
-def outlined_on(
-    result: Result, side: SideName, first: Curve, second: Curve | None, eye: Eye, spacings: Spacings
-) -> Outlined:
-    def measured(curve: Curve, centre: tuple[float, float] | None = None) -> tuple[Points, Measurement]:
-        points = carried(result, curve.points, curve.on, side)
-        own = measure(points, eye, spacings[side], centre=centre)
-        lent = None if spacings[side] else spacings[OTHER[side]]
-        return points, _in_mm_through_map(result, side, points, own, lent) if lent else own
+def outlined(
+    result: Result, first: Curve, second: Curve | None, eye: Eye, frame: Frame, spacings: Spacings
+) -> dict[SideName, Outlined]:
+    """The outlines on each image. The rays are laid in the `frame`, and carried to the other image."""
+    steps = {side: pixel_sides(getattr(result, side).geometry, spacings[side]) for side in SIDES}
 
-    outline, measurement = measured(first)
-    outlined = Outlined(outline, getattr(result, side).geometry.shape, measurement)
-    if second is None:
-        return outlined
-    points, other = measured(second, measurement.centre)
-    return replace(outlined, second=points, comparison=Comparison(measurement, other))
+    def measured(curve: Curve, side: SideName, centre: Any = None) -> Measurement:
+        points = carried(result, curve.points, curve.on, frame.on)
+        own = measure(points, eye, steps[frame.on], centre=centre, axes=frame.axes)
+        rim = own.centre + own.radii[:, None] * directions(eye, frame.axes) / steps[frame.on]
+        # An image without a scale takes its lengths on the other.
+        ruler = OTHER[side] if spacings[OTHER[side]] and not spacings[side] else side
+        ends = carried(result, np.vstack([own.centre, rim]), frame.on, ruler) * steps[ruler]
+        area, _ = area_and_centre(carried(result, curve.points, curve.on, ruler) * steps[ruler])
+        x, y = carried(result, np.array(own.centre), frame.on, side).tolist()
+        return Measurement(
+            (x, y), area, np.hypot(*(ends[1:] - ends[0]).T), "mm" if spacings[ruler] else "px", eye
+        )
 
+    def on(side: SideName) -> Outlined:
+        points, shape = carried(result, first.points, first.on, side), getattr(result, side).geometry.shape
+        alone = Outlined(points, shape, measured(first, side))
+        if second is None:
+            return alone
+        comparison = Comparison(alone.measurement, measured(second, side, measured(first, frame.on).centre))
+        return replace(alone, second=carried(result, second.points, second.on, side), comparison=comparison)
 
-def _in_mm_through_map(
-    result: Result, side: SideName, curve: Points, in_px: Measurement, spacing_mm: tuple[float, ...]
-) -> Measurement:
-    """The same radii of this image, with their lengths taken on the other image, which has a scale."""
-    centre = np.array([in_px.centre])
-    rim = centre + in_px.radii[:, None] * directions(in_px.eye)
-    centre, rim, curve = (
-        carried(result, each, side, OTHER[side]) * spacing_mm for each in (centre, rim, curve)
-    )
-    return replace(in_px, area=area_and_centre(curve)[0], radii=np.hypot(*(rim - centre).T), unit="mm")
+    return {side: on(side) for side in SIDES}

@@ -1,6 +1,6 @@
 """`find_disc`: the optic disc's centre, outline and mask in a photograph, and whether to trust them."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
 
@@ -12,12 +12,13 @@ from itk_retina.anatomy.disc.atrophy import InnerMargin, inner_margin
 from itk_retina.anatomy.disc.boundary import best_oval, best_path, edges
 from itk_retina.anatomy.disc.candidates import RADII, find_candidates
 from itk_retina.anatomy.disc.evidence import FOUND, TRUSTED, Evidence, weigh
-from itk_retina.anatomy.disc.measure import area_and_centre, fill, smooth_outline
+from itk_retina.anatomy.disc.measure import area_and_centre, fill, measure, smooth_outline
 from itk_retina.anatomy.disc.photograph import Patch, Photograph
+from itk_retina.anatomy.disc.scale import impossible_size, spacing_mm
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
 from itk_retina.images.geometry import apply_matrix
-from itk_retina.images.image import ImageLike
+from itk_retina.images.image import Image, ImageLike
 from itk_retina.io.images.read import as_image
 from itk_retina.verdict import Status
 
@@ -105,6 +106,17 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
     """
     method = checked_choice(method, "method", METHODS)
     given = as_image(image)
+    disc = traced_disc(given, method)
+    # The size is the same for either eye.
+    size = impossible_size(measure(disc.outline, "left", spacing_mm(given.geometry))) if disc.found else None
+    if size is None:
+        return disc
+    reason = f"{disc.reason} By the image's scale it has {size}; check the scale and the outline."
+    return replace(disc, status="uncertain", confidence=min(disc.confidence, DOUBTED), reason=reason)
+
+
+def traced_disc(given: Image, method: Literal["auto", "projection"] = "auto") -> Disc:
+    """The disc by its looks alone, whatever size the image's scale gives it."""
     if given.geometry.ndim != 2 or min(given.geometry.size) < MIN_SIDE_PX:
         raise InputError(
             f"{given.source or 'image'}: is {' x '.join(map(str, given.geometry.size))} pixels; a disc is "

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from itk_retina._util.atomic import write_text
 from itk_retina.anatomy.disc.carry import Outlined
 from itk_retina.anatomy.disc.measure import CURVE_POINTS, DEGREES, QUADRANT_OF, QUADRANTS, fill
+from itk_retina.anatomy.disc.outline_file import write_outline
 from itk_retina.anatomy.disc.plot import tsnit_svg
 from itk_retina.images.image import Image
 from itk_retina.interop.points import write_points
 from itk_retina.io.folder import OutputFolder, Writer
 from itk_retina.io.images.write import default_suffix, write_image
-from itk_retina.io.points import PointSet, write_landmarks
+from itk_retina.io.points import PointSet
 from itk_retina.io.tables import write_table
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def summary(measured: "MeasuredDisc") -> dict[str, Any]:
         "status": measured.status,
         "notes": list(measured.notes),
         "eye": measured.eye,
+        "upright": measured.upright,
         "outlined_on": measured.outlined_on,
         "registration": {
             "status": measured.registration.status,
@@ -76,7 +78,7 @@ def _writers(measured: "MeasuredDisc") -> dict[str, Writer]:
     writers: dict[str, Writer] = {name: partial(_write_rows, rows) for name, rows in tables.items()}
     writers["tsnit.svg"] = partial(write_text, tsnit_svg(measured))
     for name, on_both in curves.items():
-        writers[f"{name}.csv"] = partial(write_landmarks, fixed=on_both["fixed"], moving=on_both["moving"])
+        writers[f"{name}.csv"] = partial(write_outline, measured.registration, on_both)
         for side, curve in on_both.items():
             geometry = getattr(measured.registration, side).geometry
             controls = PointSet(curve[:: CURVE_POINTS // CONTROL_POINTS], closed=True)

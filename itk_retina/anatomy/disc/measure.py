@@ -1,6 +1,6 @@
 """An outline's smooth curve, and its area and radii in TSNIT order (thesis, section 2.2).
 
-Points are x, y with y downwards, on an upright image. The report's script follows the same definitions.
+Points are x, y with y downwards. The report's script follows the same definitions.
 """
 
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ DEGREES = np.arange(0, 360, 10)
 QUADRANTS = ("temporal", "superior", "nasal", "inferior")
 # Each quadrant holds the nine radii within 45 degrees of its axis.
 QUADRANT_OF = (DEGREES + 45) // 90 % 4
+# The axes of an image that is upright as it is stored.
+UPRIGHT = np.eye(2)
 
 # A polygon of this many corners has a circle's area to 0.005%.
 CURVE_POINTS = 360
@@ -28,6 +30,8 @@ MAX_CLICKS = 60
 TRACE_SIGMA = 3.0
 # A point this near to the one before, as a fraction of the perimeter, is a double click and would tie a loop.
 DOUBLE_CLICK = 0.005
+# An outline's two halves may disagree with the map by this many of the coarser pixels, as after rounding.
+PAIR_TOLERANCE_PX = 2.0
 # No image is this large, and products of larger numbers overflow.
 FARTHEST_PX = 1e9
 
@@ -37,7 +41,7 @@ class Measurement:
     """The size of one outline.
 
     Attributes:
-        centre: its centroid, in pixels.
+        centre: its centroid on the upright image, in this image's pixels.
         area, radii: in `unit`. There are 36 radii, 10 degrees apart from temporal through superior.
         unit: "mm", or "px" where neither image has a scale.
         eye: the eye that says which side is temporal.
@@ -128,12 +132,15 @@ def fill(curve: Points, shape: tuple[int, ...]) -> Mask:
     return mask
 
 
-def directions(eye: Eye) -> Points:
-    """The unit vectors at `DEGREES`: anticlockwise from the right in a left eye, and mirrored in a right."""
+def directions(eye: Eye, axes: Array = UPRIGHT) -> Points:
+    """The unit vectors at `DEGREES`: anticlockwise from the right in a left eye, and mirrored in a right.
+
+    The columns of `axes` are the eye's rightwards and downwards on the image.
+    """
     if eye not in ("left", "right"):
         raise InputError(f'eye: expected "left" or "right", got {eye!r}')
     angles = np.radians(DEGREES)
-    return np.column_stack([np.cos(angles) * (1 if eye == "left" else -1), -np.sin(angles)])
+    return np.column_stack([np.cos(angles) * (1 if eye == "left" else -1), -np.sin(angles)]) @ axes.T
 
 
 def radii_along(curve: Points, centre: Points, rays: Points) -> Array:
@@ -146,17 +153,23 @@ def radii_along(curve: Points, centre: Points, rays: Points) -> Array:
 
 
 def measure(
-    curve: Points, eye: Eye, spacing_mm: tuple[float, ...] | None = None, *, centre: Any = None
+    curve: Points,
+    eye: Eye,
+    spacing_mm: tuple[float, ...] | None = None,
+    *,
+    centre: Any = None,
+    axes: Array = UPRIGHT,
 ) -> Measurement:
     """Measure a curve in pixels from its centroid, or from the pixel `centre`.
 
-    Angles are taken after scaling by `spacing_mm`, so pixels need not be square.
+    Angles are taken after scaling by `spacing_mm`, so pixels need not be square. `axes` are as for
+    `directions`.
     """
     spacing = np.asarray(spacing_mm or (1.0, 1.0))
     scaled = curve * spacing
     area, centroid = area_and_centre(scaled)
     middle = centroid if centre is None else np.multiply(centre, spacing)
-    radii = radii_along(scaled, middle, directions(eye))
+    radii = radii_along(scaled, middle, directions(eye, axes))
     if not radii.all():
         raise InputError("outline: does not surround the disc's centre; is it of this disc, on this image?")
     x, y = (middle / spacing).tolist()

@@ -1,29 +1,28 @@
 """`measure_disc`: from a result and outlines, in memory or in files, to measurements that can be saved."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, PathLike, SideName
 from itk_retina.anatomy.disc import folder as disc_folder
-from itk_retina.anatomy.disc.carry import Curve, Outlined, Spacings, eye_of, find_in_photograph, outlined_on
+from itk_retina.anatomy.disc.carry import Curve, Outlined, eye_of, find_in_photograph, outlined
 from itk_retina.anatomy.disc.find import Disc
 from itk_retina.anatomy.disc.outline_file import as_curve
 from itk_retina.anatomy.disc.plot import tsnit_svg
+from itk_retina.anatomy.disc.scale import Spacings, impossible_size, scale_conflict, spacing_mm
+from itk_retina.anatomy.disc.upright import UPRIGHTS, Frame, Upright, upright_frame
 from itk_retina.errors import InputError
-from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Eye
 from itk_retina.result import Result, load
 from itk_retina.verdict import Status, worst
 
 _EYES: dict[str, Eye] = {"left": "left", "right": "right", "os": "left", "od": "right"}
-# No image of a disc has coarser pixels; a larger number is micrometres, or pixels a millimetre.
-MAX_SPACING_MM = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class MeasuredDisc:
 
     Attributes:
         status, notes: the worst of the registration's, the disc's and the carrying's status, and why.
-        eye: the eye that the quadrants are named for.
+        eye, upright: the eye that the quadrants are named for, and the image that was taken as upright.
         outlined_on: the image that the outline was made on.
         disc: the finder's result, if the outline was found and not given.
         fixed, moving: the outline and its measurements on each image; both None if no disc was found.
@@ -43,6 +42,7 @@ class MeasuredDisc:
     status: Status
     notes: tuple[str, ...]
     eye: Eye
+    upright: Upright
     outlined_on: SideName
     disc: Disc | None
     fixed: Outlined | None
@@ -74,6 +74,7 @@ def measure_disc(
     compare: PathLike | ArrayLike | None = None,
     compare_on: SideName | None = None,
     eye: Literal[Eye, "OS", "OD"] | None = None,
+    upright: Upright | None = None,
     fixed_spacing_mm: float | tuple[float, float] | str | None = None,
     moving_spacing_mm: float | tuple[float, float] | str | None = None,
 ) -> MeasuredDisc:
@@ -86,6 +87,8 @@ def measure_disc(
         on: the image that `outline` lies on, "fixed" or "moving"; needed if it could lie on either.
         compare, compare_on: a second outline to compare with the first, and its image.
         eye: "left" or "right" (or "OS", "OD"); needed unless the images' files say.
+        upright: the image that has superior at its top and is not mirrored; needed if one is rotated against
+            the other. With "-physical" it is so by its direction matrix, and not as it is stored.
         fixed_spacing_mm, moving_spacing_mm: a pixel's size, as one number or as x, y, in place of the file's.
 
     Raises:
@@ -102,8 +105,8 @@ def measure_disc(
     if not isinstance(result, Result) or result.map.ndim != 2:
         raise InputError("result: expected the registration of two 2D images, or its folder")
     spacings = {
-        "fixed": _spacing(fixed_spacing_mm, result.fixed.geometry, "fixed spacing"),
-        "moving": _spacing(moving_spacing_mm, result.moving.geometry, "moving spacing"),
+        "fixed": spacing_mm(result.fixed.geometry, fixed_spacing_mm, "fixed spacing"),
+        "moving": spacing_mm(result.moving.geometry, moving_spacing_mm, "moving spacing"),
     }
     curves = []
     for given, side, called, option in (
@@ -113,6 +116,7 @@ def measure_disc(
         if given is None and side is not None:
             raise InputError(f"{option}: names the image of an outline, but --{called} gives none")
         curves.append(None if given is None else as_curve(given, side, result, spacings, called, option))
+    upright = None if upright is None else checked_choice(upright, "upright", UPRIGHTS)
     named = None if eye is None else _EYES[checked_choice(eye, "eye", _EYES)]
     files = [
         each
@@ -120,7 +124,13 @@ def measure_disc(
         if isinstance(each, str | os.PathLike)
     ]
     return _measured(
-        result, curves[0], curves[1], named, spacings, frozenset(Path(each).resolve() for each in files)
+        result,
+        curves[0],
+        curves[1],
+        named,
+        upright,
+        spacings,
+        frozenset(Path(each).resolve() for each in files),
     )
 
 
@@ -129,11 +139,13 @@ def _measured(
     first: Curve | None,
     second: Curve | None,
     eye: Eye | None,
+    upright: Upright | None,
     spacings: Spacings,
     inputs: frozenset[Path],
 ) -> MeasuredDisc:
     """Measure `first`, or the photograph's disc, on both images; `spacings` holds millimetres a pixel."""
-    eye, notes = eye_of(result, eye)
+    eye, contradiction = eye_of(result, eye)
+    frame, turned = (Frame.of(result, upright), None) if upright else upright_frame(result, spacings)
     doubts: list[tuple[Status, str]] = []
     if result.status != "ok":
         doubts.append((result.status, f"The registration is {result.status}: {result.reason}"))
@@ -142,33 +154,42 @@ def _measured(
         doubts.append((disc.status, f"On the {on} image: {disc.reason}"))
     if disc and disc.found:
         first = Curve(disc.outline, on)
-    fixed, moving = (
-        outlined_on(result, side, first, second, eye, spacings) if first else None for side in SIDES
-    )
-    for side, each in zip(SIDES, (fixed, moving), strict=True):
-        curves = (
-            [] if each is None else [each.outline] if each.second is None else [each.outline, each.second]
-        )
+    sides = outlined(result, first, second, eye, frame, spacings) if first else {}
+    if contradiction:
+        doubts.append(("uncertain", contradiction))
+    if turned:
+        advice = f"The quadrants take {frame.name!r} as upright; say which is with --upright."
+        doubts.append(("uncertain", f"{turned}. {advice}"))
+    doubts += [
+        ("uncertain", note) for note in (*_beyond_images(result, sides), *_wrong_scales(sides, spacings))
+    ]
+    status, notes = worst(status for status, _ in doubts), tuple(note for _, note in doubts)
+    fixed, moving = map(sides.get, SIDES)
+    return MeasuredDisc(status, notes, eye, frame.name, on, disc, fixed, moving, result, inputs)
+
+
+def _beyond_images(result: Result, sides: dict[SideName, Outlined]) -> Iterator[str]:
+    for side, each in sides.items():
+        curves = [curve for curve in (each.outline, each.second) if curve is not None]
         if not all(getattr(result, side).geometry.contains(curve).all() for curve in curves):
-            doubts.append(("uncertain", f"An outline leaves the {side} image, so the map is extrapolated."))
-    if result.map.mirrors:
-        doubts.append(("uncertain", "One image mirrors the other, so the quadrants are wrong on one."))
-    notes = (*(note for _, note in doubts), *notes)
-    return MeasuredDisc(
-        worst(status for status, _ in doubts), notes, eye, on, disc, fixed, moving, result, inputs
-    )
+            yield f"An outline leaves the {side} image, so the map is extrapolated."
 
 
-def _spacing(given: Any, geometry: Geometry, called: str) -> tuple[float, ...] | None:
-    if given is None:
-        return geometry.spacing if geometry.calibrated else None
-    try:
-        steps = np.broadcast_to(np.array(given.split("x") if isinstance(given, str) else given, float), 2)
-    except (TypeError, ValueError):
-        steps = np.zeros(2)
-    if not ((steps > 0) & (steps <= MAX_SPACING_MM)).all():
-        raise InputError(
-            f"{called} is {given!r}: expected millimetres a pixel, up to {MAX_SPACING_MM}, such as 0.0114, "
-            "or 0.0114x0.0057 for x and y"
+def _wrong_scales(sides: dict[SideName, Outlined], spacings: Spacings) -> Iterator[str]:
+    for side, each in sides.items():
+        sizes = {
+            "the disc": each.measurement,
+            "the second outline": each.comparison and each.comparison.other,
+        }
+        for called, measurement in sizes.items():
+            if spacings[side] and measurement and (size := impossible_size(measurement)):
+                yield (
+                    f"By the {side} image's scale {called} has {size}; check the outline, or give the right "
+                    f"scale with --{side}-spacing-mm."
+                )
+                break
+    if sides and (factor := scale_conflict(sides["fixed"].measurement, sides["moving"].measurement)):
+        yield (
+            f"The two images' scales conflict by a factor of {factor:.3g}; give the right one with "
+            "--fixed-spacing-mm or --moving-spacing-mm."
         )
-    return tuple(steps.tolist())

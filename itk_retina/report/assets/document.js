@@ -2,17 +2,22 @@
 
 const byId = (id) => document.getElementById(id);
 
-// In a notebook the page has no address of its own.
-const folder = new URL(".", location.protocol === "about:" ? "file:///" : location.href);
+// In a notebook, or in JupyterLab's viewer, the page has no address of its own.
+const folder = new URL(".", /^(file|https?):$/.test(location.protocol) ? location.href : "file:///");
+
+// Part of an address as text, or null if it is not UTF-8.
+function decoded(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return null;
+  }
+}
 
 // A batch names each result's folder by the pair's id. It is empty if the page has no address.
 function folderName() {
   const name = folder.pathname.split("/").at(-2);
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return name; // not UTF-8
-  }
+  return decoded(name) ?? name;
 }
 
 function csvCell(value) {

@@ -7,6 +7,8 @@ for (const scene of data.scenes) {
 }
 const names = { fixed: byId("fixed-name").textContent, moving: byId("moving-name").textContent };
 const state = { scene: data.scenes[0], view: "checkerboard", tool: "review", exchanged: false, cursor: null };
+const SIDES = ["fixed", "moving"];
+const onEachSide = (make) => Object.fromEntries(SIDES.map((side) => [side, make(side)]));
 const otherSide = (side) => (side === "fixed" ? "moving" : "fixed");
 const liesOn = (side, pixel) =>
   pixel.every((value, axis) => value >= -0.5 && value <= state.scene[side].size[axis] - 0.5);

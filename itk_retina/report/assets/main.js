@@ -67,6 +67,7 @@ function update() {
   marks?.update();
   for (const button of document.querySelectorAll(".undo")) button.disabled = !marks?.earlier.length;
   for (const button of document.querySelectorAll(".clear")) button.disabled = !marks?.points.length;
+  for (const button of document.querySelectorAll(".remove")) button.disabled = !marks?.points[marks.selected];
   clearInterval(flickering);
   if (state.view === "flicker" && view.slider.value) {
     flickering = setInterval(() => {
@@ -98,18 +99,20 @@ function pressKey(event) {
   const undoing = key === "z" && !event.shiftKey;
   // AltGr, which types brackets on many keyboards, comes as Ctrl with Alt.
   const withModifier = event.metaKey || event.ctrlKey !== event.altKey;
-  if (byId("keys").open || (withModifier && !undoing) || event.target.matches("select")) return;
-  if (ARROWS[event.key] && event.target.matches("[type=range]")) return;
+  if (byId("keys").open || (withModifier && !undoing)) return;
+  if (ARROWS[event.key] && event.target.matches("select, [type=range]")) return;
+  // A list would take a letter for the start of one of its choices.
+  if (event.target.matches("select") && /^\S$/u.test(key)) event.preventDefault();
   const control = [...document.querySelectorAll("[data-key]")].find(
     (each) => each.dataset.key === key && each.offsetParent,
   );
   const { slider } = VIEWS[state.view];
   if (control) {
-    control.click();
+    if (!event.repeat || "+-z".includes(key)) control.click();
   } else if (slider && (key === "[" || key === "]")) {
     slider.value = clamp(slider.value + (key === "[" ? -1 : 1) * slider.step, slider.min, slider.max);
   } else if (key === "x") {
-    state.exchanged = !state.exchanged;
+    if (!event.repeat) state.exchanged = !state.exchanged;
     if (state.view === "flicker") slider.value = 0;
   } else if (!imageKey(event)) {
     return;
@@ -127,18 +130,30 @@ function prepare() {
   }
   byId("slices").hidden = !data.volume;
   byId("tools").hidden = data.volume;
-  byId("rescue").hidden = data.status === "ok" || data.volume;
-  byId("outline-warning").hidden = data.status === "ok";
   byId("agreement").parentElement.hidden = !data.windows.length;
-  byId("eye").value = data.eyes.length === 1 ? data.eyes[0] : "";
+  byId("eye").value = namedEyes().length === 1 ? namedEyes()[0] : "";
   if (data.status === "failed") fitted = "whole";
   for (const control of document.querySelectorAll("[data-key]")) {
     (control.closest("label") ?? control).title = `Key: ${control.dataset.key.toUpperCase()}`;
   }
 }
 
+// A control that was clicked gives up the focus, or it would take the arrows and Enter from the image.
+function releaseClickedControls() {
+  let byPointer = false;
+  addEventListener("pointerdown", () => (byPointer = true));
+  addEventListener("keydown", () => (byPointer = false));
+  for (const [event, controls] of [
+    ["click", "button, input"],
+    ["change", "select, input"],
+  ]) {
+    addEventListener(event, ({ target }) => byPointer && target.closest(controls)?.blur());
+  }
+}
+
 function listen() {
   panes.forEach(listenTo);
+  releaseClickedControls();
   on("#views button", "click", (button) => Object.assign(state, { view: button.value, exchanged: false }));
   on("#tools button", "click", (button) => chooseTool(button.value));
   on("#slices button", "click", (button) => {
@@ -152,13 +167,14 @@ function listen() {
   on("#fit-overlap", "click", () => (fitted = "overlap"));
   on("#fit-whole", "click", () => (fitted = "whole"));
   on("#help", "click", () => byId("keys").showModal());
-  on("#save-outline", "click", () => outline.download("outline.csv"));
-  on("#save-landmarks", "click", () => landmarks.download("landmarks.csv"));
+  on("#save-outline, #save-landmarks", "click", () => activeMarks().download());
+  on(".copy", "click", (button) => activeMarks().copy(button.parentElement.querySelector("code")));
+  on(".remove", "click", () => activeMarks().remove(activeMarks().selected));
   on(".undo", "click", () => activeMarks().undo());
   on(".clear", "click", () => activeMarks().replace([]));
   on("#open-outline", "click", () => byId("outline-file").click());
   on("#outline-file", "change", async (input) => {
-    outline.open(await input.files[0].slice(0, 1e6).text());
+    outline.open(await input.files[0].slice(0, 1e6).text(), input.files[0].name);
     input.value = "";
   });
   on([window], "resize");

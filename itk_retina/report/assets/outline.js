@@ -1,6 +1,5 @@
 // The points that the user clicks, and the disc outline through them.
 
-const COLUMNS = ["fixed_x", "fixed_y", "moving_x", "moving_y"];
 const OUTLINE_COLOUR = "#5cf2ff";
 // A traced or automatic outline is opened as this many points, few enough to edit.
 const EDITABLE_POINTS = 24;
@@ -41,12 +40,14 @@ class Marks {
     return this.points.length > 0 && this.points !== this.saved;
   }
 
-  download(name) {
-    const rows = this.complete.map(({ fixed, moving }) =>
-      [...fixed, ...moving].map((value) => Number(value.toFixed(3))),
-    );
-    downloadCsv(name, COLUMNS, rows);
+  download() {
+    downloadPoints(this.kind, this.complete);
     this.saved = this.points;
+  }
+
+  // The command holds the points, so a copy of it saves them too.
+  copy(command) {
+    if (copyText(command)) this.saved = this.points;
   }
 
   drawHandles(context, pane, colour, radius) {
@@ -64,39 +65,25 @@ function distanceToEdge(point, from, to) {
   return distance(offset, times(edge, share));
 }
 
-// The fixed pixels in a CSV file, or the problem with it.
-function readOutline(text, size) {
-  const lines = text.split(/\r\n|\r|\n/);
-  const top = lines.findIndex((line) => /fixed.?x/i.test(line) && /fixed.?y/i.test(line));
-  if (top < 0) return { problem: "it has no columns fixed_x and fixed_y" };
-  const delimiter = /[;\t]/.exec(lines[top])?.[0] ?? ",";
-  const cellsOf = (line) => line.split(delimiter).map((cell) => cell.replaceAll('"', "").trim());
-  const header = cellsOf(lines[top]);
-  const columns = [/^fixed.?x$/i, /^fixed.?y$/i].map((name) => header.findIndex((cell) => name.test(cell)));
-  const pixels = [];
-  for (const [index, line] of lines.entries()) {
-    if (index <= top || !/\w/.test(line)) continue;
-    const cells = cellsOf(line);
-    if (cells.slice(header.length).some(Boolean))
-      return { problem: `line ${index + 1} has more cells than the header` };
-    const pixel = columns.map((column) => Number(cells[column]?.replace(",", ".") || NaN));
-    if (pixel.some(Number.isNaN))
-      return { problem: `line ${index + 1} lacks a plain number under fixed_x or fixed_y` };
-    // An outline that was drawn on the moving image may reach a little past the fixed one.
-    if (pixel.some((value, axis) => Math.abs(value - size[axis] / 2) > size[axis]))
-      return { problem: `line ${index + 1} lies far outside the fixed image` };
-    pixels.push(pixel);
-  }
-  return pixels.length < 3 ? { problem: "it has fewer than 3 points" } : { pixels };
+function showWarnings(element, warnings) {
+  const lines = warnings
+    .filter(Boolean)
+    .map((textContent) => Object.assign(document.createElement("p"), { textContent, className: "warning" }));
+  element.replaceChildren(...lines);
+  element.hidden = !lines.length;
 }
 
 class Outline extends Marks {
-  hint =
-    "Click round the edge of the disc, on either image. Drag a point to move it; right-click to remove it.";
-  curve = null;
+  kind = "outline";
+  hint = "Click round the edge of the disc, on either image. Drag a point to move it; click it to select it.";
+  // The smooth curve and its measurement on each image, and the measurement that is shown.
+  curves = null;
+  measured = null;
   measurement = null;
   // Why the last action did nothing.
   refusal = "";
+  // The points that came from a file, and what to know of it while they stay as they are.
+  opened = {};
 
   placed(side, pixel) {
     return { [side]: pixel, [otherSide(side)]: state.scene.map.carry(pixel, side, otherSide(side)) };
@@ -120,46 +107,66 @@ class Outline extends Marks {
     this.replace(this.points.toSpliced(after + 1, 0, this.placed(side, pixel)), after + 1);
   }
 
-  open(text) {
-    const { pixels, problem } = readOutline(text, state.scene.fixed.size);
-    if (problem) {
-      this.refusal = `That file is no outline of this pair: ${problem}.`;
-      return;
+  open(text, fileName) {
+    try {
+      const { side, pixels, remark } = readOutline(text, fileName);
+      const count = pixels.length > data.disc.maxClicks ? EDITABLE_POINTS : pixels.length;
+      this.replace(
+        Array.from({ length: count }, (_, index) =>
+          this.placed(side, pixels[Math.floor((index * pixels.length) / count)]),
+        ),
+      );
+      this.opened = { points: this.points, remark };
+    } catch (error) {
+      if (!(error instanceof FileProblem)) throw error;
+      this.refusal = `That file is no outline of this pair: ${error.message}.`;
     }
-    const count = pixels.length > data.disc.maxClicks ? EDITABLE_POINTS : pixels.length;
-    this.replace(
-      Array.from({ length: count }, (_, index) =>
-        this.placed("fixed", pixels[Math.floor((index * pixels.length) / count)]),
-      ),
-    );
   }
 
   update() {
-    const [eye, side] = [byId("eye").value, byId("measured").value];
-    this.curve = smoothOutline(this.points.map((point) => point.fixed));
-    const tangled = this.curve && crossesItself(this.curve);
-    this.measurement = this.curve && !tangled ? measureOn(side, this.curve, eye) : null;
+    const { scene } = state;
+    const [eye, upright, on] = [byId("eye").value, byId("upright").value, holderOf(this.points)];
+    const clicks = this.points.map((point) => point[on]);
+    const curve = smoothOutline(clicks, scene[on].spacing);
+    const tangled = curve && crossesItself(curve);
+    this.curves = curve && onEachSide((side) => curve.map((point) => scene.map.carry(point, on, side)));
+    // Either eye gives the same area and diameters, but only the right one names the radii.
+    const frame = data.disc.frames[upright || data.disc.upright];
+    this.measured = curve && !tangled ? measureBoth(this.curves, eye, frame) : null;
+    this.measurement = this.measured && {
+      ...this.measured[byId("measured").value],
+      ...(!eye && { radii: [] }),
+    };
     byId("outline-state").textContent = this.refusal || this.advice(tangled, eye);
     this.refusal = "";
-    byId("save-outline").disabled = !this.measurement;
-    byId("disc-command").textContent =
-      `itk-retina disc RESULT_FOLDER --outline outline.csv${eye && ` --eye ${eye}`}`;
+    showWarnings(byId("outline-doubts"), this.doubts(eye, upright));
+    byId("save-outline").disabled = !this.measured;
+    byId("disc-paste").hidden = !this.measured || !(eye || namedEyes().length === 1);
+    showCommand("disc", "itk_retina.measure_disc(result", { outline: clicks, on, upright, eye });
     this.tabulate();
     plotRadii(byId("tsnit"), this.measurement, OUTLINE_COLOUR);
   }
 
   advice(tangled, eye) {
     if (tangled) return "The outline crosses itself. Move or remove a point.";
-    if (!this.curve) return "Click eight or so points round the disc.";
+    if (!this.curves) return "Click eight or so points round the disc.";
     if (!eye)
-      return data.eyes.length
+      return namedEyes().length > 1
         ? "The two files name different eyes. Choose one for the radii."
-        : "Choose the eye for the radii: the files do not name it.";
-    const beyond = (side) => (point) => !liesOn(side, state.scene.map.carry(point, "fixed", side));
-    const left = ["fixed", "moving"].find((side) => this.curve.some(beyond(side)));
-    if (left) return `The outline leaves the ${left} image, so the map is extrapolated there.`;
-    if (state.scene.map.mirrors) return "One image mirrors the other, so the quadrants are wrong on one.";
+        : "Choose the eye for the radii and the command.";
     return this.measurement.unit === "mm" ? "" : "In pixels, since neither file has a scale.";
+  }
+
+  doubts(eye, upright) {
+    const { turned } = data.disc;
+    return [
+      data.status !== "ok" &&
+        "This alignment is not trusted, so the outline may land in the wrong place on the other image.",
+      this.opened.points === this.points && this.opened.remark,
+      eyeDoubt(eye),
+      turned && !upright && `${turned}, so the quadrants may be wrong. Choose the image that is upright.`,
+      ...(this.measured ? [...edgeDoubts(this.curves), ...scaleDoubts(this.measured)] : []),
+    ];
   }
 
   tabulate() {
@@ -188,14 +195,11 @@ class Outline extends Marks {
   }
 
   draw(context, pane) {
-    if (this.curve) strokeBoldly(context, polygon(pane.toScreen(this.curve, "fixed")), OUTLINE_COLOUR);
+    if (this.curves) strokeBoldly(context, polygon(pane.toScreen(this.curves[pane.side])), OUTLINE_COLOUR);
     if (state.tool !== "outline") return;
     this.drawHandles(context, pane, OUTLINE_COLOUR, 4);
-    if (!this.measurement?.rim.length) return;
-    const [centre, ...rim] = pane.toScreen(
-      [this.measurement.centre, ...this.measurement.rim],
-      byId("measured").value,
-    );
+    if (!this.measurement?.radii.length) return;
+    const [centre, ...rim] = pane.toScreen(this.measured[pane.side].spokes);
     [..."TSNI"].forEach((letter, index) => {
       const end = rim[(index * rim.length) / 4];
       writeBoldly(context, letter, plus(end, times(minus(end, centre), 16 / distance(end, centre))), "#fff");

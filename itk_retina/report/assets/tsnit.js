@@ -3,7 +3,8 @@
 const chordsOf = (ring) => ring.map((point, index) => distance(point, following(ring, index)));
 
 // A periodic cubic spline over chord length, or null if the points enclose nothing.
-function smoothOutline(clicks) {
+function smoothOutline(pixels, spacing) {
+  const clicks = pixels.map((pixel) => scaled(pixel, spacing));
   const gaps = chordsOf(clicks);
   const points = clicks.filter((_, index) => gaps[index] > data.disc.doubleClick * sum(gaps));
   if (points.length < 3) return null;
@@ -34,7 +35,9 @@ function smoothOutline(clicks) {
       times(bulge, chords[index] ** 2 / 6),
     );
   });
-  return areaAndCentre(curve).area > 1e-4 * perimeter ** 2 ? curve : null;
+  return areaAndCentre(curve).area > 1e-4 * perimeter ** 2
+    ? curve.map((point) => divided(point, spacing))
+    : null;
 }
 
 function crossesItself(curve) {
@@ -54,41 +57,49 @@ function areaAndCentre(curve) {
 }
 
 // Anticlockwise from the right in a left eye, and mirrored in a right one.
-function direction(degrees, eye) {
+function direction(degrees, eye, [rightwards, downwards]) {
   const angle = (degrees * Math.PI) / 180;
-  return [Math.cos(angle) * (eye === "left" ? 1 : -1), -Math.sin(angle)];
+  return plus(
+    times(rightwards, Math.cos(angle) * (eye === "left" ? 1 : -1)),
+    times(downwards, -Math.sin(angle)),
+  );
 }
 
-// The radii need the eye; `rim` is where each ends, in pixels.
-function measure(pixels, { spacing, calibrated }, eye) {
-  const scale = calibrated ? spacing : [1, 1];
-  const curve = pixels.map((point) => scaled(point, scale));
-  const { area, centre } = areaAndCentre(curve);
+// The centre of a curve, and then where each ray from there leaves it, all in pixels.
+function spokesOf(pixels, spacing, eye, axes) {
+  const curve = pixels.map((point) => scaled(point, spacing));
+  const { centre } = areaAndCentre(curve);
   const starts = curve.map((point) => minus(point, centre));
-  const rays = eye ? data.disc.degrees.map((degrees) => direction(degrees, eye)) : [];
-  const radii = rays.map((ray) => {
+  const rim = data.disc.degrees.map((degrees) => {
+    const ray = direction(degrees, eye, axes);
     const crossings = starts.map((start, index) => {
       const end = following(starts, index);
       return cross(ray, start) > 0 !== cross(ray, end) > 0
         ? cross(start, end) / cross(ray, minus(end, start))
         : 0;
     });
-    return Math.max(...crossings);
+    return plus(centre, times(ray, Math.max(...crossings)));
   });
-  const rim = rays.map((ray, index) => divided(plus(centre, times(ray, radii[index])), scale));
-  return { area, radii, rim, centre: divided(centre, scale), unit: calibrated ? "mm" : "px" };
+  return [centre, ...rim].map((point) => divided(point, spacing));
 }
 
-// An image without a scale takes its lengths from the other, through the map, as in disc/carry.py.
-function measureOn(side, fixedCurve, eye) {
+// As in disc/carry.py: the rays are laid in the frame, and an image without a scale takes its lengths on the
+// other. `curves` and the result have an entry for each image.
+function measureBoth(curves, eye, frame) {
   const { scene } = state;
-  const other = otherSide(side);
-  const curve = fixedCurve.map((point) => scene.map.carry(point, "fixed", side));
-  const own = measure(curve, scene[side], eye);
-  if (scene[side].calibrated || !scene[other].calibrated) return own;
-  const inMm = (point) => scaled(scene.map.carry(point, side, other), scene[other].spacing);
-  const radii = own.rim.map((end) => distance(inMm(end), inMm(own.centre)));
-  return { ...own, radii, area: areaAndCentre(curve.map(inMm)).area, unit: "mm" };
+  const laid = spokesOf(curves[frame.on], scene[frame.on].spacing, eye, frame.axes);
+  const spokesOn = (side) => laid.map((point) => scene.map.carry(point, frame.on, side));
+  return onEachSide((side) => {
+    const ruler = scene[otherSide(side)].calibrated && !scene[side].calibrated ? otherSide(side) : side;
+    const lengths = (points) => points.map((point) => scaled(point, scene[ruler].spacing));
+    const [centre, ...rim] = lengths(spokesOn(ruler));
+    return {
+      area: areaAndCentre(lengths(curves[ruler])).area,
+      radii: rim.map((end) => distance(end, centre)),
+      unit: scene[ruler].calibrated ? "mm" : "px",
+      spokes: spokesOn(side),
+    };
+  });
 }
 
 function plotRadii(canvas, measurement, colour) {

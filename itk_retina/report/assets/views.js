@@ -52,7 +52,7 @@ const dividerOf = (pane) => (pane.size[0] * VIEWS.swipe.slider.value) / 100;
 const VIEWS = {
   checkerboard: {
     slider: tiles,
-    hint: "Vessels and edges should run on unbroken from square to square. Scroll to zoom, drag to pan.",
+    hint: "Vessels and edges should run on from square to square. Scroll or pinch to zoom, drag to pan.",
     captions: () => [bothLabels()],
     paint: (context, pane) => drawBoth(context, { region: squares(pane, tiles.value) }),
   },
@@ -90,14 +90,16 @@ const VIEWS = {
   },
   side: {
     sides: ["fixed", "moving"],
-    hint: "The images as they were taken. Zoom, pan and the cross follow the alignment from one to the other.",
-    captions: () => [labelOf("fixed"), labelOf("moving")],
+    hint: data.volume
+      ? "A slice of the fixed volume, and the moving volume resampled onto it by the alignment."
+      : "The images as they were taken. Zoom, pan and the cross follow the alignment from one to the other.",
+    captions: () => [labelOf("fixed"), labelOf("moving") + (data.volume ? ", aligned" : "")],
     paint: (context, pane) => drawLayer(context, pane.side, { clipped: false }),
   },
   before: {
     sides: ["fixed", "fixed"],
     slider: tiles,
-    hint: "Left, the images are only laid centre on centre. Right, they are aligned.",
+    hint: "Before, the images are only laid centre on centre. After, they are aligned.",
     captions: () => ["Before", "After"],
     paint: (context, pane) =>
       drawBoth(context, {
