@@ -1,16 +1,22 @@
 """Results whose true geometry is known, and a user at the report in a browser."""
 
 import base64
+import json
+import os
+import re
+import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from playwright.sync_api import Page
 
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.io.source import Source
+from itk_retina.report.page import report_html
 from itk_retina.result import Result
 from itk_retina.transforms import Map, Quadratic
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
@@ -20,11 +26,12 @@ RED, BLUE = 0, 2
 OK = Verdict("ok", 0.97, "The vessels agree.", {"windows_agreeing": 0.875})
 
 
-def result_of(fixed, moving, pixel_map=None, verdict=OK, method="auto"):
+def result_of(fixed, moving, pixel_map=None, verdict=OK, method="auto", *, retinal=False):
     images = [each if isinstance(each, Image) else Image.from_array(each) for each in (fixed, moving)]
     pixel_map = pixel_map or Map.identity(images[0].geometry.ndim)
     model = "quadratic" if pixel_map.displacements else "affine"
-    return Result(*map(Source.of, images), pixel_map, model, verdict, {"method": method})
+    sources = [Source.of(image, retinal=retinal) for image in images]
+    return Result(*sources, pixel_map, model, verdict, {"method": method})
 
 
 def dotted(size, points, radii, channel):
@@ -66,10 +73,20 @@ def named(result, fixed, moving):
     return replace(
         result,
         **{
-            side: Source.of(replace(getattr(result, side).image, source=Path(path)))
+            side: replace(getattr(result, side), path=Path(path), checksum=path)
             for side, path in sources.items()
         },
     )
+
+
+def data_of(result):
+    text = re.search(r'application/json">(.*?)</script>', report_html(result))[1]
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def decoded(url):
+    encoded = np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8)
+    return cv2.imdecode(encoded, cv2.IMREAD_COLOR)[..., ::-1]
 
 
 def dots_in(pixels, channel):
@@ -111,8 +128,7 @@ class Viewer:
             }""",
             pane,
         )
-        encoded = np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8)
-        return cv2.imdecode(encoded, cv2.IMREAD_COLOR)[..., ::-1]
+        return decoded(url)
 
     def corner(self, pane=0):
         box = self.page.locator("canvas").nth(pane).bounding_box()
@@ -131,6 +147,31 @@ class Viewer:
         self.page.mouse.down()
         self.page.mouse.move(*map(float, np.add(start, shift)), steps=2)
         self.page.mouse.up()
+
+    def touch(self, *moments):
+        """Each moment holds the places of the fingers that are down. Then all lift."""
+        session, down = self.page.context.new_cdp_session(self.page), 0
+        for places in (*moments, []):
+            kind = "touchStart" if len(places) > down else "touchMove" if places else "touchEnd"
+            points = [{"x": float(x), "y": float(y), "id": n} for n, (x, y) in enumerate(places)]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+            down = len(places)
+
+    def arguments(self, name):
+        """What a real shell makes of a command that the page shows."""
+        program, _, rest = self.page.locator(f"#{name}-command").text_content().partition(" ")
+        assert program == "itk-retina"
+        run = subprocess.run(["sh", "-c", f"printf '%s\\0' {rest}"], capture_output=True, check=True)
+        return os.fsdecode(run.stdout).split("\0")[:-1]
+
+    def figures(self):
+        names, values = (self.page.locator(f"#measures {tag}").all_inner_texts() for tag in ("dt", "dd"))
+        return {name.lower(): float(text.split()[0]) for name, text in zip(names, values, strict=True)}
+
+    def open(self, path):
+        self.page.set_input_files("#outline-file", path)
+        self.page.wait_for_function("() => !byId('outline-file').value")
 
     def download(self, button):
         with self.page.expect_download() as caught:

@@ -36,7 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--upright",
         choices=UPRIGHTS,
-        help="the image with superior at its top, as stored or by its direction matrix, if they differ",
+        metavar="IMAGE",
+        help="the one with superior at its top, as stored, by its direction matrix, or once rotated "
+        "clockwise: %(choices)s",
     )
     parser.add_argument(
         "--outline",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from itk_retina import __version__
 from itk_retina._util.types import SIDES
 from itk_retina.anatomy.disc import measure, scale
-from itk_retina.anatomy.disc.upright import frames_of, upright_frame
+from itk_retina.anatomy.disc.upright import Orientation
 from itk_retina.io.images.write import default_suffix
 from itk_retina.io.source import Source
 from itk_retina.report.document import render
@@ -102,7 +102,8 @@ def _data(result: "Result") -> dict[str, Any]:
 def _disc_data(result: "Result") -> dict[str, Any]:
     """What lets the script measure and doubt an outline as `measure_disc` does."""
     spacings = {side: scale.spacing_mm(getattr(result, side).geometry) for side in SIDES}
-    frame, turned = upright_frame(result, spacings)
+    orientation = Orientation(result, spacings)
+    frame, turned = orientation.found()
     return {
         "degrees": measure.DEGREES.tolist(),
         "quadrants": measure.QUADRANTS,
@@ -114,9 +115,7 @@ def _disc_data(result: "Result") -> dict[str, Any]:
         "areaMm2": scale.AREA_MM2,
         "diameterMm": scale.DIAMETER_MM,
         "scalesAgree": scale.SCALES_AGREE,
-        "frames": {
-            each.name: {"on": each.on, "axes": each.axes.T.tolist()} for each in frames_of(result, spacings)
-        },
+        "frames": {each.name: {"on": each.on, "axes": each.axes.T.tolist()} for each in orientation.choices},
         "upright": frame.name,
         "turned": turned,
     }

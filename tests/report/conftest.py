@@ -23,7 +23,7 @@ def show(browser, tmp_path):
     problems = []
     with ExitStack() as stack:
         context = stack.enter_context(
-            browser.new_context(viewport={"width": 1366, "height": 660}, offline=True)
+            browser.new_context(viewport={"width": 1366, "height": 660}, offline=True, has_touch=True)
         )
         context.on(
             "console", lambda message: message.type in ("error", "warning") and problems.append(message.text)

@@ -1,39 +1,27 @@
 """The report's file and the notebook's pictures, without a browser."""
 
 import base64
-import json
 import re
 import subprocess
 import sys
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from report_cases import BLUE, RED, dots_in, named, result_of, ring_result
+from report_cases import BLUE, RED, data_of, decoded, dots_in, result_of, ring_result
 
 import itk_retina
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
+from itk_retina.report.facts import facts_of
 from itk_retina.report.page import report_html
 from itk_retina.report.pictures import displayable
 from itk_retina.report.slices import scenes_of
 from itk_retina.transforms import Map, Quadratic
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 from itk_retina.transforms.lattice import lattice
-
-
-def data_of(result):
-    text = re.search(r'application/json">(.*?)</script>', report_html(result))[1]
-    return json.loads(text, parse_constant=pytest.fail)
-
-
-def decoded(url):
-    return cv2.imdecode(np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8), cv2.IMREAD_COLOR)[
-        ..., ::-1
-    ]
 
 
 def test_even_two_photographs_of_noise_stay_under_3_mb():
@@ -99,7 +87,7 @@ def test_any_images_under_any_map_give_a_page_and_a_checkerboard(seed):
     )
     bend = Quadratic.over(np.zeros(2), np.full(2, 200.0)).with_coefficients(random.normal(0, 30, (3, 2)))
     pixel_map = Map(affine_matrix(linear, *random.uniform(-100, 300, (2, 2))), (bend,) * (seed % 2))
-    result = result_of(image(), image(), pixel_map)
+    result = result_of(image(), image(), pixel_map, retinal=seed % 3 > 0)
     data = data_of(result)
     assert all(
         (np.diff(each["box"], axis=0) > 0).all() and decoded(each["url"]).size for each in data["pictures"]
@@ -131,9 +119,13 @@ def test_slices_of_volumes_are_aligned_and_upright_however_the_voxels_are_stored
         assert scene.moving.image.pixels[:, :-1] == pytest.approx(expected[:, :-1] + 0.5)
 
 
-def test_images_of_one_name_in_two_folders_are_not_offered_as_one():
-    result = named(result_of(*np.ones((2, 20, 20))), "/a/eye.png", "/b/eye.png")
-    assert "register FIXED_FOLDER/eye.png MOVING_FOLDER/eye.png " in report_html(result)
+def test_every_figure_of_a_verdict_is_explained(demo_result, scene):
+    general = itk_retina.register(scene[:160, :160], scene[4:164, :160], method="intensity")
+    for result in (demo_result, general):
+        facts = facts_of(result)
+        assert len(facts) > len(result.verdict.figures) > 3
+        assert [fact.name for fact in facts if not fact.meaning] == ["Fixed image", "Moving image"]
+    assert 'meaning">How surely this is one eye' in report_html(demo_result)
 
 
 def test_the_checkerboard_is_plotted_in_fixed_pixels():

@@ -1,6 +1,5 @@
 """What the report shows, in a real browser."""
 
-import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from itk_retina.error_field import ErrorField
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.io.tables import read_table
+from itk_retina.report.page import write_report
 from itk_retina.transforms import Map
 from itk_retina.verdict import Verdict, Window
 
@@ -149,6 +149,10 @@ def test_volumes_show_three_slices_to_scale_and_no_outline_tools(show):
     viewer.press("p")
     assert viewer.page.locator("#tools").is_hidden()
     assert viewer.page.locator("#outline").is_hidden()
+    viewer.press("d")
+    assert "resampled" in viewer.text("#hint")
+    assert viewer.text("figcaption >> nth=1").endswith("aligned")
+    viewer.press("c")
     viewer.click("x\N{EN DASH}z")
     bright = np.argwhere(viewer.pixels()[..., 0] > 128)
     height, width = np.ptp(bright, axis=0)
@@ -164,9 +168,16 @@ def test_names_like_html_stay_text_and_no_folder_is_told(show, plain, tmp_path):
     assert viewer.text("h1") == f"{names[1]} on {names[0]}"
     assert viewer.text("#reason") == verdict.reason
     assert viewer.page.locator("img, i").count() == 0
-    viewer.press("l")
-    assert shlex.split(viewer.text("#register-command"))[2:4] == [names[0], f"./{names[1]}"]
     assert "Jane" not in (tmp_path / "result/report.html").read_text(encoding="utf-8")
+
+
+def test_a_report_in_a_batch_leads_back_to_the_index(show, plain, tmp_path):
+    assert show(plain).page.get_by_role("link").count() == 0
+    write_report(plain, path := tmp_path / "result/report.html", in_batch=True)
+    (tmp_path / "index.html").write_text("<title>All</title>")
+    page = show(path=path).page
+    page.get_by_role("link", name="All pairs").click()
+    page.wait_for_url((tmp_path / "index.html").as_uri())
 
 
 def test_a_grade_downloads_and_stays_with_its_alignment(show, plain):

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from itk_retina._util.types import SIDES, Mask, Points, SideName
-from itk_retina.anatomy.disc.find import Disc, traced_disc
 from itk_retina.anatomy.disc.measure import (
     Comparison,
     Measurement,
@@ -16,12 +15,13 @@ from itk_retina.anatomy.disc.measure import (
     fill,
     measure,
 )
-from itk_retina.anatomy.disc.photograph import is_colour
 from itk_retina.anatomy.disc.scale import Spacings, pixel_sides
 from itk_retina.anatomy.disc.upright import Frame
 from itk_retina.errors import InputError
 from itk_retina.images.image import Eye
-from itk_retina.result import Result
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 OTHER: dict[SideName, SideName] = {"fixed": "moving", "moving": "fixed"}
 
@@ -55,7 +55,7 @@ class Outlined:
         return fill(self.outline, self.shape)
 
 
-def carried(result: Result, points: Points, on: SideName, to: SideName) -> Points:
+def carried(result: "Result", points: Points, on: SideName, to: SideName) -> Points:
     if on == to:
         return points
     there = result.fixed_to_moving(points) if on == "fixed" else result.moving_to_fixed(points)
@@ -64,7 +64,7 @@ def carried(result: Result, points: Points, on: SideName, to: SideName) -> Point
     return there
 
 
-def eye_of(result: Result, given: Eye | None) -> tuple[Eye, str | None]:
+def eye_of(result: "Result", given: Eye | None) -> tuple[Eye, str | None]:
     """The eye, and how the files contradict it if they do."""
     named = {side: eye for side in SIDES if (eye := getattr(result, side).eye)}
     if given:
@@ -77,15 +77,8 @@ def eye_of(result: Result, given: Eye | None) -> tuple[Eye, str | None]:
     raise InputError(f'eye: the images\' files {problem}; give --eye left or right (in Python, eye="left")')
 
 
-def find_in_photograph(result: Result) -> tuple[Disc, SideName]:
-    """The photograph is the image in colour; if both or neither are, it is the one with the surer disc."""
-    images = {side: getattr(result, side).image for side in SIDES}
-    sides = [side for side in SIDES if is_colour(images[side])] or SIDES
-    return max(((traced_disc(images[side]), side) for side in sides), key=lambda found: found[0].confidence)
-
-
 def outlined(
-    result: Result, first: Curve, second: Curve | None, eye: Eye, frame: Frame, spacings: Spacings
+    result: "Result", first: Curve, second: Curve | None, eye: Eye, frame: Frame, spacings: Spacings
 ) -> dict[SideName, Outlined]:
     """The outlines on each image. The rays are laid in the `frame`, and carried to the other image."""
     steps = {side: pixel_sides(getattr(result, side).geometry, spacings[side]) for side in SIDES}

@@ -1,5 +1,6 @@
 """`find_disc`: the optic disc's centre, outline and mask in a photograph, and whether to trust them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
@@ -7,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from itk_retina._util.options import checked_choice
-from itk_retina._util.types import Mask, Points
+from itk_retina._util.types import Mask, Points, SideName
 from itk_retina.anatomy.disc.atrophy import InnerMargin, inner_margin
 from itk_retina.anatomy.disc.boundary import best_oval, best_path, edges
 from itk_retina.anatomy.disc.candidates import RADII, find_candidates
 from itk_retina.anatomy.disc.evidence import FOUND, TRUSTED, Evidence, weigh
 from itk_retina.anatomy.disc.measure import area_and_centre, fill, measure, smooth_outline
-from itk_retina.anatomy.disc.photograph import Patch, Photograph
+from itk_retina.anatomy.disc.photograph import Patch, Photograph, is_colour
 from itk_retina.anatomy.disc.scale import impossible_size, spacing_mm
 from itk_retina.errors import InputError
 from itk_retina.features.projection import projection_centre
@@ -106,7 +107,7 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
     """
     method = checked_choice(method, "method", METHODS)
     given = as_image(image)
-    disc = traced_disc(given, method)
+    disc = _by_looks(given, method)
     # The size is the same for either eye.
     size = impossible_size(measure(disc.outline, "left", spacing_mm(given.geometry))) if disc.found else None
     if size is None:
@@ -115,7 +116,13 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
     return replace(disc, status="uncertain", confidence=min(disc.confidence, DOUBTED), reason=reason)
 
 
-def traced_disc(given: Image, method: Literal["auto", "projection"] = "auto") -> Disc:
+def find_in_photograph(images: Mapping[SideName, Image]) -> tuple[Disc, SideName]:
+    """The photograph is the image in colour; if both or neither are, it is the one with the surer disc."""
+    sides = [side for side, image in images.items() if is_colour(image)] or images
+    return max(((_by_looks(images[side]), side) for side in sides), key=lambda found: found[0].confidence)
+
+
+def _by_looks(given: Image, method: Literal["auto", "projection"] = "auto") -> Disc:
     """The disc by its looks alone, whatever size the image's scale gives it."""
     if given.geometry.ndim != 2 or min(given.geometry.size) < MIN_SIDE_PX:
         raise InputError(

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from itk_retina._util.options import checked_choice
 from itk_retina._util.types import SIDES, PathLike, SideName
 from itk_retina.anatomy.disc import folder as disc_folder
-from itk_retina.anatomy.disc.carry import Curve, Outlined, eye_of, find_in_photograph, outlined
-from itk_retina.anatomy.disc.find import Disc
+from itk_retina.anatomy.disc.carry import Curve, Outlined, eye_of, outlined
+from itk_retina.anatomy.disc.find import Disc, find_in_photograph
 from itk_retina.anatomy.disc.outline_file import as_curve
 from itk_retina.anatomy.disc.plot import tsnit_svg
 from itk_retina.anatomy.disc.scale import Spacings, impossible_size, scale_conflict, spacing_mm
-from itk_retina.anatomy.disc.upright import UPRIGHTS, Frame, Upright, upright_frame
+from itk_retina.anatomy.disc.upright import UPRIGHTS, Frame, Orientation, Upright
 from itk_retina.errors import InputError
 from itk_retina.images.image import Eye
 from itk_retina.result import Result, load
@@ -87,8 +87,8 @@ def measure_disc(
         on: the image that `outline` lies on, "fixed" or "moving"; needed if it could lie on either.
         compare, compare_on: a second outline to compare with the first, and its image.
         eye: "left" or "right" (or "OS", "OD"); needed unless the images' files say.
-        upright: the image that has superior at its top and is not mirrored; needed if one is rotated against
-            the other. With "-physical" it is so by its direction matrix, and not as it is stored.
+        upright: the image that has superior at its top and is not mirrored, where that is in doubt: "fixed",
+            "moving", either with "_physical" if by its direction matrix, or as "fixed_90" once so rotated.
         fixed_spacing_mm, moving_spacing_mm: a pixel's size, as one number or as x, y, in place of the file's.
 
     Raises:
@@ -104,7 +104,7 @@ def measure_disc(
         result = load(Path(result))
     if not isinstance(result, Result) or result.map.ndim != 2:
         raise InputError("result: expected the registration of two 2D images, or its folder")
-    spacings = {
+    spacings: Spacings = {
         "fixed": spacing_mm(result.fixed.geometry, fixed_spacing_mm, "fixed spacing"),
         "moving": spacing_mm(result.moving.geometry, moving_spacing_mm, "moving spacing"),
     }
@@ -145,11 +145,16 @@ def _measured(
 ) -> MeasuredDisc:
     """Measure `first`, or the photograph's disc, on both images; `spacings` holds millimetres a pixel."""
     eye, contradiction = eye_of(result, eye)
-    frame, turned = (Frame.of(result, upright), None) if upright else upright_frame(result, spacings)
+    orientation = Orientation(result, spacings)
+    frame, turned = (Frame.of(result, upright), None) if upright else orientation.found()
     doubts: list[tuple[Status, str]] = []
     if result.status != "ok":
         doubts.append((result.status, f"The registration is {result.status}: {result.reason}"))
-    disc, on = (None, first.on) if first else find_in_photograph(result)
+    disc, on = (
+        (None, first.on)
+        if first
+        else find_in_photograph({side: getattr(result, side).image for side in SIDES})
+    )
     if disc and disc.status != "ok":
         doubts.append((disc.status, f"On the {on} image: {disc.reason}"))
     if disc and disc.found:
@@ -157,6 +162,10 @@ def _measured(
     sides = outlined(result, first, second, eye, frame, spacings) if first else {}
     if contradiction:
         doubts.append(("uncertain", contradiction))
+    if not (upright or turned) and orientation.lies_across(
+        frame, {side: each.outline for side, each in sides.items()}
+    ):
+        turned = "The large vessels leave the disc sideways, as if both images were rotated"
     if turned:
         advice = f"The quadrants take {frame.name!r} as upright; say which is with --upright."
         doubts.append(("uncertain", f"{turned}. {advice}"))

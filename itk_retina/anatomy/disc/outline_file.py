@@ -6,7 +6,7 @@ A table that we write says in each row what `kind` of points it holds, and of wh
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,21 +19,23 @@ from itk_retina.errors import InputError
 from itk_retina.interop.points import read_points
 from itk_retina.io.points import read_landmarks
 from itk_retina.io.tables import parse_table, read_text, write_table
-from itk_retina.result import Result
+
+if TYPE_CHECKING:
+    from itk_retina.result import Result
 
 COLUMNS = ("fixed_x", "fixed_y", "moving_x", "moving_y", "kind", "images")
 
 Halves = dict[SideName, Points]
 
 
-def write_outline(result: Result, halves: Mapping[str, Points], path: Path) -> None:
+def write_outline(result: "Result", halves: Mapping[str, Points], path: Path) -> None:
     label = "outline", f"{result.fixed.identity}-{result.moving.identity}"
     rows = np.hstack([halves[side] for side in SIDES]).round(6).tolist()
     write_table(path, COLUMNS, [[*row, *label] for row in rows])
 
 
 def as_curve(
-    given: Any, on: SideName | None, result: Result, spacings: Spacings, called: str, option: str
+    given: Any, on: SideName | None, result: "Result", spacings: Spacings, called: str, option: str
 ) -> Curve:
     """Read and smooth an outline. `called` names it in messages, and `option` is what sets `on`."""
     on = None if on is None else checked_choice(on, option, SIDES)
@@ -68,7 +70,7 @@ def _halves_of(given: Any) -> Halves:
     return dict(zip(SIDES, np.hsplit(rows, 2), strict=True)) if rows.shape[1:] == (4,) else {}
 
 
-def _halves_in(path: Path, result: Result) -> Halves:
+def _halves_in(path: Path, result: "Result") -> Halves:
     """As `_halves_of`, but only those halves that the file does not assign to other images."""
     try:
         halves = _halves_of(np.hstack(read_landmarks(path)))
@@ -93,7 +95,7 @@ def _halves_in(path: Path, result: Result) -> Halves:
     return found
 
 
-def _chosen_half(halves: Halves, on: SideName | None, result: Result, called: str, option: str) -> SideName:
+def _chosen_half(halves: Halves, on: SideName | None, result: "Result", called: str, option: str) -> SideName:
     """Unless the user says, that of the image which holds more of it: off an image the map is a guess."""
     if on in halves:
         return on
@@ -112,11 +114,11 @@ def _chosen_half(halves: Halves, on: SideName | None, result: Result, called: st
     return max(SIDES, key=lambda side: getattr(result, side).geometry.contains(halves[side]).sum())
 
 
-def _holds_centre(curve: Curve, result: Result) -> bool:
+def _holds_centre(curve: Curve, result: "Result") -> bool:
     return bool(getattr(result, curve.on).geometry.contains(area_and_centre(curve.points)[1][None]).all())
 
 
-def _checked_curve(curve: Points, side: SideName, result: Result, called: str) -> Curve:
+def _checked_curve(curve: Points, side: SideName, result: "Result", called: str) -> Curve:
     area, centre = area_and_centre(curve)
     geometry = getattr(result, side).geometry
     size = geometry.size

@@ -29,6 +29,8 @@ class Photograph:
     """The green channel, which shows vessels best, and the red one, which shows the disc's margin best."""
 
     def __init__(self, image: Image) -> None:
+        if image.channels > 4:  # no colours, so it counts by its first channel, as the report shows it
+            image = Image(image.pixels[..., 0], image.geometry)
         self.green = Pyramid(image)
         self.channels = [self.green]
         if is_colour(image):

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina._util.types import Array
+from itk_retina._util.types import Array, SideName
 from itk_retina.anatomy.disc.measure import Measurement
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 
 # Millimetres a pixel along x and y, or None for an image without a scale.
 Spacing = tuple[float, ...] | None
-Spacings = Mapping[str, Spacing]
+Spacings = Mapping[SideName, Spacing]
 
 # No image of a disc has coarser pixels; a larger number is micrometres, or pixels a millimetre.
 MAX_SPACING_MM = 0.5

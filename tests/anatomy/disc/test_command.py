@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from itk_retina import InputError, Result, measure_disc, read_image
+from itk_retina import InputError, Result, find_disc, measure_disc, read_image
 from itk_retina.cli import main
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
@@ -41,9 +41,9 @@ def ellipse(on, count=12, size=1.0):
     return moving if on == "moving" else (moving - MATRIX[:2, 2]) @ np.linalg.inv(MATRIX[:2, :2]).T
 
 
-def true_radii(eye, turn=0.0):
+def true_radii(eye):
     degrees = np.arange(0, 360, 10)
-    angles = np.radians(degrees if eye == "left" else 180 - degrees) - TILT - turn
+    angles = np.radians(degrees if eye == "left" else 180 - degrees) - TILT
     return 1 / np.hypot(np.cos(angles) / LONG, np.sin(angles) / SHORT)
 
 
@@ -68,10 +68,10 @@ def test_an_ellipse_under_a_known_map(eye, on):
     measured = measure_disc(known(), ellipse(on), on=on, eye=eye)
     assert measured.status == "ok"
     # The fixed image has no scale, and is turned against the moving one.
-    for side, turn in ((measured.moving, 0), (measured.fixed, np.arctan(0.1))):
+    for side in (measured.moving, measured.fixed):
         assert side.measurement.unit == "mm"
         assert side.measurement.area == pytest.approx(np.pi * LONG * SHORT, rel=0.005)
-        np.testing.assert_allclose(side.measurement.radii, true_radii(eye, turn), rtol=0.005)
+        np.testing.assert_allclose(side.measurement.radii, true_radii(eye), rtol=0.005)
     assert measured.moving.mask.sum() * SPACING.prod() == pytest.approx(np.pi * LONG * SHORT, rel=0.005)
 
 
@@ -89,11 +89,53 @@ def test_a_bad_spacing_is_refused(spacing):
         measure_disc(known(), ellipse("fixed"), eye="left", fixed_spacing_mm=spacing)
 
 
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"moving_spacing_mm": "0.02x0.04"}, "area of 10.1"),
+        ({"moving_spacing_mm": "0.005x0.01"}, "area of 0.628"),
+        ({"moving_spacing_mm": "0.025x0.008"}, "diameters of"),
+        ({"fixed_spacing_mm": 0.006}, "conflict by a factor of 1.19"),
+        ({"fixed_spacing_mm": "0.006x0.00421"}, "conflict"),
+        ({"compare": ellipse("fixed", size=0.4), "compare_on": "fixed"}, "second outline has an area"),
+    ],
+)
+def test_an_impossible_size_and_scales_that_conflict_are_doubted(options, problem):
+    measured = measure_disc(known(), ellipse("fixed"), eye="left", **options)
+    assert (measured.status, problem in measured.notes[0]) == ("uncertain", True)
+
+
+def test_scales_that_differ_as_devices_do_are_trusted():
+    assert measure_disc(known(), ellipse("fixed"), eye="left", fixed_spacing_mm=0.0053).status == "ok"
+
+
+def test_a_found_disc_is_doubted_by_its_files_scale_until_the_right_one_is_given(demo_result):
+    image = demo_result.fixed.image
+    printed = replace(image, geometry=Geometry.of_pixels(image.geometry.size, (25.4 / 300,) * 2))
+    disc = find_disc(printed)
+    assert (disc.status, "mm^2" in disc.reason) == ("uncertain", True)
+    result = replace(demo_result, fixed=Source.of(printed))
+    assert measure_disc(result, eye="left").status == "uncertain"
+    assert measure_disc(result, eye="left", fixed_spacing_mm=0.009).status == "ok"
+
+
+def test_typed_points_are_an_outline(folder, capsys):
+    for rows, more in (
+        (ellipse("moving"), ["--on", "moving"]),
+        (np.hstack([ellipse("fixed"), ellipse("moving")]), []),
+    ):
+        typed = ";".join(",".join(f"{value:.2f}" for value in row) for row in rows)
+        assert main(["disc", folder, "--eye", "left", f"--outline={typed}", "--json", *more]) == 0
+        np.testing.assert_allclose(
+            json.loads(capsys.readouterr().out)["moving"]["radii"], true_radii("left"), rtol=0.005
+        )
+
+
 def test_the_eye_is_never_guessed():
     outline = ellipse("fixed")
     assert measure_disc(known((None, "right")), outline).eye == "right"
     overruled = measure_disc(known((None, "right")), outline, eye="left")
-    assert overruled.eye == "left"
+    assert (overruled.eye, overruled.status) == ("left", "uncertain")
     assert "other eye" in overruled.notes[0]
     for eyes, problem in (((None, None), "do not say"), (("left", "right"), "different eyes")):
         with pytest.raises(InputError, match=problem):
