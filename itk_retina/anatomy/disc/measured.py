@@ -162,9 +162,7 @@ def _measured(
     sides = outlined(result, first, second, eye, frame, spacings) if first else {}
     if contradiction:
         doubts.append(("uncertain", contradiction))
-    if not (upright or turned) and orientation.lies_across(
-        frame, {side: each.outline for side, each in sides.items()}
-    ):
+    if first and not (upright or turned) and orientation.lies_across(frame, first.points, first.on):
         turned = "The large vessels leave the disc sideways, as if both images were rotated"
     if turned:
         advice = f"The quadrants take {frame.name!r} as upright; say which is with --upright."

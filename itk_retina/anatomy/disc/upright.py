@@ -76,17 +76,30 @@ class Orientation:
             return stated[0], "One image mirrors the other"
         return stated[0], f"One image is rotated by {degrees:.0f} degrees against the other"
 
-    def lies_across(self, frame: Frame, outlines: dict[SideName, Points]) -> bool:
-        """Whether the vessels run across the frame's vertical, on each image that shows their axis."""
+    def lies_across(self, frame: Frame, outline: Points, on: SideName) -> bool:
+        """Whether the vessels run across the frame's vertical.
+
+        Those round the outline are quick to test, but it may be no disc's, so the finder has the last word.
+        """
         try:
-            axes = {side: vessel_axis(getattr(self.result, side).image, outlines[side]) for side in outlines}
+            axis = vessel_axis(getattr(self.result, on).image, outline)
         except InputError:  # an outline can be measured after the images have gone
             return False
-        tilts = [self._tilt(frame, axis, side) for side, axis in axes.items() if axis is not None]
-        return min(tilts, default=0) > VESSELS_ACROSS
+        if axis is not None and self._tilt(frame, axis, on) <= VESSELS_ALONG:
+            return False
+        found = self._found_axis()
+        return found is not None and self._tilt(frame, *found) > VESSELS_ACROSS
 
     def _by_vessels(self, frames: list[Frame]) -> Frame | None:
         """Their axis has no sign, so it tells no half turn or mirror image from the upright one."""
+        if (found := self._found_axis()) is None:
+            return None
+        possible = [each for each in frames if self._tilt(each, *found) <= VESSELS_ACROSS]
+        sure = self._are_one(possible) and self._tilt(possible[0], *found) <= VESSELS_ALONG
+        return possible[0] if sure else None
+
+    def _found_axis(self) -> tuple[Points, SideName] | None:
+        """That of the vessels round a disc that is surely one, and its image."""
         if self.result.status == "failed" or not self.result.fixed.retinal:
             return None
         try:
@@ -95,11 +108,7 @@ class Orientation:
         except InputError:  # they have gone, or are too small
             return None
         axis = vessel_axis(images[on], disc.outline) if disc.status == "ok" else None
-        if axis is None:
-            return None
-        possible = [each for each in frames if self._tilt(each, axis, on) <= VESSELS_ACROSS]
-        sure = self._are_one(possible) and self._tilt(possible[0], axis, on) <= VESSELS_ALONG
-        return possible[0] if sure else None
+        return None if axis is None else (axis, on)
 
     def _are_one(self, frames: list[Frame]) -> bool:
         return bool(frames) and all(self._rotation((frames[0], other)) <= MAX_TILT for other in frames)

@@ -47,13 +47,11 @@ class Landmarks extends Marks {
     byId("landmarks-state").textContent = `${count} pair${count === 1 ? "" : "s"} of points.${next}`;
     byId("save-landmarks").disabled = byId("register-paste").hidden = count < LEAST_LANDMARKS;
     byId("landmarks-mirrored").hidden = !data.mirrored && !this.mirrored;
-    showCommand(
-      "register",
-      "result = itk_retina.register(result.fixed.image, result.moving.image, settings=result.settings",
-      {
-        landmarks: this.complete.map(({ fixed, moving }) => [...fixed, ...moving]),
-      },
-    );
+    const call =
+      "result = itk_retina.register(result.fixed.image, result.moving.image, settings=result.settings";
+    showCommand("register", call, {
+      landmarks: this.complete.map(({ fixed, moving }) => [...fixed, ...moving]),
+    });
   }
 
   // Beyond any mirroring that the files state, which `register` follows.
@@ -62,15 +60,8 @@ class Landmarks extends Marks {
     const { before, moving } = state.scene;
     const from = this.complete.map((point) => scaled(applied(asMatrix(before), point.fixed), moving.spacing));
     const to = this.complete.map((point) => scaled(point.moving, moving.spacing));
-    const miss = similarityMiss(from, to);
-    return (
-      miss > LEAST_MISS &&
-      similarityMiss(
-        from.map(([x, y]) => [-x, y]),
-        to,
-      ) <
-        MIRROR_MISS * miss
-    );
+    const [miss, mirrored] = [from, from.map(([x, y]) => [-x, y])].map((each) => similarityMiss(each, to));
+    return miss > LEAST_MISS && mirrored < MIRROR_MISS * miss;
   }
 
   draw(context, pane) {

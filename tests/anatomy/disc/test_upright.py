@@ -76,6 +76,11 @@ def test_two_images_on_their_side_are_doubted_until_the_user_says(eye):
     assert_upright(measured(eye, linears, vessels=True, upright="fixed_90"))
 
 
+def test_an_outline_beside_the_disc_casts_no_doubt_on_the_way_up(eye):
+    for shift in ((150, -130), (150, 130), (170, 0)):
+        assert_upright(measured((eye[0], eye[1] + shift), (PLAIN, PLAIN), vessels=True))
+
+
 def test_two_flipped_direction_matrices_are_doubted_until_the_user_says(eye):
     assert "direction matrices" in measured(eye, (FLIP, FLIP), stated=True).notes[0]
     assert_upright(measured(eye, (FLIP, FLIP), stated=True, upright="moving_physical"))
