@@ -227,7 +227,9 @@ class Result:
 
 def save(result: Result, folder: Path, *, report: bool, **options: Any) -> list[Path]:
     """`Result.save`, with all the `options` of `result_folder.save`."""
-    more = {REPORT: partial(write_report, result)} if report else {}
+    more = (
+        {REPORT: partial(write_report, result, in_batch=result_folder.is_in_cohort(folder))} if report else {}
+    )
     return result_folder.save(result, folder, more, **options)
 
 

@@ -45,7 +45,7 @@ def run_batch(folder, results, **fields):
         outcome.folder.mkdir(parents=True, exist_ok=True)
         write_preview(results[outcome.id], outcome.folder / PREVIEW)
         if outcome.report:
-            write_report(results[outcome.id], outcome.folder / "report.html")
+            write_report(results[outcome.id], outcome.folder / "report.html", in_batch=True)
     grades = read_grades(folder / GRADES_CSV, outcomes)
     writers = {"index.html": partial(write_index, outcomes, grades=grades)}
     FOLDER.write(folder, writers, lambda _: {"grades": shown(outcomes, grades)}, Inputs())

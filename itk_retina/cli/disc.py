@@ -15,6 +15,7 @@ from itk_retina.anatomy.disc.folder import summary
 from itk_retina.anatomy.disc.measured import MeasuredDisc, measure_disc
 from itk_retina.anatomy.disc.upright import UPRIGHTS
 from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.typed_points import file_or_points
 
 _OPTIONS = (
@@ -32,6 +33,7 @@ _OPTIONS = (
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", metavar="DIR", type=Path, help="the folder that `register` wrote")
     parser.add_argument("-o", "--output", metavar="DIR2", type=Path, help="default: DIR/disc")
+    add_overwrite(parser)
     parser.add_argument("--eye", help="left or right (OS or OD); needed unless the images' files say")
     parser.add_argument(
         "--upright",
@@ -64,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     measured = measure_disc(arguments.result, **{name: getattr(arguments, name) for name in _OPTIONS})
     home = arguments.result if arguments.result.is_dir() else arguments.result.parent
     folder = arguments.output or home / "disc"
-    files = measured.save(folder)
+    files = measured.save(folder, overwrite=arguments.overwrite)
     if arguments.json:
         print(json.dumps(summary(measured) | {"files": [str(path) for path in files]}, indent=1))
     else:

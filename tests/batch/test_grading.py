@@ -207,6 +207,16 @@ def test_a_report_and_the_index_agree(user, folder):
     assert (shown(user), user.text("#unsaved")) == ("2" if user.shares_storage else "4", "1 not saved")
 
 
+def test_the_link_back_takes_a_reports_grade_to_the_index(user, folder):
+    run_batch(folder, {ODD: aligned(1)}, report=True)
+    for key, expected in (("3", "3"), ("0", "-")):
+        user.goto(folder / ODD / "report.html")
+        user.wait_for("[data-ready]")
+        user.press(key)
+        user.follow("#index")
+        assert shown(user) == expected
+
+
 def test_a_report_keeps_its_grade_only_for_its_alignment(user, tmp_path):
     def opened(result):
         write_report(result, tmp_path / "report.html")

@@ -112,9 +112,9 @@ def test_what_a_map_made_stays_with_that_map_and_goes_with_it(results):
         *own,
         *others,
         "disc/notes.txt",
-        "drawn_fixed_outline.mrk.json",
+        "drawn_outline.csv",
     }
-    assert contents("out")["drawn_fixed_outline.mrk.json"] == before["disc/fixed_outline.mrk.json"]
+    assert contents("out")["drawn_outline.csv"] == before["disc/outline.csv"]
 
 
 def test_nothing_of_the_first_patient_stays_beside_the_second(results):

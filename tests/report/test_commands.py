@@ -1,9 +1,16 @@
 """The commands that a page shows, from wherever it is opened."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
+import PIL.Image
 import pytest
+from clinic_files import retina, second_view
 from report_cases import BLUE, RED, ring_result
+from study_files import summary
 
 import itk_retina
 
@@ -73,3 +80,31 @@ def test_a_notebook_gets_python(show, ring, tmp_path):
     )
     exec(frame.inner_text("#register-command"), names)
     assert names["result"].settings["landmarks"]
+
+
+def test_the_pasted_command_mends_a_cohort(show, tmp_path):
+    photo = retina()
+    view, truth = second_view(photo)
+    for name, pixels in (("photos/a.png", photo), ("scans/a.png", np.rot90(view))):
+        (tmp_path / name).parent.mkdir()
+        PIL.Image.fromarray(pixels).save(tmp_path / name)
+    (tmp_path / "pairs.csv").write_text("id,fixed,moving\nit's me,photos/a.png,scans/a.png\n")
+    out = tmp_path / "my cohort"
+    assert itk_retina.register_batch(tmp_path / "pairs.csv", out, rotation=15)[0].status != "ok"
+
+    fixed = np.array([[90.0, 100], [230, 110], [150, 230]])
+    x, y = (fixed @ truth[:, :2].T + truth[:, 2]).T
+    moving = np.c_[y, len(view) - 1 - x]
+    viewer = show(path=out / "it's me/report.html")
+    viewer.press("l")
+    for pair in zip(fixed.tolist(), moving.tolist(), strict=True):
+        for pane, pixel in enumerate(pair):
+            place = viewer.page.evaluate("([pane, pixel]) => panes[pane].toScreen([pixel])[0]", [pane, pixel])
+            viewer.click_at(viewer.corner(pane) + place)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = viewer.page.locator("#register-command").text_content()
+    subprocess.run(["sh", "-c", command], cwd=tmp_path / "scans", env=os.environ | {"PATH": path}, check=True)
+
+    np.testing.assert_allclose(itk_retina.load(out / "it's me").fixed_to_moving(fixed), moving, atol=0.5)
+    assert [(row["status"], row["by_hand"]) for row in summary(out).values()] == [("ok", "yes")]
+    assert "All pairs" in (out / "it's me/report.html").read_text(encoding="utf-8")

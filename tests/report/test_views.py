@@ -10,7 +10,6 @@ from row_cases import scanned_map
 from itk_retina.error_field import ErrorField
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
-from itk_retina.io.tables import read_table
 from itk_retina.report.page import write_report
 from itk_retina.transforms import Map
 from itk_retina.verdict import Verdict, Window
@@ -180,20 +179,6 @@ def test_a_report_in_a_batch_leads_back_to_the_index(show, plain, tmp_path):
     page.wait_for_url((tmp_path / "index.html").as_uri())
 
 
-def test_a_grade_downloads_and_stays_with_its_alignment(show, plain):
-    viewer = show(plain, '=é, "1"')
-    viewer.press("4")
-    viewer = show(plain, '=é, "1"')
-    assert "very good" in viewer.text("#grades [aria-pressed=true]")
-    path = viewer.download("Download")
-    (row,) = read_table(path, ["id", "grade"]).rows
-    assert (row.text("id"), row.number("grade")) == ('=é, "1"', 4)
-    assert "\"'=é" in path.read_text(encoding="utf-8")
-    realigned = replace(plain, map=Map(scaling_matrix((1, 1), 2)))
-    for other in (show(plain, "another"), show(realigned, '=é, "1"')):
-        assert "no grade" in other.text("#grades [aria-pressed=true]")
-
-
 def test_the_review_works_inside_a_notebook(show, plain, tmp_path):
     path = tmp_path / "notebook.html"
     path.write_text('<meta charset="utf-8">' + plain.review()._repr_html_(), encoding="utf-8")
@@ -202,7 +187,7 @@ def test_the_review_works_inside_a_notebook(show, plain, tmp_path):
     frame.get_by_role("button", name="excellent").click()
     with page.expect_download() as caught:
         frame.get_by_role("button", name="Download").click()
-    assert caught.value.path().read_text() == "id,grade\nmoving.png,5\n"
+    assert caught.value.path().read_text().startswith("id,grade,graded_at,stamp\nmoving.png,5,")
 
 
 @pytest.mark.parametrize("kind", ["map", "inverse", "chain"])

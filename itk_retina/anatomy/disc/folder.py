@@ -28,9 +28,8 @@ CONTROL_POINTS = 36
 
 def save(measured: "MeasuredDisc", folder: Path, *, overwrite: bool) -> list[Path]:
     writers = _writers(measured) if measured.sides else {}
-    drawn = [] if measured.disc else [f"{measured.outlined_on}_outline.mrk.json"]
-    drawn += [name for name in writers if name.endswith("second_outline.mrk.json")]
-    keys = summary(measured) | {"drawn": drawn}
+    drawn = ["second_outline.csv"] if measured.disc else ["outline.csv", "second_outline.csv"]
+    keys = summary(measured) | {"drawn": [name for name in drawn if name in writers]}
     return write_follower(
         FOLDER, folder, measured.registration, writers, lambda _: keys, measured.inputs, overwrite=overwrite
     )

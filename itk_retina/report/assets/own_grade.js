@@ -37,8 +37,7 @@
   }
   byId("save-grade").onclick = () => {
     const record = recordOf(pair);
-    const stem = names.moving.replace(/\.[^#]*/, "");
-    downloadGrades(`${[folderName(), stem, "grade"].filter(Boolean).join("_")}.csv`, [record]);
+    downloadGrades(downloadName("grade"), [record]);
     keep({ ...record, downloaded: record.time });
     show();
   };
