@@ -137,7 +137,7 @@ class _Run:
         import distributed
 
         try:
-            return pickle.loads(future.result(timeout=ANSWER_SECONDS))
+            return pickle.loads(future.result(timeout=CONNECT_SECONDS))
         except distributed.KilledWorker:
             return Death("every Dask worker that tried it died; give the workers more memory")
         except TimeoutError:

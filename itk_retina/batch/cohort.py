@@ -14,7 +14,7 @@ from itk_retina.batch.earlier import merged
 from itk_retina.batch.grades import GRADES_CSV, read_grades
 from itk_retina.batch.job import PairJob, put_aside
 from itk_retina.batch.listing import FOLDER, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
-from itk_retina.batch.messages import for_page
+from itk_retina.batch.messages import for_page, typed_folders
 from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
 from itk_retina.batch.set_aside import SET_ASIDE
@@ -116,6 +116,6 @@ def register_batch(
 
 
 def _note_failure(entry: Entry, pair: PairRow, failure: Failure, output: Path) -> None:
-    entry.error = for_page(failure.reason, pair, [f"{output}{os.sep}"])
+    entry.error = for_page(failure.reason, [*typed_folders(pair), f"{output}{os.sep}"])
     if put_aside(output / pair.id, listed=bool(entry.images)):
         entry.error += f" (its earlier result is kept in {SET_ASIDE}/{pair.id})"

@@ -138,9 +138,9 @@ def _outcome(entry: Entry, folder: Path) -> Outcome:
 
 
 def _row(entry: Entry, outcome: Outcome, grades: Mapping[str, int]) -> list[Any]:
-    confidence, seconds = (None if x is None else round(x, 3) for x in (outcome.confidence, outcome.seconds))
+    confidence = None if outcome.confidence is None else round(outcome.confidence, 3)
     return [
-        *(outcome.id, outcome.status, confidence, outcome.reason, outcome.model, seconds),
+        *(outcome.id, outcome.status, confidence, outcome.reason, outcome.model, outcome.seconds),
         *(entry.fixed, entry.moving),
         *(astuple(outcome.error_summary) if outcome.folder else [None] * len(_ERROR_COLUMNS)),
         *("yes" if outcome.by_hand else None, grades.get(outcome.id)),

@@ -1,8 +1,8 @@
 """A folder may bear a patient's name. So a message names files only on a page, and as typed in a table."""
 
 import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PureWindowsPath
 
 from itk_retina.batch.pairs import PairRow
 
@@ -10,29 +10,34 @@ _FOLDERS = r"(?:[^\s/\\]+[/\\])*"
 _ABSOLUTE = rf"(?:[A-Za-z]:)?[/\\][^\s/\\]+[/\\]{_FOLDERS}"
 
 
-def for_page(message: str, pair: PairRow | None, typed: Iterable[str] = ()) -> str:
-    """`typed` are further folders that the user gave, each with its last slash."""
-    return _rewritten(message, dict.fromkeys(_typed_folders(pair, typed), ""), _FOLDERS)
+def name_for_page(pair: PairRow) -> str:
+    """Its id, unless that was made of folders' names to tell files of one name apart."""
+    fixed, moving = (PureWindowsPath(pair.row.get(side)).name for side in ("fixed", "moving"))
+    own, named = ({*re.findall(r"[^\W_]+", text)} for text in (pair.id, f"{fixed} to {moving}"))
+    return pair.id if pair.row.get("id") or own <= named else f"{moving} (row {pair.row.line})"
 
 
-def for_table(message: str, pair: PairRow | None, typed: Iterable[str] = ()) -> str:
-    return _rewritten(message, _typed_folders(pair, typed))
+def for_page(message: str, folders: Iterable[str]) -> str:
+    """Without these folders, each with its last slash, nor any other."""
+    return _rewritten(message, dict.fromkeys(folders, ""), _FOLDERS)
 
 
-def _typed_folders(pair: PairRow | None, more: Iterable[str]) -> dict[str, str]:
+def for_table(message: str, folders: Mapping[str, str]) -> str:
+    """With these folders as they were typed, and no other."""
+    return _rewritten(message, folders)
+
+
+def typed_folders(pair: PairRow) -> dict[str, str]:
     """Each folder that a message may name, and what the user typed for it. Spaces hide where one ends."""
-    found = {folder: folder for folder in more}
-    if pair is None:
-        return found
     row = pair.row
     typed = {row.path.parent: ""}
     for column, cell in row.cells.items():
         if cell:  # it may name a folder itself, such as a result or a DICOM series
             path, cell = row.file(column), cell.strip('"').replace("\\", "/")
             typed |= {path.parent: cell[: cell.rstrip("/").rfind("/") + 1], path: cell.rstrip("/") + "/"}
-    for folder, text in typed.items():
-        found |= {f"{form}{mark}": text for form in _forms(folder) for mark in "/\\"}
-    return found
+    return {
+        f"{form}{mark}": text for folder, text in typed.items() for form in _forms(folder) for mark in "/\\"
+    }
 
 
 def _forms(folder: Path) -> Iterable[Path]:
@@ -42,7 +47,7 @@ def _forms(folder: Path) -> Iterable[Path]:
         return (folder,)
 
 
-def _rewritten(text: str, folders: dict[str, str], deeper: str = "") -> str:
+def _rewritten(text: str, folders: Mapping[str, str], deeper: str = "") -> str:
     """With each of these folders replaced, and any other absolute path cut down to its last name."""
     if not re.search(r"[/\\]", text):
         return text

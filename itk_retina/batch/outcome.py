@@ -78,7 +78,7 @@ def outcome_in(folder: Path, result: Result | None = None, *, by_hand: bool | No
         result.reason,
         result.confidence,
         result.model,
-        result.seconds,
+        round(result.seconds, 3),
         stamp=stamp_of(result),
         error_summary=result.error_summary,
         by_hand=bool(by_hand) or fingerprint is None,

@@ -25,7 +25,7 @@ from itk_retina.cli.options import add_overwrite, add_settings, settings_from
 from itk_retina.cli.typed_points import file_or_points
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder
-from itk_retina.io.followers import RESULT, followers
+from itk_retina.io.followers import RESULT
 from itk_retina.methods.settings import KEYS, PAIR_KEYS
 from itk_retina.methods.settings_file import over_settings, refuse_code
 from itk_retina.result import Result, load, save
@@ -91,7 +91,6 @@ def finish(
     **more: Any,
 ) -> int:
     """Save a result, print its summary with `more` in the JSON, and give the exit status."""
-    before = [each.path for each in followers(folder)]
     files = save(result, folder, report=True, overwrite=arguments.overwrite, as_typed=as_typed)
     if arguments.json:
         print(
@@ -107,8 +106,6 @@ def finish(
         print(f"Error (95%): {result.error_summary}".replace("\N{MICRO SIGN}", "u"))
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
     _relist(folder)
-    if gone := [str(path.relative_to(folder)) for path in before if not path.exists()]:
-        say(f"removed what was made by the earlier map, as listed in {', '.join(gone)}")
     return TRUSTED if result.status == "ok" else DOUBTFUL
 
 

@@ -45,12 +45,13 @@ FOLDER = OutputFolder(
 class Evaluation:
     """The `trials` of each pair and method, pair by pair. Print it for a summary.
 
-    `left_out` says of each baseline that `baselines` did not add, why not.
+    `left_out` says of each baseline that `baselines` did not add, why not. `made_from` stands for the
+    pairs' images, so that `save` can tell an evaluation of others.
     """
 
     trials: Sequence[Trial]
     left_out: Mapping[str, str] = field(default_factory=dict)
-    made_from: Inputs = field(default_factory=Inputs)
+    made_from: Sequence[str] = ()
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -71,7 +72,7 @@ class Evaluation:
             SCORES: partial(write_scores, scores),
             PAGE: lambda path: write_page(scores, path, self.left_out),
         }
-        FOLDER.write(Path(folder), writers, lambda _: {}, self.made_from, overwrite=overwrite)
+        FOLDER.write(Path(folder), writers, lambda _: {}, Inputs(self.made_from), overwrite=overwrite)
         return [Path(folder, name) for name in writers]
 
     def __repr__(self) -> str:
@@ -154,7 +155,7 @@ def evaluate(
             for (row, contender), value in zip(tasks, values, strict=True)
         ],
         left_out,
-        inputs,
+        inputs.identities,
     )
     if output is not None:
         evaluation.save(output, overwrite=overwrite)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PureWindowsPath
 
 from itk_retina.batch.messages import for_page, for_table
 from itk_retina.evaluation.trials import Trial
@@ -22,18 +21,13 @@ def method_names(labels: Sequence[str]) -> list[str]:
     return numbered
 
 
-def pair_name(trial: Trial) -> str:
-    """Its id, unless that was made of folders' names to tell files of one name apart."""
-    if trial.pair is None or trial.pair.row.get("id"):
-        return trial.id
-    fixed, moving = (PureWindowsPath(trial.pair.row.get(side)).name for side in ("fixed", "moving"))
-    own, named = ({*re.findall(r"[^\W_]+", text)} for text in (trial.id, f"{fixed} to {moving}"))
-    return trial.id if own <= named else f"{moving} (row {trial.pair.row.line})"
-
-
 def reason_for_page(trial: Trial) -> str:
-    return for_page(trial.reason, trial.pair, _OPTION_FOLDER.findall(trial.method))
+    return for_page(trial.reason, _folders(trial))
 
 
 def reason_for_table(trial: Trial) -> str:
-    return for_table(trial.reason, trial.pair, _OPTION_FOLDER.findall(trial.method))
+    return for_table(trial.reason, _folders(trial))
+
+
+def _folders(trial: Trial) -> dict[str, str]:
+    return {**{folder: folder for folder in _OPTION_FOLDER.findall(trial.method)}, **trial.folders}

@@ -9,7 +9,7 @@ import numpy as np
 
 from itk_retina._util.atomic import write_text
 from itk_retina.evaluation.figures import COLOURS, box_plots, colour_of, success_curves
-from itk_retina.evaluation.names import method_names, pair_name, reason_for_page
+from itk_retina.evaluation.names import method_names, reason_for_page
 from itk_retina.evaluation.scores import HEADINGS, NOTE, remarks, shown, summary_row
 from itk_retina.evaluation.trials import Score, Trial
 from itk_retina.report.document import render
@@ -57,7 +57,7 @@ def _pair_row(trials: Sequence[Trial]) -> dict[str, Any]:
     first = trials[0]
     remarked = {"different eyes": not first.same_eye, f"starting {first.start}": first.start}
     return {
-        "name": pair_name(first),
+        "name": first.shown_id or first.id,
         "remark": ", ".join(remark for remark, holds in remarked.items() if holds),
         "tolerance": shown(np.fmax.reduce([trial.tolerance_px for trial in trials])),
         "cells": [*map(cell, trials)],

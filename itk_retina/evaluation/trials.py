@@ -10,6 +10,7 @@ import numpy as np
 
 from itk_retina._util.worker import restart_clock
 from itk_retina.api import register
+from itk_retina.batch.messages import name_for_page, typed_folders
 from itk_retina.batch.pairs import PairRow
 from itk_retina.evaluation.errors import FALSE_OK_TOLERANCES, LOST, Errors, auc, measure_errors
 from itk_retina.evaluation.truth import COLUMNS, read_truth, same_eye
@@ -28,7 +29,8 @@ class Trial:
         errors, tolerance_px: against the truth (None without one), and the error that counts as solved.
         same_eye: false if no alignment of the pair can be right.
         seconds, model, map: as of a `Result`.
-        pair: its row of the table.
+        start: what its row gave the method to start from: "landmarks", a "transform", or None.
+        shown_id, folders: for pages, which name no folder: the id, and those that `reason` may hold.
     """
 
     id: str
@@ -42,20 +44,16 @@ class Trial:
     seconds: float = math.nan
     model: str = ""
     map: Transform | None = field(default=None, repr=False)
-    pair: PairRow | None = field(default=None, repr=False, compare=False)
+    start: str | None = None
+    shown_id: str = field(default="", repr=False, compare=False)
+    folders: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of_error(cls, pair: PairRow, method: str, reason: str, different_eyes: bool = False) -> Self:
         """It counts as unsolved, so that a method gains nothing by stopping."""
         errors = LOST if any(map(pair.row.get, COLUMNS)) else None
         alike = same_eye(pair) and not different_eyes
-        return cls(pair.id, method, "error", reason, errors, same_eye=alike, pair=pair)
-
-    @property
-    def start(self) -> str | None:
-        """What its row gave the method to start from: "landmarks" or a "transform"."""
-        given = {"start_landmarks": "landmarks", "start": "transform"}
-        return next((kind for column, kind in given.items() if self.pair and self.pair.row.get(column)), None)
+        return cls(pair.id, method, "error", reason, errors, same_eye=alike, **_known_of(pair))
 
     @property
     def solved(self) -> bool | None:
@@ -104,8 +102,14 @@ class Contender:
             seconds,
             result.model,
             result.map,
-            pair,
+            **_known_of(pair),
         )
+
+
+def _known_of(pair: PairRow) -> dict[str, Any]:
+    given = {"start_landmarks": "landmarks", "start": "transform"}
+    start = next((kind for column, kind in given.items() if pair.row.get(column)), None)
+    return {"start": start, "shown_id": name_for_page(pair), "folders": typed_folders(pair)}
 
 
 @dataclass(frozen=True)

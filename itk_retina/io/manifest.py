@@ -125,4 +125,9 @@ def _from_first_release(stored: dict[str, Any], path: Path) -> dict[str, Any]:
         checksums = dict(record.stored["result"]) if record else {}
         current = checksums.pop(path.name, None) == checksum_of([path])
         return stored | {"made_from": made_from, "checksums": checksums if current else {}}
-    return stored | {"follows": {} if path.parts[-2:] == ("disc", "disc.json") else None}
+    if path.parts[-2:] == ("disc", "disc.json"):
+        return stored | {
+            "follows": {},
+            "drawn": ["second_outline.csv", *["outline.csv"] * (not stored["disc"])],
+        }
+    return stored

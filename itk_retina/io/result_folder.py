@@ -17,6 +17,7 @@ import numpy as np
 from msgspec import Meta
 
 from itk_retina._util.atomic import reserve
+from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.error_field import ErrorField, rounded_up
 from itk_retina.errors import InputError
@@ -146,7 +147,10 @@ def save(
     read_from = [*masks.values(), *(source.path for side, source in sources.items() if side not in copies)]
     inputs = Inputs(images_of(result), read_from, _aliases(result, folder))
     outdated = [each for each in followers(folder) if not still_follows(each, result)]
-    return FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
+    paths = FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
+    if kinds := sorted({each.kind for each in outdated if each.files} - {"batch"}):
+        say(f"{folder}: removed the {' and the '.join(kinds)} that the earlier result had given")
+    return paths
 
 
 def is_in_cohort(folder: Path) -> bool:

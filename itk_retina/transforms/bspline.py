@@ -57,7 +57,11 @@ class BSpline(Displacement):
     def basis(self, points: Points) -> Array:
         u = apply_matrix(self.frame, points)
         axes = [cubic(u[:, [axis]] - np.arange(count)) for axis, count in enumerate(self.counts)]
-        return reduce(lambda fast, slow: (slow[:, :, None] * fast[:, None]).reshape(len(u), -1), axes)
+
+        def product(fast: Array, slow: Array) -> Array:
+            return (slow[:, :, None] * fast[:, None]).reshape(len(u), slow.shape[1] * fast.shape[1])
+
+        return reduce(product, axes)
 
     def _displace(self, points: Points) -> Points:
         u = apply_matrix(self.frame, points).T

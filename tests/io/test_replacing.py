@@ -97,7 +97,7 @@ def follow(result):
     assert main(["apply", "out", "points.csv", "-o", "out/carried.csv"]) == 0
 
 
-def test_what_a_map_made_stays_with_that_map_and_goes_with_it(results):
+def test_what_a_map_made_stays_with_that_map_and_goes_with_it(results, capsys):
     own = [path.name for path in results[0].save("out", report=False)]
     follow(results[0])
     Path("out/disc/notes.txt").write_text("mine")
@@ -106,6 +106,7 @@ def test_what_a_map_made_stays_with_that_map_and_goes_with_it(results):
     shifted(results[0], 0.006).save("out", report=False)
     assert contents("out").keys() == before.keys()
     shifted(results[0], 1).save("out", report=False)
+    assert "removed the carried file and the disc measurement and the export" in capsys.readouterr().err
     others = {name for name in before if name.startswith("another")}
     assert contents("out").keys() == {
         ".carried.json",

@@ -50,7 +50,7 @@ def test_a_result_follows_its_images_when_they_move_together(original, path):
 
 
 def test_an_image_that_changed_since_is_refused_but_points_still_map(path, tmp_path):
-    path = itk_retina.load(path).save(tmp_path / "beside", report=False)[-1]
+    path = itk_retina.register(tmp_path / "copy/a.png", tmp_path / "copy/b.png").save(tmp_path / "own")[-1]
     PIL.Image.fromarray(PHOTO[:256, :256]).save(tmp_path / "copy/b.png")
     result = itk_retina.load(path.parent)
     assert np.isfinite(result.fixed_to_moving([[100, 100]])).all()

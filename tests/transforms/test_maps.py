@@ -102,3 +102,9 @@ def test_linear_fits_recover_a_known_map(model, scale):
         scale * Rotation.from_rotvec([0.3, -1, 0.5]).as_matrix(), np.zeros(3), np.arange(3.0)
     )
     np.testing.assert_allclose(fit_linear(model, points, apply_matrix(truth, points)), truth, atol=1e-9)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_spline_has_a_basis_for_no_points_as_where_every_region_is_wrong(ndim):
+    spline = BSpline.over(np.zeros(ndim), np.full(ndim, 100.0), 25)
+    assert spline.basis(np.empty((0, ndim))).shape == (0, len(spline.coefficients))

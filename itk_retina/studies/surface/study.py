@@ -1,7 +1,7 @@
 """Studying a measure (thesis 3.4.1 and 5.6.1): its surface on one pair, or its figures on a table of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import astuple, dataclass, fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,11 +96,14 @@ class Finding:
 
 @dataclass(frozen=True)
 class SurfaceStudy:
-    """The `surfaces` of one pair, by metric, and what stood for the `truth`. Print it for their figures."""
+    """The `surfaces` of one pair, by metric, and what stood for the `truth`. Print it for their figures.
+
+    `made_from` stands for the images, so that `save` can tell a study of others.
+    """
 
     surfaces: dict[str, Surface]
     truth: str
-    made_from: Inputs = field(default_factory=Inputs)
+    made_from: Sequence[str] = ()
 
     def findings(self, name: str = "") -> list[Finding]:
         return [Finding(name, s.metric, self.truth, s.translation, s.overall) for s in self.surfaces.values()]
@@ -111,7 +114,9 @@ class SurfaceStudy:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
         """Write surface.png and surfaces.csv, in place of an unchanged study of the same images only."""
-        _save(Path(folder), {PICTURE: as_png(self.plot())}, self.findings(), self.made_from, overwrite)
+        _save(
+            Path(folder), {PICTURE: as_png(self.plot())}, self.findings(), Inputs(self.made_from), overwrite
+        )
         return [Path(folder, PICTURE), Path(folder, TABLE)]
 
     def __repr__(self) -> str:
@@ -204,9 +209,7 @@ def study_surface(
     surfaces = [
         Surface.of(name, grid.values(metric), x_px, y_px, how.degrees) for name, metric in chosen.items()
     ]
-    made_from = Inputs(
-        ["-".join(Source.of(image).identity for image in images)], [each.source for each in images]
-    )
+    made_from = ["-".join(Source.of(image).identity for image in images)]
     return SurfaceStudy(dict(zip(chosen, surfaces, strict=True)), truth, made_from)
 
 
