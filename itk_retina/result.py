@@ -14,7 +14,7 @@ from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.images.image import ArrayImage, Image, ImageLike, ToolkitImage
 from itk_retina.interop.export import Target, export
-from itk_retina.io import result_folder
+from itk_retina.io import result_folder, result_json
 from itk_retina.io.source import Source
 from itk_retina.methods.settings import chained_settings, inverted_settings
 from itk_retina.report import notebook, plots
@@ -245,7 +245,7 @@ def load(folder: PathLike) -> Result:
         >>> itk_retina.load("out").status
         'ok'
     """
-    return Result(*result_folder.read(Path(folder)))
+    return Result(*result_json.read(Path(folder)))
 
 
 def _as_points(given: ArrayLike, n: int) -> Points:

@@ -19,7 +19,7 @@ from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.outcome import RECORD, Outcome, outcome_in
 from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
-from itk_retina.io import result_folder
+from itk_retina.io import result_folder, result_json
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.io.followers import RESULT
 from itk_retina.io.tables import write_table
@@ -93,7 +93,7 @@ def entries_in(folder: Path) -> dict[str, Entry]:
         own = None if record.parent.name in entries else result_folder.FOLDER.read(record.parent)
         with suppress(InputError):
             if own:
-                fixed, moving, *_ = result_folder.read(own.path)
+                fixed, moving, *_ = result_json.read(own.path)
                 name = record.parent.name
                 entries[name] = Entry(name, fixed.name or "", moving.name or "", images=own.made_from)
     return entries

@@ -24,7 +24,7 @@ from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite, add_settings, settings_from
 from itk_retina.cli.typed_points import file_or_points
 from itk_retina.errors import InputError
-from itk_retina.io import result_folder
+from itk_retina.io import result_folder, result_json
 from itk_retina.io.followers import RESULT
 from itk_retina.methods.settings import KEYS, PAIR_KEYS
 from itk_retina.methods.settings_file import over_settings, refuse_code
@@ -95,7 +95,7 @@ def finish(
     if arguments.json:
         print(
             json.dumps(
-                result_folder.summary(result) | more | {"files": [str(path) for path in files]}, indent=1
+                result_json.summary(result) | more | {"files": [str(path) for path in files]}, indent=1
             )
         )
     else:
