@@ -17,6 +17,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.api import register
@@ -26,6 +28,8 @@ from itk_retina.cli.typed_points import file_or_points
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder, result_json
 from itk_retina.io.followers import RESULT
+from itk_retina.io.images.read import read_image
+from itk_retina.io.source import Source
 from itk_retina.methods.settings import KEYS, PAIR_KEYS
 from itk_retina.methods.settings_file import over_settings, refuse_code
 from itk_retina.result import Result, load, save
@@ -72,15 +76,31 @@ def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> 
     settings = {key: value for key, value in earlier.settings.items() if key in kept}
     refuse_code(settings, folder / RESULT)
     settings |= {key: str(found) for key, (found, _) in masks.items() if key in kept}
-    result = register(earlier.fixed.image, earlier.moving.image, settings=settings, **given)
+    placed = any(key in given or settings.get(key) for key in PAIR_KEYS)
+    sources = [_read_anew(each, folder, placed=placed) for each in (earlier.fixed, earlier.moving)]
+    result = register(sources[0].image, sources[1].image, settings=settings, **given)
     # Only the earlier result knows how its files were typed.
     sides = {
-        side: replace(getattr(earlier, side), geometry=new.geometry, retinal=new.retinal)
-        for side, new in zip(SIDES, (result.fixed, result.moving), strict=True)
+        side: replace(source, geometry=new.geometry, retinal=new.retinal)
+        for side, source, new in zip(SIDES, sources, (result.fixed, result.moving), strict=True)
     }
     typed = {str(found): text for found, text in masks.values()}
     output = arguments.output or folder
     return finish(replace(result, **sides), output, arguments, lambda path: typed.get(path, path))
+
+
+def _read_anew(source: Source, folder: Path, *, placed: bool) -> Source:
+    """The first release misread some files' scale and way up. `placed` says that points or masks lie on it."""
+    own_files = (folder / name for name in result_folder.FOLDER.files_in(folder))
+    if not source.first_release or source.path is None or any(map(source.is_file, own_files)):
+        return source
+    before, image = source.image, read_image(source.path, source.part)
+    if placed and not np.array_equal(before.pixels, image.pixels, equal_nan=True):
+        raise InputError(
+            f"{source.name}: is now read another way up than for this result; register the two files without "
+            "landmarks and masks, and mark those on the new report"
+        )
+    return replace(source, geometry=image.geometry, eye=image.eye, first_release=False)
 
 
 def finish(

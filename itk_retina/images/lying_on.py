@@ -66,8 +66,15 @@ def _matrix(grid: Geometry, own: Geometry, cropped: bool) -> Array | None:
 
 
 def _through_space(grid: Geometry, own: Geometry) -> Array:
-    """By ITK's physical space, or by true millimetres if the pixels' sizes are more alike there."""
+    """By ITK's physical space, or by another in which the pixels' sizes are more alike.
+
+    That is true millimetres, or one unit a pixel, as ITK has many a DICOM photograph whose spacing we know.
+    """
     spaces = [(grid.in_itk, own.in_itk), *[(grid, own)] * (grid.calibrated and own.calibrated)]
+    if own.calibrated and own.ndim == 2 and not own.volume and not any(own.origin):
+        per_pixel = own.in_itk.pixels_to_physical @ scaling_matrix(1 / np.array(own.in_itk.spacing))
+        per_pixel[:-1, -1] /= np.abs(np.reshape(own.in_itk.direction, (2, 2))) @ own.in_itk.spacing
+        spaces.append((grid.in_itk, Geometry.of_frame(per_pixel, list(own.size))))
     grid, own = min(spaces, key=lambda both: abs(np.log(np.prod(both[0].spacing) / np.prod(both[1].spacing))))
     if not (grid.volume and own.volume):
         return grid.physical_to_pixels @ own.pixels_to_physical

@@ -25,6 +25,8 @@ GROUND, SEAM = 10, 0.75
 NARROW = 0.2
 # Other anatomy may have several parts, and thin ones. Each spans this fraction of the frame both ways.
 MIN_PART = 0.12
+# A retina fills this fraction of its convex hull, text at its rim included. Vessels on black fill less.
+SOLID = 0.8
 # With less than this fraction of the frame left, the flat colour is the picture's own, as in a vessel map.
 MIN_FIELD = 0.08
 
@@ -39,15 +41,20 @@ def imaged_field(pixels: Array, matched: Points, *, retinal: bool) -> Points | N
     if 2 * registered[y, x].sum() < len(matched):  # the user's mask has chosen another panel
         registered[:] = True
     content = registered & ~_margin(pixels) & ~_banners(pixels)
-    field = content if retinal else _large_parts(content)
+    field = _large_parts(content)
+    is_solid = retinal and field.any() and field.sum() >= SOLID * cv2.contourArea(_hull(field))
     if field.mean() < MIN_FIELD:
-        field = registered
+        field, is_solid = registered, retinal
     if field.all():
         return None
-    hull = cv2.convexHull(cv2.findNonZero((_trunk(field) if retinal else field).view(np.uint8)))
+    hull = _hull(_trunk(field) if is_solid else field)
     # Through the outer corners of the outermost pixels.
     corners = hull + np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], np.float32)
     return cv2.convexHull(corners.reshape(-1, 2).astype(np.float32)).reshape(-1, 2)
+
+
+def _hull(mask: Mask) -> Array:
+    return cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
 
 
 def _registered(pixels: Array, *, retinal: bool) -> Mask:

@@ -7,6 +7,8 @@ from itk_retina._util.types import Array, Mask, Points
 
 # Grey levels by which a stroke stands out in green: if it is light, and if dark as vessels are.
 LIGHT, DARK = 70, 110
+# The same in the brightest of the three colours, where a photograph's red has more relief.
+COLOURED = 110
 # On a bright ground, ink stands out less but is at least this bright.
 FAINT, FULL = 35, 235
 # As fractions of the picture's longer side: the widest stroke, and the tallest letter.
@@ -30,8 +32,25 @@ def lines_of_text(pixels: Array) -> list[Points]:
     green = pixels if pixels.ndim == 2 else cv2.extractChannel(pixels, 1)
     stroke = np.ones((int(STROKE * max(green.shape)) + 2 | 1,) * 2, np.uint8)
     lighter, darker = (cv2.morphologyEx(green, way, stroke) for way in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
-    inks = lighter >= LIGHT, (lighter >= FAINT) & (green >= FULL), darker >= DARK
-    return [box for ink in inks for box in _lines(_marks(ink))]
+    inks = [lighter >= LIGHT, (lighter >= FAINT) & (green >= FULL), darker >= DARK]
+    if pixels.ndim == 3:  # red or blue ink on a dark ground
+        brightest = cv2.max(cv2.max(green, cv2.extractChannel(pixels, 0)), cv2.extractChannel(pixels, 2))
+        inks.append(cv2.morphologyEx(brightest, cv2.MORPH_TOPHAT, stroke) >= COLOURED)
+    tallest = TALLEST * max(green.shape)
+    return [box for ink in inks for box in _lines_any_way(_marks(ink, tallest), tallest)]
+
+
+def _lines_any_way(marks: Array, tallest: float) -> list[Points]:
+    """Those that run across, and those that run up or down, with their baseline on the right or the left."""
+    left, top, width, height, area = marks.T
+
+    def found(*columns: Array) -> list[Points]:
+        turned = np.column_stack([*columns, area])
+        return _lines(turned[(turned[:, 3] >= SHORTEST_PX / 2) & (turned[:, 3] <= tallest)])
+
+    upwards = [box[:, ::-1] for box in found(top, left, height, width)]
+    downwards = [np.sort(box[:, ::-1] * [-1, 1], axis=0) for box in found(top, -left - width, height, width)]
+    return found(left, top, width, height) + upwards + downwards
 
 
 def _lines(marks: Array) -> list[Points]:
@@ -56,15 +75,15 @@ def _lines(marks: Array) -> list[Points]:
     return boxes
 
 
-def _marks(ink: Mask) -> Array:
-    """For each patch of ink of about a letter's height: its left, top, width, height and area."""
+def _marks(ink: Mask, tallest: float) -> Array:
+    """For each patch of ink of about a letter's size: its left, top, width, height and area."""
     none = np.empty((0, 5), int)
     if not 0 < np.count_nonzero(ink) <= MAX_INK * ink.size:
         return none
     # On sparse ink, tracing is many times quicker than labelling. An outline with a parent is a hole's.
     outlines, tree = cv2.findContours(ink.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     boxes = [cv2.boundingRect(outlines[index]) for index in np.flatnonzero(tree[0, :, 3] < 0)]
-    boxes = [box for box in boxes if SHORTEST_PX / 2 <= box[3] <= TALLEST * max(ink.shape)]
+    boxes = [box for box in boxes if max(box[2:]) >= SHORTEST_PX / 2 and min(box[2:]) <= tallest]
     if not 0 < len(boxes) <= MAX_MARKS:
         return none
     return np.array([(x, y, w, h, np.count_nonzero(ink[y : y + h, x : x + w])) for x, y, w, h in boxes])

@@ -11,7 +11,7 @@ from itk_retina.images.image import Image
 from itk_retina.io.images.dicom.frame import Frame
 from itk_retina.io.images.dicom.pixels import pixels_of
 from itk_retina.io.images.dicom.stacks import Stack
-from itk_retina.io.images.picture_grid import TRANSPOSED, to_stored, upright
+from itk_retina.io.images.picture_grid import TRANSPOSED, StoredGrid, to_stored, upright
 from itk_retina.io.images.pictures import from_pages
 from itk_retina.io.images.request import Request
 from itk_retina.io.images.spacing import with_spacing
@@ -65,6 +65,10 @@ def read_planar(stack: Stack, request: Request) -> tuple[Image, Frame]:
         calibrated = calibrated and between_mm > 0
         spacing = (*spacing, between_mm if calibrated else min(spacing))
     image = replace(with_spacing(image, spacing, calibrated), eye=first.eye)
+    if (orientation := orientation_of(first)) != 1:
+        stored_steps = image.geometry.spacing[:2][:: -1 if orientation in TRANSPOSED else 1]
+        as_stored = StoredGrid(orientation, itk_steps=stored_steps).placing(image).geometry.itk_grid
+        image = replace(image, geometry=replace(image.geometry, itk_grid=as_stored))
     return _on_receptor(image, first) if calibrated and image.geometry.ndim == 2 else image, first
 
 
