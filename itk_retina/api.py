@@ -146,6 +146,10 @@ def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:
 
 def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bool) -> Pyramid:
     image = as_image(given, side)
+    if isinstance(
+        given, np.ndarray | Image
+    ):  # the caller may change it, or have changed it since it was read
+        image = replace(image, pixels=image.pixels.copy(), source_state=None)
     grid, called = image.geometry, image.source or side
     if min(grid.size[:2]) < MIN_SIDE_PX:
         raise InputError(f"{called}: is {size_of(grid)} pixels; at least {MIN_SIDE_PX} a side are needed")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,17 @@ from itk_retina._util.log import say
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, check_workers, run_jobs
-from itk_retina.batch.earlier import merged
+from itk_retina.batch.earlier import merged, with_earlier_ids
+from itk_retina.batch.fingerprint import images_of_row
 from itk_retina.batch.grades import GRADES_CSV, read_grades
-from itk_retina.batch.job import PairJob, put_aside
+from itk_retina.batch.job import PairJob, fits, put_aside
 from itk_retina.batch.listing import FOLDER, INDEX, SUMMARY, Entry, entries_in, locked, write_listing
 from itk_retina.batch.messages import for_page, typed_folders
 from itk_retina.batch.outcome import Outcome
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
-from itk_retina.batch.set_aside import SET_ASIDE
 from itk_retina.errors import InputError
 from itk_retina.io.folder import Inputs
+from itk_retina.io.followers import has_result
 from itk_retina.methods.settings import sendable
 from itk_retina.methods.settings_file import over_settings
 
@@ -85,22 +87,28 @@ def register_batch(
     read_grades(folder / GRADES_CSV, [])  # one that cannot be read is refused now, and not after hours
     job = PairJob(folder.absolute(), settings, report, overwrite)
     with locked(folder):
-        entries = merged(rows, entries_in(job.output), job.output, overwrite=overwrite)
+        earlier = entries_in(job.output)
+        rows = with_earlier_ids(rows, earlier, job.output)
+        entries = merged(rows, earlier, job.output, overwrite=overwrite)
+        before = [earlier.get(row.id, entry) for row, entry in zip(rows, entries, strict=False)]
         resumed: dict[str, bool] = {}
 
         def finished(index: int, value: tuple[Outcome, list[str]] | Failure) -> None:
             if isinstance(value, Failure):
                 _note_failure(entries[index], rows[index], value, job.output)
             else:
-                outcome, entries[index].images = value
-                resumed[outcome.id] = outcome.resumed
+                entries[index].images = value[1]
+            resumed[rows[index].id] = not isinstance(value, Failure) and value[0].resumed
 
         if FOLDER.read(folder) is None:  # a result that is saved from now on knows that it is in a cohort
             write_listing(job.output, entries, inputs, overwrite=overwrite)
         try:
             run_jobs(
                 lambda task: job(*task),
-                [(row, entry.images) for row, entry in zip(rows, entries, strict=False)],
+                [
+                    (row, new.images, new.files != old.files)
+                    for row, new, old in zip(rows, entries, before, strict=False)
+                ],
                 workers=workers,
                 scheduler=scheduler,
                 progress=progress,
@@ -108,6 +116,9 @@ def register_batch(
                 finished=finished,
             )
         finally:
+            for row, new, old in zip(rows, entries, before, strict=False):
+                if row.id not in resumed and (new.files, new.state) != (old.files, old.state):
+                    _note_unreached(new, row, job.output)
             listing = write_listing(job.output, entries, inputs, overwrite=overwrite)
     if others := len(entries) - len(rows):
         say(f"{folder} also holds {others} of earlier runs' pairs, which the summary and the index list too")
@@ -117,5 +128,15 @@ def register_batch(
 
 def _note_failure(entry: Entry, pair: PairRow, failure: Failure, output: Path) -> None:
     entry.error = for_page(failure.reason, [*typed_folders(pair), f"{output}{os.sep}"])
-    if put_aside(output / pair.id, listed=bool(entry.images)):
-        entry.error += f" (its earlier result is kept in {SET_ASIDE}/{pair.id})"
+    with suppress(InputError):  # a folder that cannot be written has been named already
+        put_aside(output / pair.id, entry.images)
+    if not has_result(output / pair.id):
+        entry.images = images_of_row(pair)
+
+
+def _note_unreached(entry: Entry, pair: PairRow, output: Path) -> None:
+    """A run was stopped before this pair, whose files have changed. It must not keep others' verdict."""
+    folder = output / pair.id
+    if has_result(folder) and not fits(folder, images_of_row(pair), entry.images):
+        with suppress(InputError):
+            put_aside(folder, entry.images)

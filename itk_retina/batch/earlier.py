@@ -1,18 +1,33 @@
 """A run's rows against those that its folder holds from earlier runs, before anything is changed."""
 
-import hashlib
-import os
+import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from itk_retina._util.types import SIDES
-from itk_retina.batch.fingerprint import images_of_row
-from itk_retina.batch.listing import Entry
+from itk_retina.batch.fingerprint import images_of_row, is_readable
+from itk_retina.batch.listing import Entry, hashed
 from itk_retina.batch.pairs import PairRow, folder_key
 from itk_retina.errors import InputError
 from itk_retina.io.folder import WouldOverwrite
-from itk_retina.io.followers import RESULT
+from itk_retina.io.followers import has_result
+from itk_retina.io.images.files import state_of
 from itk_retina.io.images.request import Request
+
+
+def with_earlier_ids(rows: Sequence[PairRow], earlier: Mapping[str, Entry], folder: Path) -> list[PairRow]:
+    """Ids that come from files' names grow longer as files are added. A pair keeps the one that it had."""
+    known = {entry.files: entry.id for entry in earlier.values()}
+    kept = [None if row.is_named else known.pop(hashed(row.files(SIDES), folder), None) for row in rows]
+    taken, found = {folder_key(name) for name in kept if name}, []
+    for row, name in zip(rows, kept, strict=True):
+        if name is None:
+            names = itertools.chain([row.id], (f"{row.id}_{number}" for number in itertools.count(2)))
+            name = next(each for each in names if folder_key(each) not in taken)
+            taken.add(folder_key(name))
+        found.append(replace(row, id=name))
+    return found
 
 
 def merged(
@@ -24,7 +39,7 @@ def merged(
         InputError: unless `overwrite`, if the run would spoil finished pairs.
     """
     entries = [_entry(row, folder) for row in rows]
-    finished = {name: entry for name, entry in earlier.items() if (folder / name / RESULT).exists()}
+    finished = {name: entry for name, entry in earlier.items() if has_result(folder / name)}
     if not overwrite:
         again = [
             (row, new, finished[row.id]) for row, new in zip(rows, entries, strict=True) if row.id in finished
@@ -33,7 +48,11 @@ def merged(
         for each in again:
             _check_same_pair(*each, folder)
     for entry in entries:
-        entry.images = earlier[entry.id].images if entry.id in earlier else []
+        entry.images = earlier[entry.id].images if entry.id in earlier else None
+    for row, entry in zip(rows, entries, strict=True):
+        # The first release kept no record of the row beside a correction.
+        if entry.images is None and entry.id in finished and finished[entry.id].files == entry.files:
+            entry.images = images_of_row(row)
     taken = {folder_key(entry.id): entry.id for entry in entries}
     others = [entry for name, entry in earlier.items() if taken.get(folder_key(name)) != name]
     if twin := next(
@@ -52,28 +71,20 @@ def merged(
 
 
 def _entry(row: PairRow, folder: Path) -> Entry:
-    def hashed(*paths: Path) -> str:
-        # Seen from the folder, so that a study may move as a whole.
-        routes = [os.path.relpath(path, folder) if path.anchor == folder.anchor else path for path in paths]
-        return hashlib.sha256(b"\0".join(map(os.fsencode, routes))).hexdigest()[:12]
-
-    table = hashed(row.row.path) if row.tabled else ""
-    return Entry(row.id, row.row.get("fixed"), row.row.get("moving"), table, hashed(*_files(row)))
-
-
-def _files(row: PairRow) -> list[Path]:
-    return [row.row.file(side) for side in SIDES if row.row.get(side)]
+    table, files = hashed([row.row.path], folder) if row.tabled else "", row.files(SIDES)
+    state = hash(tuple(state_of(Request.parse(path).path) or 0 for path in files))
+    return Entry(row.id, row.row.get("fixed"), row.row.get("moving"), table, hashed(files, folder), state)
 
 
 def _check_reachable(again: Sequence[tuple[PairRow, Entry, Entry]]) -> None:
     """One lost file is its pair's error. A lost folder, or a loss in every pair, is an unmounted drive."""
-    lost = [[path for path in _files(row) if not _is_readable(path)] for row, _, _ in again]
+    lost = [[path for path in row.files() if not is_readable(path)] for row, _, _ in again]
     everywhere = all(lost) and len({path for paths in lost for path in paths}) > 1
     for (row, new, old), paths in zip(again, lost, strict=True):
         if paths and (everywhere or (new.files == old.files and not all(map(_has_neighbours, paths)))):
             raise InputError(
                 f"{row.as_typed(str(paths[0]))}: cannot be reached, so {sum(map(bool, lost))} of the "
-                "finished pairs would become errors, and nothing was changed; bring the images back, take "
+                "finished pairs would become errors, and nothing was changed; bring the files back, take "
                 "those rows out, or say --overwrite"
             )
 
@@ -82,12 +93,8 @@ def _check_same_pair(row: PairRow, new: Entry, old: Entry, folder: Path) -> None
     """A row of the same table was edited, and the same files were replaced. Another table reuses an id."""
     if new.files == old.files or (new.table and new.table == old.table):
         return
-    if sorted(images_of_row(row)) != sorted(old.images):
+    if sorted(images_of_row(row)) != sorted(old.images or []):
         raise WouldOverwrite(folder / row.id, "holds the result of another pair with this id")
-
-
-def _is_readable(path: Path) -> bool:
-    return "\0" not in str(path) and os.access(Request.parse(path).path, os.R_OK)
 
 
 def _has_neighbours(path: Path) -> bool:

@@ -20,6 +20,8 @@ from itk_retina.io.images.files import checksum_of, files_of, identity_of, state
 from itk_retina.io.images.request import Request
 from itk_retina.methods.settings import Settings
 
+_TRUTHS = ("landmarks", "true_transform")
+
 
 def fingerprint_of(pair: PairRow, keywords: Mapping[str, Any], *, report: bool) -> str:
     """Changes with anything that the pair's result depends on."""
@@ -46,9 +48,14 @@ def images_of_row(pair: PairRow) -> list[str]:
 
 
 def inputs_of(pairs: Sequence[PairRow]) -> Inputs:
-    """For an output that is made from all of these pairs, such as an evaluation."""
-    identities = ["-".join(images) for pair in pairs if (images := images_of_row(pair))]
+    """For an output that is made from these pairs and their truths, as far as their files can be reached."""
+    whole = (pair for pair in pairs if all(map(is_readable, pair.files() + pair.files(_TRUTHS))))
+    identities = ["-".join(images) for pair in whole if (images := images_of_row(pair))]
     return Inputs(sorted(set(identities)), {pair.row.path for pair in pairs if pair.tabled})
+
+
+def is_readable(path: Path) -> bool:
+    return "\0" not in str(path) and os.access(Request.parse(path).path, os.R_OK)
 
 
 def _held_by(option: Any) -> Any:

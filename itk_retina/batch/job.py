@@ -1,23 +1,28 @@
 """The work on one pair of a batch: register it into its folder, unless the result there is to stay."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.log import say
+from itk_retina._util.types import SIDES, SideName
 from itk_retina.api import register
 from itk_retina.batch import listing
 from itk_retina.batch.fingerprint import fingerprint_of, images_of_row
 from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, outcome_in
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW
-from itk_retina.batch.set_aside import bring_back, set_aside
+from itk_retina.batch.set_aside import SET_ASIDE, bring_back, set_aside
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder
 from itk_retina.io.folder import Inputs, WouldOverwrite
-from itk_retina.io.followers import RESULT
-from itk_retina.result import load, save
+from itk_retina.io.followers import has_result, images_of
+from itk_retina.io.images.request import Request
+from itk_retina.result import REPORT, Result, load, save
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +36,27 @@ class PairJob:
     report: bool = True
     overwrite: bool = False
 
-    def __call__(self, pair: PairRow, earlier_images: Sequence[str] = ()) -> tuple[Outcome, list[str]]:
-        """The outcome, and the identities of the row's images; `earlier_images` are the last run's."""
-        folder, settings = self.output / pair.id, {**self.settings, **pair.settings()}
-        images, fingerprint = images_of_row(pair), fingerprint_of(pair, settings, report=self.report)
-        if images and not _fits(folder, images, earlier_images):
-            if not put_aside(folder, listed=bool(earlier_images) or self.overwrite):
+    def __call__(
+        self, pair: PairRow, seen: list[str] | None = None, moved: bool = False
+    ) -> tuple[Outcome, list[str]]:
+        """The outcome, and the identities of the row's images.
+
+        `seen` are those of the last run, if there was one, and `moved` says that their paths were others.
+        """
+        folder, images = self.output / pair.id, images_of_row(pair)
+        held = fits(folder, images, seen)
+        if images and not held:
+            if not put_aside(folder, seen, listed=self.overwrite):
                 RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=self.overwrite)
-            bring_back(folder, images)
-        held = bool(images) and _fits(folder, images, earlier_images)
-        if held and self._stays(folder, fingerprint):
-            return replace(outcome_in(folder, by_hand=fingerprint_in(folder) is None), resumed=True), images
+            held = bring_back(folder, images) and fits(folder, images, images)
+        if held and not self.overwrite and fingerprint_in(folder) is None:
+            if moved:
+                _follow_images(folder, pair, images)
+            return replace(outcome_in(folder, by_hand=True), resumed=True), images
+        settings = {**self.settings, **pair.settings()}
+        fingerprint = fingerprint_of(pair, settings, report=self.report)
+        if held and self._is_done(folder, fingerprint) and not (moved and _lost_sides(load(folder))):
+            return replace(outcome_in(folder, by_hand=False), resumed=True), images
         log.info("registering pair %s", pair.id)
         result = register(pair.fixed, pair.moving, **(settings | pair.known()))
         if held:
@@ -55,33 +70,52 @@ class PairJob:
             return replace(outcome_in(folder, by_hand=True), resumed=True), images
         return outcome_in(folder, result, by_hand=False), images
 
-    def _stays(self, folder: Path, fingerprint: str) -> bool:
-        made_by, own = fingerprint_in(folder), result_folder.FOLDER.read(folder)
-        done = made_by == fingerprint and result_folder.FOLDER.is_whole(folder)
-        if self.overwrite:
-            return done and own is not None and all(own.vouches_for(folder / name) for name in own.files)
-        return done or made_by is None
+    def _is_done(self, folder: Path, fingerprint: str) -> bool:
+        own = result_folder.FOLDER.read(folder)
+        if own is None or fingerprint_in(folder) != fingerprint or not result_folder.FOLDER.is_whole(folder):
+            return False
+        return not self.overwrite or all(own.vouches_for(folder / name) for name in own.files)
 
 
-def put_aside(folder: Path, *, listed: bool) -> bool:
-    """Set the result in a pair's folder aside, if there is one and a batch has made or `listed` it."""
-    if not (folder / RESULT).exists() or not (listed or fingerprint_in(folder) or RECORD.read(folder)):
+def put_aside(folder: Path, seen: list[str] | None, *, listed: bool = False) -> bool:
+    """Set the result in a pair's folder aside, if there is one and a batch has made or listed it."""
+    listed = listed or seen is not None or bool(fingerprint_in(folder) or RECORD.read(folder))
+    if not listed or not has_result(folder):
         return False
     listing.FOLDER.withdraw(folder.parent)
-    set_aside(folder)
+    set_aside(folder, seen or [])
+    say(f"{folder.name}: its result no longer fits its row, and is kept in {SET_ASIDE}/{folder.name}")
     return True
 
 
-def _fits(folder: Path, images: list[str], earlier_images: Sequence[str]) -> bool:
-    """Whether the folder holds a result for this row. A correction may be of a cropped or turned copy."""
+def fits(folder: Path, images: list[str], seen: list[str] | None) -> bool:
+    """Whether the folder holds a result for the row that has these images, or none that can be read.
+
+    A correction may be of another file, such as a cropped copy. It holds for as long as the row is the same.
+    """
     own = result_folder.FOLDER.read(folder)
     if own is None:
         return False
-    same = sorted(own.made_from) == sorted(images)
     if fingerprint_in(folder):
-        return same
+        return own.made_from == images
     try:
         load(folder)
     except InputError:
         return False
-    return same or images == list(earlier_images)
+    return sorted(own.made_from) == sorted(images) or images == seen
+
+
+def _lost_sides(result: Result) -> list[SideName]:
+    return [side for side in SIDES if not os.path.lexists(getattr(result, side).path)]
+
+
+def _follow_images(folder: Path, pair: PairRow, images: list[str]) -> None:
+    """Save a correction again, with the way to where the row now has its images."""
+    result = load(folder)
+    if images_of(result) == images and (lost := _lost_sides(result)):
+        for side in lost:
+            path = Request.parse(getattr(pair, side)).path
+            source = replace(getattr(result, side), path=path, given=pair.as_typed(str(path)))
+            result = replace(result, **{side: source})
+        with suppress(WouldOverwrite):
+            save(result, folder, report=REPORT in result_folder.FOLDER.files_in(folder))

@@ -3,28 +3,34 @@
 cohort.json keeps each pair's row, so that both can be written again without the table.
 """
 
+import hashlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, fields
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
 
 from itk_retina._util.atomic import unwritable
 from itk_retina._util.log import say
+from itk_retina._util.types import SIDES
 from itk_retina.batch.grades import GRADES_CSV, CohortGrades, read_grades, shown
 from itk_retina.batch.index import GENERATOR, write_index
-from itk_retina.batch.outcome import RECORD, Outcome, outcome_in
+from itk_retina.batch.messages import for_page
+from itk_retina.batch.outcome import RECORD, Outcome, fingerprint_in, outcome_in
 from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder, result_json
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
-from itk_retina.io.followers import RESULT
-from itk_retina.io.tables import write_table
+from itk_retina.io.followers import RESULT, has_result
+from itk_retina.io.tables import read_table, write_table
 
 SUMMARY, INDEX = "summary.csv", "index.html"
+# Another correction holds the lock for about as long as a listing takes, and a batch for far longer.
+_WAIT_SECONDS = 10
 _IDS_SHOWN = 10
 _LOCK = ".batch.lock"
 _COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
@@ -40,7 +46,8 @@ class Entry(msgspec.Struct):
     Attributes:
         fixed, moving: its cells.
         table, files: hashes of where its table and its images lie, which tell it from another of its id.
-        images: the identities of the images when they were last read.
+        state: changes when those files do.
+        images: their identities in the last run that reached it; empty if they could not be read.
         error: why the last run left it no result.
     """
 
@@ -49,7 +56,8 @@ class Entry(msgspec.Struct):
     moving: str
     table: str = ""
     files: str = ""
-    images: list[str] = []
+    state: int = 0
+    images: list[str] | None = None
     error: str = ""
 
 
@@ -66,13 +74,19 @@ class Listing:
             say(f"{GRADES_CSV}: dropped {len(dropped)} of the grades, as the alignment has changed: {names}")
 
 
+def hashed(paths: Sequence[Path], folder: Path) -> str:
+    """Of where they lie as seen from `folder`, so that a study may move as a whole."""
+    routes = [os.path.relpath(path, folder) if path.anchor == folder.anchor else path for path in paths]
+    return hashlib.sha256(b"\0".join(map(os.fsencode, routes))).hexdigest()[:12]
+
+
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """Keep other batches out of the folder. The system frees the lock, however this process ends."""
     import filelock
 
     try:
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=wait_seconds)
     except filelock.Timeout:
         raise InputError(
             f"{folder}: another batch is at work there; wait for it, or write elsewhere"
@@ -84,11 +98,14 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def entries_in(folder: Path) -> dict[str, Entry]:
-    """By id, those of the last listing, and the results of a batch that never got to its own."""
-    found, entries = FOLDER.read(folder), {}
+    """By id, those of the last listing, and the results of a batch that it does not have."""
+    found = FOLDER.read(folder)
+    entries = {} if found else _from_first_release(folder)
     with suppress(msgspec.ValidationError):
-        listed = msgspec.convert(found.stored.get("pairs") if found else [], list[Entry])
-        entries = {each.id: each for each in listed if Path(each.id).name == each.id != ".."}
+        entries |= {
+            each.id: each for each in msgspec.convert(found.stored.get("pairs") if found else [], list[Entry])
+        }
+    entries = {name: each for name, each in entries.items() if Path(name).name == name not in ("", "..")}
     for record in sorted(folder.glob(f"[!.]*/{RECORD.manifest}")):
         own = None if record.parent.name in entries else result_folder.FOLDER.read(record.parent)
         with suppress(InputError):
@@ -104,32 +121,77 @@ def write_listing(
 ) -> Listing:
     """List these pairs by what their folders hold."""
     outcomes = [_outcome(entry, folder / entry.id) for entry in entries]
-    grades = read_grades(folder / GRADES_CSV, outcomes)
+    try:
+        grades = read_grades(folder / GRADES_CSV, outcomes)
+        remembered = shown(outcomes, grades)
+    except InputError as error:
+        say(f"the grades are left out for now: {error}")
+        last = FOLDER.read(folder)
+        grades, remembered = CohortGrades(), last.stored.get("grades", {}) if last else {}
     rows = [_row(*both, grades.kept) for both in zip(entries, outcomes, strict=True)]
     writers: dict[str, Writer] = {
         SUMMARY: partial(write_table, columns=(*_COLUMNS, *_ERROR_COLUMNS, "by_hand", "grade"), rows=rows),
         INDEX: partial(write_index, outcomes, grades=grades),
     }
-    keys = {"pairs": msgspec.to_builtins(entries), "grades": shown(outcomes, grades)}
+    keys = {"pairs": msgspec.to_builtins(entries), "grades": remembered}
     FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
     return Listing(outcomes, grades)
 
 
-def relist(pair_folder: Path) -> Listing | None:
-    """Bring a result that was just saved into the listing of its cohort, if it is one of that's pairs."""
-    folder, name = pair_folder.resolve().parent, pair_folder.resolve().name
-    if FOLDER.read(folder) is None or name not in entries_in(folder):
-        return None
-    with locked(folder):
+@contextmanager
+def relisting(pair_folder: Path) -> Iterator[None]:
+    """Bring the result that the block saves into its cohort's listing, if it is one of that's pairs."""
+    real = Path(os.path.realpath(pair_folder))
+    folder = real.parent
+    if real.name not in entries_in(folder):
+        yield
+        return
+    if FOLDER.read(folder) is None:  # the first release's grades are tied to the results that it has now
+        with suppress(InputError):
+            _relist(folder)
+    yield
+    try:
+        _relist(folder, real.name).say_dropped_grades()
+    except InputError as error:
+        FOLDER.withdraw(folder)
+        say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")
+    else:
+        say("the batch's summary and index are up to date")
+
+
+def _relist(folder: Path, mended: str = "") -> Listing:
+    with locked(folder, _WAIT_SECONDS):
         entries = entries_in(folder)
-        entries[name].error = ""
+        if mended in entries:
+            entries[mended].error = ""
         return write_listing(folder, [*entries.values()], Inputs())
+
+
+def _from_first_release(folder: Path) -> dict[str, Entry]:
+    """It had only summary.csv, whose paths are absolute."""
+    entries = {}
+    with suppress(InputError):
+        for row in read_table(folder / SUMMARY, _COLUMNS).rows:
+            name, files = row.get("id"), [row.file(side) for side in SIDES if row.get(side)]
+            own = result_folder.FOLDER.read(folder / name)
+            images = own.made_from if own and fingerprint_in(folder / name) else None
+            entries[name] = Entry(
+                name,
+                PureWindowsPath(row.get("fixed")).name,
+                PureWindowsPath(row.get("moving")).name,
+                files=hashed(files, folder),
+                images=images,
+                error=for_page(row.get("reason"), [f"{each.parent}{os.sep}" for each in files])
+                if row.get("status") == "error"
+                else "",
+            )
+    return entries
 
 
 def _outcome(entry: Entry, folder: Path) -> Outcome:
     if entry.error:
         return Outcome(entry.id, "error", entry.error)
-    if not (folder / RESULT).exists():
+    if not has_result(folder):
         return Outcome(entry.id, "pending", "It has no result yet; run the batch again.")
     try:
         return outcome_in(folder)
@@ -141,7 +203,22 @@ def _row(entry: Entry, outcome: Outcome, grades: Mapping[str, int]) -> list[Any]
     confidence = None if outcome.confidence is None else round(outcome.confidence, 3)
     return [
         *(outcome.id, outcome.status, confidence, outcome.reason, outcome.model, outcome.seconds),
-        *(entry.fixed, entry.moving),
+        *_images(entry, outcome),
         *(astuple(outcome.error_summary) if outcome.folder else [None] * len(_ERROR_COLUMNS)),
         *("yes" if outcome.by_hand else None, grades.get(outcome.id)),
     ]
+
+
+def _images(entry: Entry, outcome: Outcome) -> list[str | None]:
+    """The row's cells, unless a correction was made from other files."""
+    if outcome.by_hand and outcome.folder:
+        own = result_json.read(outcome.folder)
+        sources = own.fixed, own.moving
+        if [each.identity for each in sources] != entry.images:
+            copies = result_folder.FOLDER.files_in(outcome.folder)
+            cells = entry.fixed, entry.moving
+            return [
+                cell if each.given in copies else each.given
+                for each, cell in zip(sources, cells, strict=True)
+            ]
+    return [entry.fixed, entry.moving]

@@ -14,7 +14,7 @@ def name_for_page(pair: PairRow) -> str:
     """Its id, unless that was made of folders' names to tell files of one name apart."""
     fixed, moving = (PureWindowsPath(pair.row.get(side)).name for side in ("fixed", "moving"))
     own, named = ({*re.findall(r"[^\W_]+", text)} for text in (pair.id, f"{fixed} to {moving}"))
-    return pair.id if pair.row.get("id") or own <= named else f"{moving} (row {pair.row.line})"
+    return pair.id if pair.is_named or own <= named else f"{moving} (row {pair.row.line})"
 
 
 def for_page(message: str, folders: Iterable[str]) -> str:
@@ -35,9 +35,12 @@ def typed_folders(pair: PairRow) -> dict[str, str]:
         if cell:  # it may name a folder itself, such as a result or a DICOM series
             path, cell = row.file(column), cell.strip('"').replace("\\", "/")
             typed |= {path.parent: cell[: cell.rstrip("/").rfind("/") + 1], path: cell.rstrip("/") + "/"}
-    return {
+    found = {
         f"{form}{mark}": text for folder, text in typed.items() for form in _forms(folder) for mark in "/\\"
     }
+    # A cell such as "." stands for a folder whose name was never typed.
+    unnamed = (column for column, cell in row.cells.items() if cell and Path(cell).name in ("", "~"))
+    return found | {str(row.file(column)): row.get(column) for column in unnamed}
 
 
 def _forms(folder: Path) -> Iterable[Path]:

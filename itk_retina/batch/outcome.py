@@ -91,10 +91,11 @@ def outcome_in(folder: Path, result: Result | None = None, *, by_hand: bool | No
         "result": (own.checksums if own else {}) | {RESULT: checksum_of([folder / RESULT])},
         "outcome": msgspec.to_builtins(outcome),
     }
-    damaged = RECORD.read(folder) is None and (folder / RECORD.manifest).exists()
+    # A batch made sure of both names before it registered the pair.
+    lost = RECORD.read(folder) is None and (bool(fingerprint) or (folder / RECORD.manifest).exists())
     with suppress(InputError):  # the images may be out of reach, and the outcome holds without a picture
         writers = {PREVIEW: partial(write_preview, result)}
-        write_follower(RECORD, folder, result, writers, lambda _: keys, overwrite=damaged)
+        write_follower(RECORD, folder, result, writers, lambda _: keys, overwrite=lost)
     return replace(outcome, folder=folder)
 
 

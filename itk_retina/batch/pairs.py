@@ -12,9 +12,10 @@ from typing import Any
 from itk_retina._util.types import PathLike
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.errors import InputError
-from itk_retina.io.followers import RESULT
+from itk_retina.io.followers import has_result
 from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
+from itk_retina.io.manifest import Manifest
 from itk_retina.io.tables import Row, may_be_total, read_table
 from itk_retina.methods.settings_file import refuse_code
 
@@ -42,6 +43,15 @@ class PairRow:
     row: Row
     # False if it is from patterns or from Python, where there is no table for a message to name.
     tabled: bool = True
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the user gave its id."""
+        return bool(self.row.get("id"))
+
+    def files(self, columns: Iterable[str] = _FILE_COLUMNS) -> list[Path]:
+        """Those that its cells name."""
+        return [self.row.file(column) for column in columns if self.row.get(column)]
 
     @property
     def fixed(self) -> Path:
@@ -151,7 +161,7 @@ def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ..
     """Each matching file, and the text that each wildcard stands for in it."""
     found: dict[str, tuple[str, ...]] = {}
     for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
-        pattern = Path(given).expanduser().as_posix()
+        pattern = Path(os.path.expanduser(given)).as_posix()  # noqa: PTH111 (Path's raises on "~nobody")
         if os.path.lexists(Request.parse(pattern).path):
             found[pattern] = ()
             continue
@@ -174,7 +184,10 @@ def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ..
 
 
 def _is_output(path: Path) -> bool:
-    return (path.name == PREVIEW or path.name.startswith("registered.")) and path.with_name(RESULT).exists()
+    if path.name == PREVIEW or path.name.startswith("registered."):
+        return has_result(path.parent)
+    found = (Manifest.read(path.with_name(name)) for name in ("disc.json", "export.json"))
+    return any(each and path.name in each.files for each in found)
 
 
 def _rows(items: Iterable[Sequence[Any]], called: str) -> list[Row]:

@@ -12,26 +12,32 @@ from itk_retina.io.followers import RESULT, followers
 SET_ASIDE = "set-aside"
 
 
-def set_aside(folder: Path) -> None:
-    """Move the result in a pair's folder, and all that follows it. The user's own files stay."""
+def set_aside(folder: Path, images: list[str]) -> None:
+    """Move the result of the row that had these images, and all that follows it. The user's files stay."""
     record = RECORD.read(folder)
     # Where result.json is damaged, the record still knows its files.
     recorded = record.stored.get("result") if record else None
     known = {*result_folder.FOLDER.files_in(folder), *(recorded if isinstance(recorded, dict) else ())}
     paths = [each.path.with_name(name) for each in followers(folder) for name in each.names]
     paths += [path for path in folder.iterdir() if path.name in known - {RESULT}]
-    _move([*paths, folder / RESULT], folder, free_name(_shelf(folder) / "result"))
+    _move([*paths, folder / RESULT], folder, free_name(_shelf(folder) / _name(images)))
 
 
-def bring_back(folder: Path, images: list[str]) -> None:
-    """Restore the latest result of these images that was set aside, if nothing is in its way."""
-    for place in sorted(_shelf(folder).glob("*"), key=lambda each: (len(each.name), each.name), reverse=True):
+def bring_back(folder: Path, images: list[str]) -> bool:
+    """Restore the latest result that was set aside for a row of these images, if nothing is in its way."""
+    for place in sorted(_shelf(folder).glob("*"), key=lambda each: each.stat().st_mtime_ns, reverse=True):
         found = result_folder.FOLDER.read(place)
-        if found and sorted(found.made_from) == sorted(images):
+        if found and (found.made_from == images or place.name.endswith(_name(images))):
             paths = sorted(filter(Path.is_file, place.rglob("*")), key=lambda path: path.name == RESULT)
-            if not any((folder / path.relative_to(place)).exists() for path in paths):
-                _move(paths, place, folder)
-            return
+            if any((folder / path.relative_to(place)).exists() for path in paths):
+                return False
+            _move(paths, place, folder)
+            return True
+    return False
+
+
+def _name(images: list[str]) -> str:
+    return "_".join(["result", *(identity[:6] for identity in images)])
 
 
 def _shelf(folder: Path) -> Path:

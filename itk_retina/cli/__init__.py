@@ -62,7 +62,10 @@ def exit_status(command: Callable[[], int]) -> int:
         say("interrupted")
         return INTERRUPTED
     except Exception as error:
-        if (line := explained(error, "free some, ask for more, or crop or shrink the images")) is None:
+        line = explained(error, "free some, ask for more, or crop or shrink the images")
+        if line is None and isinstance(error, OSError) and error.filename:
+            line = f"{error.filename}: {error.strerror}; check the path and its permissions"
+        if line is None:
             raise
         say(line)
         return BAD_INPUT

@@ -56,16 +56,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = _result(arguments)
+    result, stored = _result(arguments)
     given, output = arguments.input, arguments.output
     if output.name in result_folder.FOLDER.files_in(output.parent):
         raise InputError(f"{output}: belongs to the result in that folder; choose another name")
     inputs = [given, result.fixed.path, result.moving.path, arguments.result]
     home = arguments.result if arguments.result.is_dir() else arguments.result.parent
     with (
-        placing(output, inputs, overwrite=arguments.overwrite)
-        if arguments.reference
-        else carrying(output, result, home, inputs, overwrite=arguments.overwrite)
+        carrying(output, stored, home, inputs, overwrite=arguments.overwrite)
+        if stored
+        else placing(output, inputs, overwrite=arguments.overwrite)
     ) as temporary:
         plausible = _carry(result, arguments, temporary)
     print(f"Wrote {output}")
@@ -95,7 +95,8 @@ def _carry(result: Result, arguments: argparse.Namespace, output: Path) -> bool:
     return True
 
 
-def _result(arguments: argparse.Namespace) -> Result:
+def _result(arguments: argparse.Namespace) -> tuple[Result, Result | None]:
+    """What to carry it by, and the saved result that this comes from, if any."""
     path = arguments.result
     if not path.is_file() or path.suffix == ".json":
         result = load(path)
@@ -103,7 +104,7 @@ def _result(arguments: argparse.Namespace) -> Result:
             raise InputError(
                 f"{path}: is a result, which knows its images; leave out --reference and --source"
             )
-        return result
+        return result, result
     if arguments.reference is None:
         raise InputError(f"{path}: a transform file needs --reference, the image to carry INPUT onto")
     if arguments.source is None and arguments.input.suffix.lower() in POINT_SUFFIXES:
@@ -118,7 +119,7 @@ def _result(arguments: argparse.Namespace) -> Result:
     verdict = own.verdict if own else Verdict("ok", 1.0, "The transform was given.")
     if own and (own.fixed.geometry, own.moving.geometry) != (fixed.geometry, moving.geometry):
         verdict = replace(verdict, errors=None)  # they are in the pixels of its own images
-    return Result(fixed, moving, found, found.model, verdict, {})
+    return Result(fixed, moving, found, found.model, verdict, {}), own
 
 
 def _side(given: PathLike, registered: Source | None) -> Source:

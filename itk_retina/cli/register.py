@@ -13,14 +13,13 @@ import argparse
 import json
 import textwrap
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from itk_retina._util.log import say
-from itk_retina._util.types import SIDES
 from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite, add_settings, settings_from
@@ -79,18 +78,20 @@ def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> 
     placed = any(key in given or settings.get(key) for key in PAIR_KEYS)
     sources = [_read_anew(each, folder, placed=placed) for each in (earlier.fixed, earlier.moving)]
     result = register(sources[0].image, sources[1].image, settings=settings, **given)
-    # Only the earlier result knows how its files were typed.
-    sides = {
-        side: replace(source, geometry=new.geometry, retinal=new.retinal)
-        for side, source, new in zip(SIDES, sources, (result.fixed, result.moving), strict=True)
-    }
+    # Only the earlier result knows what its copies of images stand for.
+    fixed, moving = (
+        replace(source, geometry=new.geometry, retinal=new.retinal)
+        for source, new in zip(sources, (result.fixed, result.moving), strict=True)
+    )
     typed = {str(found): text for found, text in masks.values()}
     output = arguments.output or folder
-    return finish(replace(result, **sides), output, arguments, lambda path: typed.get(path, path))
+    return finish(
+        replace(result, fixed=fixed, moving=moving), output, arguments, lambda path: typed.get(path, path)
+    )
 
 
 def _read_anew(source: Source, folder: Path, *, placed: bool) -> Source:
-    """The first release misread some files' scale and way up. `placed` says that points or masks lie on it."""
+    """The first release misread some files' scale and way up. `placed`: points or masks lie on it."""
     own_files = (folder / name for name in result_folder.FOLDER.files_in(folder))
     if not source.first_release or source.path is None or any(map(source.is_file, own_files)):
         return source
@@ -111,7 +112,8 @@ def finish(
     **more: Any,
 ) -> int:
     """Save a result, print its summary with `more` in the JSON, and give the exit status."""
-    files = save(result, folder, report=True, overwrite=arguments.overwrite, as_typed=as_typed)
+    with _relisting(folder):
+        files = save(result, folder, report=True, overwrite=arguments.overwrite, as_typed=as_typed)
     if arguments.json:
         print(
             json.dumps(
@@ -125,18 +127,13 @@ def finish(
         # Not every console has the micro sign.
         print(f"Error (95%): {result.error_summary}".replace("\N{MICRO SIGN}", "u"))
         print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
-    _relist(folder)
     return TRUSTED if result.status == "ok" else DOUBTFUL
 
 
-def _relist(folder: Path) -> None:
+def _relisting(folder: Path) -> AbstractContextManager[None]:
+    """Only a cohort's pair pays for loading the batch's code."""
     if not result_folder.is_in_cohort(folder):
-        return
-    from itk_retina.batch.listing import relist
+        return nullcontext()
+    from itk_retina.batch.listing import relisting
 
-    try:
-        if listing := relist(folder):
-            say("the batch's summary and index are up to date")
-            listing.say_dropped_grades()
-    except InputError as error:
-        say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")
+    return relisting(folder)

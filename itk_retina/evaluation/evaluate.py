@@ -32,7 +32,8 @@ from itk_retina.methods import METHODS, Method
 from itk_retina.methods.settings import Settings, sendable
 from itk_retina.metrics.catalogue import MetricLike
 
-BASELINES: dict[str, type[Method]] = {each.name: each for each in (StockElastix, SimpleItk, Ants, Sift)}
+_BASELINES: list[type[Method]] = [StockElastix, SimpleItk, Ants, Sift]
+BASELINES = {each.name: each for each in _BASELINES}
 TRIALS, SCORES, PAGE = "errors.csv", "scores.csv", "evaluation.html"
 FOLDER = OutputFolder(
     "evaluation",

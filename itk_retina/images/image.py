@@ -28,6 +28,7 @@ class Image:
         source, part: the file that it came from, if any, and the choice among that file's images.
         bscan_lines: on an OCT scan's localiser or projection, each A-scan's pixel, as (B-scans, A-scans, 2).
         source_state: tells whether the file has been changed since it was read.
+        source_as_given: its path as the user typed it, if `source` is another that a result has found.
         segmentation: whether it is one of 3D Slicer's: labels, whose channels are layers and not colours.
     """
 
@@ -38,6 +39,7 @@ class Image:
     part: str | None = None
     bscan_lines: Array | None = None
     source_state: int | None = None
+    source_as_given: str | None = None
     segmentation: bool = False
 
     @classmethod

@@ -144,7 +144,11 @@ class OutputFolder:
             earlier = self.files_in(folder).difference(names, [self.manifest])
             write_manifest(temporary, self.kind, names, keys)
             for each in outdated:
-                _remove(each, folder, keep_drawn=inputs.cover(each))
+                if inputs.cover(each):
+                    _keep_drawn(each, folder)
+                _remove(each)
+            if (own := self.read(folder)) and not overwrite:
+                _keep_drawn(own, folder, unless_in=temporary.parent)
             for name in earlier:
                 (folder / name).unlink(missing_ok=True)
         sweep(folder / self.manifest)
@@ -249,12 +253,16 @@ def _make(folder: Path) -> None:
         raise unwritable(folder, error) from error
 
 
-def _remove(output: Manifest, home: Path, *, keep_drawn: bool) -> None:
-    """A drawing on one image is as true under any map, so it moves to `home`."""
+def _keep_drawn(output: Manifest, home: Path, unless_in: Path | None = None) -> None:
+    """A drawing has no other copy, and is as true under any map. It moves to `home` if it would be lost."""
+    for path in filter(Path.is_file, map(output.path.with_name, output.drawn)):
+        again = unless_in and unless_in / path.name
+        if not (again and again.is_file() and checksum_of([again]) == checksum_of([path])):
+            path.rename(free_name(home / f"drawn_{path.name}"))
+
+
+def _remove(output: Manifest) -> None:
     for name in output.names:
-        path = output.path.with_name(name)
-        if keep_drawn and name in output.drawn and path.exists():
-            path.rename(free_name(home / f"drawn_{name}"))
-        path.unlink(missing_ok=True)
+        output.path.with_name(name).unlink(missing_ok=True)
     with suppress(OSError):  # it holds other files
         output.path.parent.rmdir()

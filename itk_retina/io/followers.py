@@ -1,5 +1,7 @@
 """Outputs that are made by a result's map, such as the disc's. They lie beside it only while they fit it."""
 
+import hashlib
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,6 +26,10 @@ _ANY_MAP = {"map": "any"}
 # Two runs differ by their rounding, which changes no measurement.
 _SAME_MAP_PX = 0.02
 _PROBES_A_SIDE = {2: 6, 3: 4}
+
+
+def has_result(folder: Path) -> bool:
+    return os.path.exists(folder / RESULT)  # noqa: PTH110 (Path's raises if the folder is another user's)
 
 
 def images_of(result: "Result") -> list[str]:
@@ -56,22 +62,25 @@ def write_follower(
 def carrying(
     path: Path, result: "Result", home: Path, inputs: Collection[Any], *, overwrite: bool
 ) -> Iterator[Path]:
-    """`placing`, for a file that is carried through the result in `home`, which remembers its checksum.
+    """`placing`, for a file carried through the result in `home`, which remembers its place and checksum.
 
     In that folder, or one below, the file also gets a hidden manifest, so that it goes with the map.
     """
     images, found = images_of(result), Manifest.read(home / _CARRIED)
-    written = found.stored.get("written") if found and found.made_from == images else None
-    written = [*map(str, written)] if isinstance(written, list) else []
+    records = found.stored.get("written") if found and found.made_from == images else None
+    records = [*map(str, records)] if isinstance(records, list) else []
+    place = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
+    written = [each.removeprefix(place) for each in records if each.startswith(place)]
     with placing(path, inputs, overwrite=overwrite, written=written) as temporary:
         yield temporary
         files = {each.name: checksum_of([each]) for each in temporary.parent.iterdir()}
-    kept = [*dict.fromkeys([*written, *files.values()])][-_REMEMBERED:]
+    kept = [each for each in records if not each.startswith(place)][-_REMEMBERED:]
+    kept += [place + checksum for checksum in files.values()]
     with suppress(InputError):  # the result may be read-only
         write_manifest(
             home / _CARRIED, "record", [], {"made_from": images, "follows": _ANY_MAP, "written": kept}
         )
-    if any(same_file(home, each) for each in path.resolve().parents[:2]):
+    if any(same_file(home, each) for each in Path(os.path.realpath(path)).parents[:2]):
         keys = {"made_from": images, "follows": _record(result)}
         write_manifest(path.with_name(f".{path.name}.json"), "carried file", [*files], keys)
 
@@ -112,6 +121,6 @@ def _probes(result: "Result") -> np.ndarray:
 def _may_follow(path: Path, folder: Path) -> bool:
     """Another result's folder is its own affair, and the user's JSON files may be too large to parse."""
     with suppress(OSError):
-        if path.name != RESULT and (path.parent == folder or not path.with_name(RESULT).exists()):
+        if path.name != RESULT and (path.parent == folder or not has_result(path.parent)):
             return path.is_file() and (path.name == "batch.json" or headed('"itk-retina ')(path))
     return False

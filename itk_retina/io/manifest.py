@@ -55,7 +55,7 @@ class Manifest:
         try:
             stored = msgspec.convert(json.loads(path.read_bytes()) if path.is_file() else {}, dict)
             found = msgspec.convert(stored := _from_first_release(stored, path), _Stored)
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         if not found.format.startswith(_PRODUCT):
             return None
@@ -125,9 +125,16 @@ def _from_first_release(stored: dict[str, Any], path: Path) -> dict[str, Any]:
         checksums = dict(record.stored["result"]) if record else {}
         current = checksums.pop(path.name, None) == checksum_of([path])
         return stored | {"made_from": made_from, "checksums": checksums if current else {}}
-    if path.parts[-2:] == ("disc", "disc.json"):
-        return stored | {
-            "follows": {},
-            "drawn": ["second_outline.csv", *["outline.csv"] * (not stored["disc"])],
-        }
+    if path.name in ("disc.json", "export.json") and _is_of_result_nearby(stored, path):
+        drawn = ["second_outline.csv", *["outline.csv"] * (not stored.get("disc"))]
+        return stored | {"follows": {}, "drawn": drawn}
     return stored
+
+
+def _is_of_result_nearby(stored: dict[str, Any], path: Path) -> bool:
+    """By its usual place, or by the confidence that it quotes."""
+    results = filter(None, (Manifest.read(folder / "result.json") for folder in path.parents[:2]))
+    quoted = stored.get("registration", stored).get("confidence")
+    return path.parts[-2:] == ("disc", "disc.json") or any(
+        each.stored.get("confidence") == quoted for each in results
+    )

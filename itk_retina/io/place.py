@@ -27,7 +27,7 @@ class Place(msgspec.Struct, kw_only=True):
     def of(cls, file: Path, given: str, folder: Path) -> Self:
         """Of an absolute `file`, for what is stored in `folder`."""
         typed = {*Path(given.replace("\\", "/")).parts, *Path(given).parts, "..", file.anchor}
-        real, home = _in_real_folder(file), folder.resolve()
+        real, home = _in_real_folder(file), Path(os.path.realpath(folder))
 
         def hidden(path: Path) -> str:
             return Path(*(name if name in typed else _hint(name) for name in path.parts)).as_posix()

@@ -14,7 +14,7 @@ from itk_retina._util.atomic import reserve
 from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.errors import InputError
-from itk_retina.io.folder import Inputs, OutputFolder, Writer
+from itk_retina.io.folder import Inputs, OutputFolder, Writer, same_file
 from itk_retina.io.followers import RESULT, followers, images_of, still_follows
 from itk_retina.io.images.write import default_suffix, write_image
 from itk_retina.io.place import Place
@@ -73,7 +73,15 @@ def save(
 
     read_from = [*masks.values(), *(source.path for side, source in sources.items() if side not in copies)]
     inputs = Inputs(images_of(result), read_from, _aliases(result, folder))
-    outdated = [each for each in followers(folder) if not still_follows(each, result)]
+    used = [*read_from, *named.values()]
+    outdated = [
+        each
+        for each in followers(folder)
+        if not still_follows(each, result)
+        and not any(
+            same_file(each.path.with_name(name), path) for name in each.files for path in used if path
+        )
+    ]
     paths = FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
     if kinds := sorted({each.kind for each in outdated if each.files} - {"batch"}):
         say(f"{folder}: removed the {' and the '.join(kinds)} that the earlier result had given")
@@ -81,7 +89,9 @@ def save(
 
 
 def is_in_cohort(folder: Path) -> bool:
-    return (folder.resolve().parent / COHORT).is_file()
+    """The first release's cohorts have only each pair's batch.json to show for it."""
+    real = Path(os.path.realpath(folder))
+    return any(map(os.path.isfile, [real.parent / COHORT, real / "batch.json"]))
 
 
 def masks_of(folder: Path) -> dict[str, tuple[Path, str]]:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, astuple, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import msgspec
@@ -183,7 +183,8 @@ def _source(stored: _StoredSource, folder: Path) -> Source:
         stored.part,
         stored.checksum,
         stored.retinal,
-        given=stored.path,
+        # The first release made paths absolute, so only the last name can have been typed.
+        given=PureWindowsPath(stored.path).name if stored.first_release else stored.path,
         saved_identity=stored.identity,
         first_release=stored.first_release,
     )

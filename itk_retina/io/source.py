@@ -46,7 +46,11 @@ class Source:
 
     @classmethod
     def of(cls, image: Image, *, retinal: bool = False) -> Self:
-        path, given = (image.source.absolute(), str(image.source)) if image.source else (None, None)
+        path, given = (
+            (image.source.absolute(), image.source_as_given or str(image.source))
+            if image.source
+            else (None, None)
+        )
         return cls(image.geometry, image.eye, path, image.part, retinal=retinal, held=image, given=given)
 
     @property
@@ -101,7 +105,7 @@ class Source:
         if changed or image.geometry.size != self.geometry.size:
             raise InputError(f"{self.path}: has changed since it was registered; register it again")
         # A copy kept as a picture has lost these.
-        return replace(image, geometry=self.geometry, eye=self.eye)
+        return replace(image, geometry=self.geometry, eye=self.eye, source_as_given=self.given)
 
 
 def _same_pixels(first: Image, second: Image) -> bool:

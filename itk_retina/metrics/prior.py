@@ -12,11 +12,11 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
-from itk_retina._util.atomic import replacing
 from itk_retina._util.options import Checked, checked_count, within
 from itk_retina._util.specs import has_paired_brackets
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
+from itk_retina.io.folder import placing
 from itk_retina.metrics.base import BoundMeasure, PointMeasure, Scored, inside
 from itk_retina.metrics.bins import Binning
 from itk_retina.metrics.densities import counted
@@ -73,9 +73,9 @@ class Prior:
         np.save(stored, total / total.sum())
         return cls(stored.getvalue())
 
-    def save(self, path: PathLike) -> None:
-        """Write it in NumPy's .npy format."""
-        with replacing(path) as temporary:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write it in NumPy's .npy format. A file with other contents is replaced only with `overwrite`."""
+        with placing(Path(path), overwrite=overwrite) as temporary:
             temporary.write_bytes(self.stored)
 
     @classmethod

@@ -27,6 +27,8 @@ NARROW = 0.2
 MIN_PART = 0.12
 # A retina fills this fraction of its convex hull, text at its rim included. Vessels on black fill less.
 SOLID = 0.8
+# Their faint branches fall into pieces, which lie within twice this of each other.
+GAP_PX = 2
 # With less than this fraction of the frame left, the flat colour is the picture's own, as in a vessel map.
 MIN_FIELD = 0.08
 
@@ -42,12 +44,14 @@ def imaged_field(pixels: Array, matched: Points, *, retinal: bool) -> Points | N
         registered[:] = True
     content = registered & ~_margin(pixels) & ~_banners(pixels)
     field = _large_parts(content)
-    is_solid = retinal and field.any() and field.sum() >= SOLID * cv2.contourArea(_hull(field))
+    is_solid = field.any() and field.sum() >= SOLID * cv2.contourArea(_hull(field))
+    if not is_solid:
+        field = content & _large_parts(~erode(~content, GAP_PX))
     if field.mean() < MIN_FIELD:
-        field, is_solid = registered, retinal
+        field, is_solid = registered, True
     if field.all():
         return None
-    hull = _hull(_trunk(field) if is_solid else field)
+    hull = _hull(_trunk(field) if retinal and is_solid else field)
     # Through the outer corners of the outermost pixels.
     corners = hull + np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], np.float32)
     return cv2.convexHull(corners.reshape(-1, 2).astype(np.float32)).reshape(-1, 2)

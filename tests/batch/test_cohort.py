@@ -215,3 +215,21 @@ def test_a_batch_of_the_first_release_resumes_and_takes_new_settings(copy, finis
     assert [each.stamp for each in outcomes] == [each.stamp for each in finished]
     outcome, _ = PairJob(copy / "out", {"transform": "affine"})(read_pairs(copy / "pairs.csv")[0])
     assert (outcome.model, outcome.by_hand) == ("affine", False)
+
+
+def test_a_correction_in_a_first_release_cohort_is_listed_and_loses_its_grade(copy):
+    as_first_release(copy / "out")
+    rows = (
+        f"{name},ok,,,,,{copy}/0.jpg,{copy}/{moving}\n"
+        for name, moving in (("a", "0.png"), ("wrong", "2.png"))
+    )
+    with (copy / "out/summary.csv").open("a") as file:
+        file.writelines([*rows, f"lost,error,,{copy}/x.png: cannot be read,,,{copy}/0.jpg,{copy}/x.png\n"])
+    (copy / "out/grades.csv").write_text("id,grade\na,5\nwrong,1\n")
+    assert main(["register", copy / "out/a", "--scale", "3"]) == 3
+    found = {row["id"]: row for row in summary(copy / "out")}
+    assert [(found[name]["by_hand"], found[name]["grade"]) for name in ("a", "wrong")] == [
+        ("yes", ""),
+        ("", "1"),
+    ]
+    assert (found["lost"]["reason"], found["lost"]["moving"]) == ("x.png: cannot be read", "x.png")

@@ -127,7 +127,7 @@ def test_a_row_that_names_other_images_is_done_again_and_its_result_is_kept():
     Path("pairs.csv").write_text(TABLE.replace("p1/slo", "p2/slo"))
     batch()
     assert statuses()["p1"] != "ok"
-    assert contents("out/set-aside/p1/result") == before
+    assert [contents(each) for each in Path("out/set-aside/p1").iterdir()] == [before]
 
 
 @pytest.mark.parametrize("gone", [["p0"], ["p0", "p1"], ["p0/slo.png", "p1/slo.png"]])
@@ -167,6 +167,7 @@ def test_an_edited_listing_is_kept(name, capsys):
     assert main(["register", "out/p0"]) == 0
     assert "the result is saved" in capsys.readouterr().err
     assert Path("out", name).read_text() == edited
+    assert [each for each in ("summary.csv", "index.html") if Path("out", each).exists()] == [name]
 
 
 def test_an_interrupted_run_lists_what_the_folder_holds_and_a_killed_one_nothing(monkeypatch):
@@ -187,3 +188,71 @@ def test_a_second_batch_waits_its_turn():
     with locked(Path("out")), pytest.raises(InputError, match="another batch is at work"):
         batch()
     assert all(each.resumed for each in batch().values())
+
+
+@pytest.mark.parametrize("change", ["row", "file", "nothing"])
+def test_a_pair_that_an_interrupted_run_did_not_reach_keeps_no_verdict_of_other_images(change, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cohort_module, "run_jobs", interrupted)
+    if change == "row":
+        Path("pairs.csv").write_text(TABLE.replace("p1/slo", "p2/slo"))
+    if change == "file":
+        shutil.copy("p2/slo.png", "p1/slo.png")
+    assert main(["batch", "pairs.csv", "-o", "out"]) == 130
+    assert statuses() == {"p0": "ok", "p1": "ok" if change == "nothing" else "pending"}
+
+
+@pytest.mark.parametrize("cell", ["p2/missing.png", "pairs.csv"])
+def test_a_correction_of_an_error_stays_under_its_own_files_names(cell):
+    Path("pairs.csv").write_text(TABLE + f"p2,p2/photo.png,{cell}\n")
+    assert batch()["p2"].status == "error"
+    assert main(["register", "p2/photo.png", "p2/slo.png", "-o", "out/p2"]) == 0
+    assert batch()["p2"].by_hand
+    assert (statuses()["p2"], summary("out")["p2"]["moving"]) == ("ok", "p2/slo.png")
+
+
+def test_a_correction_from_a_cropped_copy_comes_back_with_its_rows_image():
+    PIL.Image.open("p0/slo.png").crop((10, 10, 240, 240)).save("cropped.png")
+    assert main(["register", "p0/photo.png", "cropped.png", "-o", "out/p0", "--overwrite"]) == 0
+    Path("p0/slo.png").rename("away.png")
+    assert batch()["p0"].status == "error"
+    Path("away.png").rename("p0/slo.png")
+    assert batch()["p0"].by_hand
+    assert summary("out")["p0"]["moving"] == "cropped.png"
+
+
+def test_results_follow_images_that_have_moved():
+    main(["register", "out/p0", "--transform", "similarity"])
+    Path("archive").mkdir()
+    for name in ("p0", "p1"):
+        shutil.move(name, "archive")
+    Path("pairs.csv").write_text(TABLE.replace(",p", ",archive/p"))
+    assert [each.by_hand for each in batch().values()] == [True, False]
+    assert [itk_retina.load(f"out/{name}").warp().shape for name in ("p0", "p1")] == [(320, 320)] * 2
+
+
+def test_a_pair_keeps_the_id_that_its_files_first_gave_it():
+    shutil.rmtree("out")
+    pairs = [(f"p{seed}/photo.png", f"p{seed}/slo.png") for seed in range(2)]
+    assert [*batch(pairs[:1])] == ["slo"]
+    assert {name: each.resumed for name, each in batch(pairs).items()} == {"slo": True, "p1_slo": False}
+    assert [*statuses()] == ["slo", "p1_slo"]
+
+
+def test_masks_out_of_reach_change_nothing():
+    Path("masks").mkdir()
+    shutil.copy("p0/slo.png", "masks")
+    Path("pairs.csv").write_text("id,fixed,moving,moving_mask\np0,p0/photo.png,p0/slo.png,masks/slo.png\n")
+    batch()
+    shutil.rmtree("masks")
+    with pytest.raises(InputError, match=r"^masks/slo\.png: cannot be reached"):
+        batch()
+
+
+def test_a_table_of_grades_that_cannot_be_read_does_not_hold_back_the_listing(capsys):
+    Path("out/grades.csv").write_text("id,grade\np1,seven\n")
+    assert main(["register", "out/p0", "--scale", "3"]) == 3
+    assert "the grades are left out" in capsys.readouterr().err
+    assert statuses()["p0"] != "ok"

@@ -37,6 +37,8 @@ def test_neither_a_links_target_nor_the_working_folder_is_written(patient, tmp_p
     monkeypatch.chdir(tmp_path)
     assert main(["register", out]) == 0
     assert main(["export", out, "--to", "slicer", "-o", out / "slicer"]) == 0
+    loaded = itk_retina.load(out)
+    itk_retina.register(loaded.fixed.image, loaded.moving.image).save(tmp_path / "results/anew")
     itk_retina.load(out).inverse().save(tmp_path / "results/back")
     assert not leaks(tmp_path / "results", NAME)
     assert NAME not in "".join(capfd.readouterr())
@@ -58,6 +60,7 @@ def test_a_neighbour_with_the_same_hint_and_file_name_is_not_taken_for_the_image
 @pytest.mark.parametrize("given", ["pairs.csv", "--fixed a*.png --moving b*.png"])
 def test_a_batch_keeps_its_paths_as_given(patient, tmp_path, given):
     rows = "b,a.png,b.png,,\nmasked,a.png,b.png,a.png,\nlost,a.png,gone/c.png,,\nbad,a.png,b.png,,x\n"
+    rows += "here,a.png,.,,\n"
     Path("pairs.csv").write_text("id,fixed,moving,fixed_mask,scale\n" + rows)
     Path("a2.png").symlink_to("a.png")
     assert main(["batch", *given.split(), "-o", "../out", "-j", "1"]) == 3

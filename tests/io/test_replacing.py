@@ -1,5 +1,6 @@
 """We replace only what we wrote, for the same inputs, and nobody has changed since."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from clinic_files import write_dicom
 from study_files import contents, write_pair
 
 import itk_retina
@@ -54,7 +56,7 @@ def test_another_patient_replaces_the_first_only_when_told_to(results, kind):
     assert contents("out") == before
     save(results[1], "out", overwrite=True)
     save(results[1], "fresh")
-    assert contents("out").keys() == contents("fresh").keys()
+    assert contents("out").keys() - {"drawn_outline.csv"} == contents("fresh").keys()
     assert contents("out") != before
 
 
@@ -196,6 +198,10 @@ def test_apply_replaces_its_own_file_for_the_same_images_only(results):
     assert [apply("first"), apply("first", "--to", "moving"), apply("second")] == [0, 0, 2]
     shifted(results[0], 3).save("first", report=False)
     assert apply("first") == 0
+    assert (
+        main(["apply", "first", "points.csv", "--to", "moving", "-o", shutil.copy("carried.csv", "copy.csv")])
+        == 2
+    )
     Path("carried.csv").write_text(Path("carried.csv").read_text() + "my,notes\n")
     assert apply("first") == 2
 
@@ -224,3 +230,77 @@ def test_a_stored_result_cannot_make_the_command_import_code(results, capsys):
     replace(results[0], settings={"metric": "function:os.getcwd"}).save("out", report=False)
     assert main(["register", "out"]) == 2
     assert "may not run code" in capsys.readouterr().err
+
+
+def test_a_drawn_outline_outlives_the_next_measurement(results):
+    for _ in range(2):
+        disc_of(results[0]).save("disc")
+    drawn = Path("disc/outline.csv").read_bytes()
+    itk_retina.measure_disc(results[0], eye="left").save("disc")
+    assert {path.name: path.read_bytes() for path in Path("disc").glob("*drawn*")} == {
+        "drawn_outline.csv": drawn
+    }
+
+
+def test_a_carried_file_stays_if_the_new_result_is_made_with_it(results):
+    results[0].save("out", report=False)
+    sitk.WriteImage(sitk.Image([256, 256], sitk.sitkUInt8) + 1, "mask.png")
+    assert main(["apply", "out", "mask.png", "-o", "out/mask.png"]) == 0
+    through_file = ["out/transform.h5", "mask.png", "--reference", results[0].fixed.path]
+    assert main(["apply", *through_file, "-o", "out/other.png"]) == 0
+    assert main(["register", "out", "--fixed-mask", "out/mask.png", "--transform", "similarity"]) == 0
+    assert [Path("out", name).exists() for name in ("mask.png", "other.png")] == [True, False]
+
+
+def test_pixels_that_the_caller_changes_are_not_taken_for_what_was_registered(results):
+    image, pixels = itk_retina.read_image(results[0].fixed.path), results[0].moving.image.pixels.copy()
+    image = replace(image, pixels=image.pixels // 2)
+    result = itk_retina.register(image, pixels)
+    pixels[:] = 0
+    result.save("out", report=False)
+    np.testing.assert_array_equal(itk_retina.load("out").fixed.image.pixels, image.pixels)
+    np.testing.assert_array_equal(itk_retina.load("out").moving.image.pixels, results[0].moving.image.pixels)
+
+
+def test_a_stray_file_in_a_dicom_folder_changes_no_image(results):
+    Path("series").mkdir()
+    write_dicom(Path("series/1.dcm"), results[0].moving.image.pixels)
+    itk_retina.register(results[0].fixed.path, "series").save("out", report=False)
+    Path("series/.DS_Store").write_text("icons")
+    assert main(["register", "out"]) == 0
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_a_first_release_result_is_read_as_then_and_registered_again_as_now(results, upright, capsys):
+    stored = results[0].moving.image.pixels[:, :: 1 if upright else -1]
+    write_dicom(Path("slo.dcm"), stored, PatientOrientation=["L" if upright else "R", "F"])
+    results[0].save("out", report=False)
+    plain = json.loads(Path("out/result.json").read_text())
+    old = {key: plain[key] for key in plain.keys() - {"made_from", "checksums", "seal"}} | {
+        "format_version": 1
+    }
+    for side in ("fixed", "moving"):
+        del old[side]["identity"], old[side]["absolute_path"]
+    checksum = hashlib.sha256(Path("slo.dcm").read_bytes()).hexdigest()
+    old["moving"] |= {"path": "/Smith/slo.dcm", "relative_path": "../slo.dcm", "checksum": checksum}
+    Path("out/result.json").write_text(json.dumps(old))
+    itk_retina.load("out").save("copy", report=False)
+    for folder in ("out", "copy"):
+        np.testing.assert_array_equal(itk_retina.load(folder).moving.image.pixels, stored)
+    assert "Smith" not in Path("copy/result.json").read_text()
+    assert main(["register", "out", "--landmarks", "100,100,70,70"]) == (0 if upright else 2)
+    assert ("another way up" in capsys.readouterr().err) != upright
+    assert main(["register", "out"]) == 0
+    np.testing.assert_array_equal(itk_retina.load("out").moving.image.pixels, results[0].moving.image.pixels)
+
+
+def test_a_path_that_the_system_refuses_gives_one_line(results, capsys):
+    results[0].save("out", report=False)
+    Path("loop").symlink_to("loop")
+    for words in (
+        ["disc", "x" * 300],
+        ["register", "out", "-o", "loop/a"],
+        ["export", "out", "--to", "slicer", "-o", "x" * 300],
+    ):
+        assert main(words) == 2
+        assert len(capsys.readouterr().err.splitlines()) == 1

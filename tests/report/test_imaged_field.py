@@ -53,6 +53,11 @@ BURNT = {
     "touching the rim": lambda grey: written(round_field(grey), (22, 56)),
     "across the rim": lambda grey: written(round_field(grey), (30, 80), ink=BRIGHT, size=0.8),
     "on the retina": lambda grey: written(grey, (10, 30), ink=BRIGHT, size=0.7),
+    "upwards": lambda grey: np.rot90(written(grey, (100, 30), ink=BRIGHT, size=0.7)).copy(),
+    "downwards": lambda grey: np.rot90(written(grey, (100, 30), ink=BRIGHT, size=0.7), -1).copy(),
+    "red on a label": lambda grey: written(
+        cv2.rectangle(grey.copy(), (0, 0), (130, 34), 0, -1), (8, 24), ink=(255, 0, 0), size=0.7
+    ),
     "black banner": lambda grey: under_banner(grey, 0),
     "grey banner, compressed": lambda grey: exports.as_jpeg(
         under_banner(round_field(grey), 200, (200, 160, 240))
@@ -100,7 +105,9 @@ def test_the_preview_is_the_same_with_and_without_the_name(scene, tmp_path):
     assert (tmp_path / "with.png").read_bytes() == (tmp_path / "without.png").read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["round", "square", "under a banner", "vessel map", "photograph"])
+@pytest.mark.parametrize(
+    "kind", ["round", "square", "under a banner", "vessel map", "capillaries", "photograph"]
+)
 @pytest.mark.parametrize("retinal", [True, False])
 def test_the_retina_is_kept_to_its_rim(scene, photograph, kind, retinal):
     grey = exports.view(scene)
@@ -109,6 +116,7 @@ def test_the_retina_is_kept_to_its_rim(scene, photograph, kind, retinal):
         "square": grey,
         "under a banner": np.pad(grey, ((36, 0), (0, 0))),
         "vessel map": (exports.blur(grey, 1) < exports.blur(grey, 6) - 3) * np.uint8(255),
+        "capillaries": (20 * (exports.blur(grey, 6) - exports.blur(grey, 0.7))).clip(0, 255).astype(np.uint8),
         "photograph": photograph[..., 0],
     }[kind]
     shown = Side(Image.from_array(pixels), retinal).whole.pixels

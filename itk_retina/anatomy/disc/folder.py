@@ -22,14 +22,16 @@ if TYPE_CHECKING:
 
 SUMMARY = "disc.json"
 FOLDER = OutputFolder("disc measurement", SUMMARY)
+_OUTLINES = ("outline.csv", "second_outline.csv")
 # Few enough to edit in Slicer, and enough to keep the shape.
 CONTROL_POINTS = 36
 
 
 def save(measured: "MeasuredDisc", folder: Path, *, overwrite: bool) -> list[Path]:
     writers = _writers(measured) if measured.sides else {}
-    drawn = ["second_outline.csv"] if measured.disc else ["outline.csv", "second_outline.csv"]
-    keys = summary(measured) | {"drawn": [name for name in drawn if name in writers]}
+    given = [name for name in _OUTLINES[measured.disc is not None :] if name in writers]
+    # One that came from a file has that as its copy.
+    keys = summary(measured) | {"drawn": given if len(measured.inputs) < len(given) else []}
     return write_follower(
         FOLDER, folder, measured.registration, writers, lambda _: keys, measured.inputs, overwrite=overwrite
     )

@@ -36,7 +36,7 @@ class MeasuredDisc:
         disc: the finder's result, if the outline was found and not given.
         fixed, moving: the outline and its measurements on each image; both None if no disc was found.
         registration: the result that carried it.
-        inputs: the files that it was made from, which `save` never replaces.
+        inputs: the outlines' files, which `save` never replaces.
     """
 
     status: Status
@@ -118,11 +118,9 @@ def measure_disc(
         curves.append(None if given is None else as_curve(given, side, result, spacings, called, option))
     upright = None if upright is None else checked_choice(upright, "upright", UPRIGHTS)
     named = None if eye is None else _EYES[checked_choice(eye, "eye", _EYES)]
-    files = [
-        each
-        for each in (outline, compare, result.fixed.path, result.moving.path)
-        if isinstance(each, str | os.PathLike)
-    ]
+    files = frozenset(
+        Path(each).absolute() for each in (outline, compare) if isinstance(each, str | os.PathLike)
+    )
     return _measured(
         result,
         curves[0],
@@ -130,7 +128,7 @@ def measure_disc(
         named,
         upright,
         spacings,
-        frozenset(Path(each).resolve() for each in files),
+        files,
     )
 
 

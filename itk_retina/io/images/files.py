@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from itk_retina.io.images import dicom
+
 _HEADERS = (".mhd", ".mha", ".nhdr", ".nrrd")
 _HEADER_BYTES = 2**16
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile|data ?file)[ \t]*[=:][ \t]*(.*?)\s*?$", re.M | re.I)
@@ -14,7 +16,7 @@ _DATA_FILE = re.compile(rb"^(?:ElementDataFile|data ?file)[ \t]*[=:][ \t]*(.*?)\
 def files_of(path: Path) -> list[Path]:
     """A DICOM folder's files, or a file with the data files that it names as a MetaImage or NRRD header."""
     if path.is_dir():
-        return sorted(filter(Path.is_file, path.iterdir()))
+        return [each for each in _all_in(path) if _is_dicom(each)]
     if path.suffix.lower() not in _HEADERS or not path.is_file():
         return [path]
     with path.open("rb") as file:
@@ -46,10 +48,10 @@ def checksum_of(files: Iterable[Path]) -> str:
 
 
 def has_checksum(path: Path, checksum: str) -> bool:
-    """Whether an image's files have it. The first release took a header's alone, without its data."""
+    """Whether an image's files have it. The first release took a header alone, and all of a folder."""
     try:
-        files = files_of(path)
-        return checksum == checksum_of(files) or (path in files[:-1] and checksum == checksum_of([path]))
+        files, earlier = files_of(path), _all_in(path) if path.is_dir() else [path]
+        return checksum == checksum_of(files) or (earlier != files and checksum == checksum_of(earlier))
     except OSError:
         return False
 
@@ -66,3 +68,12 @@ def state_of(path: Path) -> int | None:
 def identity_of(checksum: str, part: str | None) -> str:
     """Sixteen hexadecimal digits that stand for an image, wherever it lies and under any name."""
     return hashlib.sha256(f"{checksum}#{part or ''}".encode(errors="replace")).hexdigest()[:16]
+
+
+def _all_in(folder: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.iterdir()))
+
+
+def _is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return dicom.is_dicom(file.read(dicom.HEAD_BYTES))

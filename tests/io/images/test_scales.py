@@ -12,6 +12,7 @@ import itk_retina
 from itk_retina.cli import main
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.images.scale import is_scale
 from itk_retina.io.images.read import as_image, read_image
 from itk_retina.io.images.write import write_image
 from itk_retina.io.source import Source
@@ -252,3 +253,8 @@ def test_stated_oblong_pixels_register(tmp_path):
     assert result.status == "ok"
     true = (TRUTH @ [120, 200, 1] + 0.5) / [1, 1.6] - 0.5
     np.testing.assert_allclose(result.fixed_to_moving([120, 200]), true, atol=0.3)
+
+
+def test_a_film_scanners_resolution_is_no_scale_but_a_typed_spacing_near_it_is():
+    assert not any(is_scale([25.4 / dpi] * 2) for dpi in (1500, 1600, 2700, 2900, 3600, 7200))
+    assert all(is_scale([micrometres / 1e4] * 2) for micrometres in range(20, 200))

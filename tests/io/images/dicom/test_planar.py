@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from clinic_files import dataset, macros, retina, write_dicom
 from pydicom import uid
 
 from itk_retina.errors import InputError
+from itk_retina.io.images.mask import as_mask
 from itk_retina.io.images.read import read_image
 
 RGB = retina(96)[:64].copy()
@@ -108,6 +110,17 @@ def test_a_fundus_is_turned_as_the_examiner_sees_it(tmp_path, stored, stated):
     image = read_image(tmp_path / "a.dcm")
     np.testing.assert_array_equal(image.pixels, GREY)
     assert image.geometry.spacing == (0.02, 0.01)
+
+
+@pytest.mark.parametrize("letters", ["LF", "RF", "RH", "LH", "FL", "FR", "HR", "HL"])
+@pytest.mark.parametrize("stated", [{}, {"PixelSpacing": [0.009, 0.009]}, {"PixelSpacing": [0.01, 0.02]}])
+def test_a_mask_made_on_itks_reading_lies_on_the_same_pixels(tmp_path, letters, stated):
+    stored = np.random.default_rng(0).integers(0, 200, (40, 60), np.uint8)
+    stored[5:15, 20:45] = 255
+    write_dicom(tmp_path / "a.dcm", stored, PatientOrientation=[*letters], **stated)
+    image, mask = read_image(tmp_path / "a.dcm"), sitk.ReadImage(str(tmp_path / "a.dcm")) == 255
+    for given in (mask, mask[18:50, 3:20]):
+        np.testing.assert_array_equal(as_mask(given, image.geometry, "fixed"), image.pixels == 255)
 
 
 LEFT = dataset(AnatomicRegionModifierSequence=[dataset(CodeValue="7771000")])
