@@ -154,7 +154,7 @@ def relisting(pair_folder: Path) -> Iterator[None]:
         _relist(folder, real.name).say_dropped_grades()
     except InputError as error:
         FOLDER.withdraw(folder)
-        say(f"the result is saved, and the batch will list it when it next ends. For now, {error}")
+        say(f"the result is saved, and the outdated listing is withdrawn until a batch next ends: {error}")
     else:
         say("the batch's summary and index are up to date")
 
@@ -218,7 +218,7 @@ def _images(entry: Entry, outcome: Outcome) -> list[str | None]:
             copies = result_folder.FOLDER.files_in(outcome.folder)
             cells = entry.fixed, entry.moving
             return [
-                cell if each.given in copies else each.given
+                cell if each.given in copies else f"{each.given}#{each.part or ''}".removesuffix("#")
                 for each, cell in zip(sources, cells, strict=True)
             ]
     return [entry.fixed, entry.moving]
