@@ -58,7 +58,8 @@ def imaged_field(pixels: Array, matched: Points, *, retinal: bool) -> Points | N
 
 
 def _hull(mask: Mask) -> Array:
-    return cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(np.concatenate(outlines))
 
 
 def _registered(pixels: Array, *, retinal: bool) -> Mask:
