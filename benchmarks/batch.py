@@ -80,7 +80,7 @@ def large_pair(folder: Path, megapixels: float) -> None:
             noisy = cv2.add(enlarged, random.integers(0, 4, enlarged.shape, dtype=np.uint8))
             write_image(Image.from_array(noisy), folder / f"{name}.jpg")
         seconds, memory = watched(
-            "register", folder / "fixed.jpg", folder / "moving.jpg", "-o", folder / "large"
+            "register", folder / "fixed.jpg", folder / "moving.jpg", "-o", folder / "large", "--overwrite"
         )
         result = load(folder / "large")
         times.append(seconds)
