@@ -13,7 +13,7 @@ import msgspec
 from itk_retina.batch.outcome import Outcome
 from itk_retina.io.manifest import Manifest
 from itk_retina.io.result_folder import COHORT
-from itk_retina.io.tables import Row, read_table
+from itk_retina.io.tables import Row, is_total, read_table
 from itk_retina.report.grades import GRADES, is_same_alignment
 
 GRADES_CSV = "grades.csv"
@@ -100,7 +100,8 @@ def read_records(path: Path, stamps: Mapping[str, str]) -> list[tuple[Row, Recor
     A row without a stamp is as old as its file. In a cohort's own grades.csv it belongs to the alignment that
     the index showed when the row came, which cohort.json remembers.
     """
-    rows = read_table(path, ["id", "grade"]).rows
+    table = read_table(path, ["id", "grade"])
+    rows = [row for row in table.rows if row.get("id") in stamps or not is_total(row.get("id"))]
     index = _last_shown(path.parent) if path.name == GRADES_CSV else Shown()
     earlier = {(each.id, each.grade): each for each in index.records if each.plain and each.stamp}
     written = int(1000 * path.stat().st_mtime)

@@ -113,7 +113,7 @@ def trained_on(paths, results):
 def test_a_plain_grade_stays_with_the_alignment_that_the_index_showed(tmp_path):
     results = {"a": aligned(0), "b": aligned(1), "c": aligned(2)}
     run_batch(tmp_path, results)
-    (tmp_path / "grades.csv").write_text("id,grade\na,5\nb,4\nc,3\n")
+    (tmp_path / "grades.csv").write_text("id,grade\na,5\nb,4\nc,3\nTotal,12\n")
     assert run_batch(tmp_path, results | {"a": shifted(aligned(0), 3), "b": None}).kept == {"c": 3}
     changed = {name: shifted(result, 3 if name < "c" else 0.006) for name, result in results.items()}
     for _ in range(2):
