@@ -124,10 +124,13 @@ def test_a_worker_without_the_package_and_a_lost_scheduler_are_named(bare):
     unfit.wait()
     (bare.folder / "pairs.csv").write_text("fixed,moving\na.png,b.png\n")
     command = [sys.executable, "-m", "itk_retina", "evaluate", "pairs.csv", "--scheduler", bare.address]
-    with subprocess.Popen(command, cwd=bare.folder, stderr=subprocess.PIPE, text=True) as waiting:
-        assert "no worker yet" in waiting.stderr.readline()
-        bare.scheduler.kill()
-        (line,) = waiting.stderr.readlines()
+    waiting = bare.enter_context(
+        subprocess.Popen(command, cwd=bare.folder, stderr=subprocess.PIPE, text=True)
+    )
+    bare.callback(waiting.kill)  # or a failure here would wait an hour for a worker
+    assert "no worker yet" in waiting.stderr.readline()
+    bare.scheduler.kill()
+    (line,) = waiting.communicate(timeout=200)[1].splitlines()
     assert waiting.returncode == 2 and "scheduler was lost" in line
 
 

@@ -49,7 +49,9 @@ def test_a_command_ends_in_one_line(greedy, capsys):
 
 
 def test_no_room_for_a_thread_is_a_lack_of_memory_and_linear_algebra_needs_none():
-    done = subprocess.run([sys.executable, "-c", NO_ROOM], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", NO_ROOM], capture_output=True, text=True, check=True, timeout=60
+    )
     assert done.stdout == "2 2\n"
     assert [line[:26] for line in done.stderr.splitlines()] == ["itk-retina: memory ran out"] * 2
 
