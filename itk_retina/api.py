@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.threads import side_by_side, small_arrays
-from itk_retina._util.types import PathLike, Points
+from itk_retina._util.types import PAIR_KEYS, PathLike, Points
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
@@ -27,7 +27,7 @@ from itk_retina.io.images.read import as_image
 from itk_retina.io.points import read_landmarks
 from itk_retina.io.source import Source
 from itk_retina.methods import METHODS, Method, MethodName
-from itk_retina.methods.settings import IN_MEMORY, PAIR_KEYS, Settings
+from itk_retina.methods.settings import IN_MEMORY, Settings
 from itk_retina.methods.settings_file import over_settings
 from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result, load

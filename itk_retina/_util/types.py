@@ -14,3 +14,7 @@ PathLike = str | os.PathLike[str]
 
 SideName = Literal["fixed", "moving"]
 SIDES: tuple[SideName, ...] = ("fixed", "moving")
+
+# The keywords of `register` that belong to one pair, and may name a file: its masks, and two ways to start.
+MASK_KEYS, START_KEYS = ("fixed_mask", "moving_mask"), ("landmarks", "start")
+PAIR_KEYS = (*MASK_KEYS, *START_KEYS)

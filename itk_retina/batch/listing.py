@@ -99,12 +99,12 @@ def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
 
 def entries_in(folder: Path) -> dict[str, Entry]:
     """By id, those of the last listing, and the results of a batch that it does not have."""
-    found = FOLDER.read(folder)
-    entries = {} if found else _from_first_release(folder)
-    with suppress(msgspec.ValidationError):
-        entries |= {
-            each.id: each for each in msgspec.convert(found.stored.get("pairs") if found else [], list[Entry])
-        }
+    entries: dict[str, Entry] = {}
+    if found := FOLDER.read(folder):
+        with suppress(msgspec.ValidationError):
+            entries = {each.id: each for each in msgspec.convert(found.stored.get("pairs"), list[Entry])}
+    else:
+        entries = _from_first_release(folder)
     entries = {name: each for name, each in entries.items() if Path(name).name == name not in ("", "..")}
     for record in sorted(folder.glob(f"[!.]*/{RECORD.manifest}")):
         own = None if record.parent.name in entries else result_folder.FOLDER.read(record.parent)

@@ -9,11 +9,11 @@ transform, method, start and start_landmarks. Its paths count from its own folde
 """
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from itk_retina._util.log import say
 from itk_retina.batch.cohort import register_batch
 from itk_retina.batch.index import tally
 from itk_retina.batch.listing import INDEX, SUMMARY
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def print_errors(errors: Sequence[Any]) -> None:
     """The first few different ones, of items that have an id and a reason."""
     for line in [*dict.fromkeys(f"{error.id}: {error.reason}" for error in errors)][:_ERRORS_SHOWN]:
-        print(f"itk-retina: {line}", file=sys.stderr)
+        say(line)
 
 
 def run(arguments: argparse.Namespace) -> int:

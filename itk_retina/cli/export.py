@@ -5,9 +5,9 @@ slicer:  both images, the registered one, the transform in 3D and points. Drop s
 """
 
 import argparse
-import sys
 from pathlib import Path
 
+from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite
@@ -40,5 +40,5 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Wrote {', '.join(path.name for path in files)} to {arguments.output}")
     if result.status == "ok":
         return TRUSTED
-    print(f"itk-retina: that result is {result.status}: {result.reason}", file=sys.stderr)
+    say(f"that result is {result.status}: {result.reason}")
     return DOUBTFUL

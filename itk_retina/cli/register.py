@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from itk_retina._util.types import MASK_KEYS, PAIR_KEYS
 from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite, add_settings, settings_from
@@ -29,7 +30,7 @@ from itk_retina.io import result_folder, result_json
 from itk_retina.io.followers import RESULT
 from itk_retina.io.images.read import read_image
 from itk_retina.io.source import Source
-from itk_retina.methods.settings import KEYS, PAIR_KEYS
+from itk_retina.methods.settings import KEYS
 from itk_retina.methods.settings_file import over_settings, refuse_code
 from itk_retina.result import Result, load, save
 
@@ -71,7 +72,7 @@ def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> 
     earlier, masks = load(folder), result_folder.masks_of(folder)
     given = over_settings(given.pop("settings", None), given)
     # A metric and a model are chosen for their method.
-    kept = {"scale", "rotation", *result_folder.MASKS, *(() if "method" in given else KEYS)} - {*given}
+    kept = {"scale", "rotation", *MASK_KEYS, *(() if "method" in given else KEYS)} - {*given}
     settings = {key: value for key, value in earlier.settings.items() if key in kept}
     refuse_code(settings, folder / RESULT)
     settings |= {key: str(found) for key, (found, _) in masks.items() if key in kept}

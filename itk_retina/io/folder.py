@@ -77,9 +77,7 @@ class OutputFolder:
 
     def files_in(self, folder: Path) -> set[str]:
         """The names that an earlier run lists, or one that was killed while its files were moved."""
-        names = {name for found in self._manifests(folder) for name in found.files}
-        names |= {self.manifest} if self.read(folder) else set()
-        return {name for name in names if os.path.isfile(folder / name)}  # noqa: PTH113 (Path's raises on a long name)
+        return _listed(folder, self._manifests(folder))
 
     def is_whole(self, folder: Path) -> bool:
         """Whether the last run finished, and none of its files has gone since."""
@@ -88,7 +86,8 @@ class OutputFolder:
 
     def check(self, folder: Path, names: Iterable[str], inputs: Inputs, *, overwrite: bool = False) -> None:
         """Refuse, by the rule, to write these names and to remove the other files of an earlier run."""
-        manifests, earlier = self._manifests(folder), self.files_in(folder)
+        manifests = self._manifests(folder)
+        earlier = _listed(folder, manifests)
         paths = [folder / name for name in sorted({*names, self.manifest, *earlier})]
         for path in paths:
             _check_replaceable(path, inputs.paths)
@@ -230,6 +229,14 @@ def free_name(path: Path) -> Path:
     """The path, or else the first of 2_name, 3_name, ... that is not taken."""
     numbered = (path.with_name(f"{number}_{path.name}") for number in itertools.count(2))
     return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
+
+
+def _listed(folder: Path, manifests: Sequence[Manifest]) -> set[str]:
+    """Their files that are in the folder, and the manifest that has been moved into place."""
+    names = {
+        name for found in manifests for name in (found.names if found.path.parent == folder else found.files)
+    }
+    return {name for name in names if os.path.isfile(folder / name)}  # noqa: PTH113 (Path's raises on a long name)
 
 
 def _files_read(given: Any) -> list[Path]:

@@ -12,7 +12,7 @@ import msgspec
 
 from itk_retina._util.atomic import reserve
 from itk_retina._util.log import say
-from itk_retina._util.types import SIDES
+from itk_retina._util.types import MASK_KEYS, PAIR_KEYS, SIDES
 from itk_retina.errors import InputError
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, same_file
 from itk_retina.io.followers import RESULT, followers, images_of, still_follows
@@ -28,9 +28,6 @@ if TYPE_CHECKING:
 FOLDER = OutputFolder("result", RESULT)
 # Stands beside the folders of a batch's results.
 COHORT = "cohort.json"
-# The settings that may name a file.
-MASKS = ("fixed_mask", "moving_mask")
-PAIR_FILES = (*MASKS, "landmarks", "start")
 
 
 def save(
@@ -59,8 +56,8 @@ def save(
         if source.file_checksum is None or any(map(source.is_file, replaced)):
             copies[side] = side + default_suffix(source.image)
             writers[copies[side]] = partial(write_image, source.image)
-    named = {key: path for key in PAIR_FILES if isinstance(path := result.settings.get(key), str)}
-    masks = {key: path for key, path in named.items() if key in MASKS and os.path.lexists(path)}
+    named = {key: path for key in PAIR_KEYS if isinstance(path := result.settings.get(key), str)}
+    masks = {key: path for key, path in named.items() if key in MASK_KEYS and os.path.lexists(path)}
 
     def describe(ready: Path) -> dict[str, Any]:
         places = {key: Place.of(Path(path).absolute(), as_typed(path), folder) for key, path in masks.items()}
@@ -99,7 +96,9 @@ def masks_of(folder: Path) -> dict[str, tuple[Path, str]]:
     own = FOLDER.read(folder)
     with suppress(ValueError):
         places = msgspec.convert(own.stored.get("masks", {}) if own else {}, dict[str, Place])
-        return {key: (places[key].candidates(folder)[0], places[key].path) for key in MASKS if key in places}
+        return {
+            key: (places[key].candidates(folder)[0], places[key].path) for key in MASK_KEYS if key in places
+        }
     return {}
 
 

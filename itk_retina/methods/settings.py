@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from itk_retina._util.options import checked_number, suggestion
+from itk_retina._util.types import PAIR_KEYS, START_KEYS
 from itk_retina.errors import InputError
 from itk_retina.methods import Method, as_method
 from itk_retina.metrics import Metric, as_metric
@@ -70,10 +71,7 @@ class Settings:
 
 
 KEYS = tuple(each.name for each in fields(Settings))
-# The two ways to say where a registration starts.
-START_KEYS = ("landmarks", "start")
-# The arguments of `register` that do belong to one pair. A result records each as its path, or as this text.
-PAIR_KEYS = ("fixed_mask", "moving_mask", *START_KEYS)
+# A result records each of the `PAIR_KEYS` as its path, or as this text.
 IN_MEMORY = "given in memory"
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from itk_retina._util.options import suggestion
-from itk_retina._util.types import PathLike
+from itk_retina._util.types import PAIR_KEYS, START_KEYS, PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.plain_json import read_json, write_json
-from itk_retina.methods.settings import IN_MEMORY, KEYS, PAIR_KEYS, START_KEYS, Settings
+from itk_retina.methods.settings import IN_MEMORY, KEYS, Settings
 from itk_retina.metrics import Function
 
 FORMAT = "itk-retina settings"
