@@ -21,6 +21,12 @@ from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.trials import Score as Score
 from .evaluation.trials import Trial as Trial
+from .eye.align import align as align
+from .eye.eye import Eye as Eye
+from .eye.load import load as load
+from .eye.outline import Outline as Outline
+from .eye.parts import Link as Link
+from .eye.parts import Placement as Placement
 from .images.geometry import Geometry as Geometry
 from .images.image import Image as Image
 from .images.image import ImageLike as ImageLike
@@ -36,7 +42,6 @@ from .methods.settings import Settings as Settings
 from .methods.settings_file import read_settings as read_settings
 from .report.notebook import Embedded as Embedded
 from .result import Result as Result
-from .result import load as load
 from .studies.grading.grader import Graded as Graded
 from .studies.grading.grader import Grader as Grader
 from .studies.grading.grader import load_grader as load_grader

@@ -100,7 +100,9 @@ def register(
     pair = _pair(fixed, moving, known, how)
     chosen = _method_for(how.method, pair.fixed.image, pair.moving.image)
     first, second = (Source.of(each.image, retinal=each.retinal) for each in (pair.fixed, pair.moving))
-    pair = _with_start(without_marks(_in_one_unit(pair)), known.get("landmarks"), known.get("start"))
+    in_one = in_one_unit([pair.fixed, pair.moving])
+    pair = replace(pair, fixed=in_one[0], moving=in_one[1])
+    pair = _with_start(without_marks(pair), known.get("landmarks"), known.get("start"))
     found = chosen.run(pair, how.metric, how.transform)
     recorded = how.to_dict() | {
         key: os.fspath(value) if isinstance(value, str | os.PathLike) else IN_MEMORY
@@ -121,16 +123,16 @@ def _pair(fixed: ImageLike, moving: ImageLike, known: Mapping[str, Any], how: Se
     return Pair(first, second, how.scale, how.rotation)
 
 
-def _in_one_unit(pair: Pair) -> Pair:
+def in_one_unit(images: list[Pyramid]) -> list[Pyramid]:
     """Millimetres that only one file states would put the images a hundredfold out of scale."""
-    sides = copy(pair.fixed), copy(pair.moving)
-    finer, coarser = sorted(min(side.geometry.spacing) for side in sides)
-    if all(side.geometry.calibrated for side in sides) and coarser < MAX_PIXEL_RATIO * finer:
-        return pair
-    for side in sides:
-        side.geometry = side.geometry.without_unit
-        side.image = replace(side.image, geometry=side.geometry)
-    return replace(pair, fixed=sides[0], moving=sides[1])
+    pixels = [min(each.geometry.spacing) for each in images]
+    if all(each.geometry.calibrated for each in images) and max(pixels) < MAX_PIXEL_RATIO * min(pixels):
+        return images
+    images = [copy(each) for each in images]
+    for each in images:
+        each.geometry = each.geometry.without_unit
+        each.image = replace(each.image, geometry=each.geometry)
+    return images
 
 
 def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:

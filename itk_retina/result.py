@@ -234,17 +234,7 @@ def save(result: Result, folder: Path, *, report: bool, **options: Any) -> list[
 
 
 def load(folder: PathLike) -> Result:
-    """Open what `Result.save` or `itk-retina register` wrote, in this or any earlier version.
-
-    Args:
-        folder: the result's folder, or its result.json. The images are read only when they are needed.
-
-    Examples:
-        >>> import itk_retina
-        >>> _ = itk_retina.register("fundus.jpg", "slo.png").save("out")
-        >>> itk_retina.load("out").status
-        'ok'
-    """
+    """Open a result, and nothing else, from its folder or its result.json."""
     return Result(*result_json.read(Path(folder)))
 
 

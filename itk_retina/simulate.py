@@ -17,17 +17,20 @@ from itk_retina.transforms.lattice import spread
 PHOTOGRAPH = Path(str(files("itk_retina") / "data" / "retina.jpg"))
 CREDIT = "Photograph by Mikael Häggström, CC0, as distributed with scikit-image."
 
+# The centres of seven fields, as fractions of the photograph: one in the middle, and six around it.
+FIELDS = ((0.5, 0.5), (0.27, 0.5), (0.385, 0.3), (0.615, 0.3), (0.73, 0.5), (0.615, 0.7), (0.385, 0.7))
+
 
 @dataclass(frozen=True, eq=False)
 class Simulated:
-    """An 8-bit grey image, and the true map from its pixels to the photograph's."""
+    """An 8-bit image, and the true map from its pixels to the photograph's."""
 
     pixels: Array
     to_photograph: Map
 
     def landmarks(self, count: int = 7) -> tuple[Points, Points]:
         """Matching pixels of the photograph and of this image, on a lattice over the latter's middle."""
-        size = np.array(self.pixels.shape[::-1])
+        size = np.array(self.pixels.shape[1::-1])
         points = 0.1 * size + 0.8 * spread(size.tolist(), count)
         return self.to_photograph(points), points
 
@@ -54,15 +57,7 @@ def simulate_slo(
     The view has a dark disc, a bright reflex along wide vessels, uneven lighting and speckle.
     """
     random = np.random.default_rng(seed)
-    shrink = width * colour.shape[1] / size
-    middle = np.full(2, (size - 1) / 2)
-    matrix = affine_matrix(
-        shrink * rotation_matrix(degrees), middle, np.multiply(centre, colour.shape[1::-1])
-    )
-    curved = Quadratic.over(np.zeros(2), 2 * middle)
-    truth = Map(
-        matrix, (curved.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),)
-    )
+    shrink, truth = width * colour.shape[1] / size, _view(colour, centre, width, size, degrees, curve, random)
 
     def blurred(image: Array, sigma: float) -> Array:
         return cv2.GaussianBlur(image, (0, 0), sigma)
@@ -79,3 +74,43 @@ def simulate_slo(
         -0.6 * (background - background.mean()) - 3.5 * darkness + 6 * reflex + lighting + speckle
     )
     return Simulated(np.clip(135 * reflectance / np.median(reflectance), 0, 255).astype(np.uint8), truth)
+
+
+def simulate_field(
+    colour: Array,
+    centre: tuple[float, float],
+    *,
+    width: float = 0.44,
+    size: int = 512,
+    curve: float = 0.01,
+    seed: int = 0,
+) -> Simulated:
+    """A round field of a photograph, with a rotation, an exposure, vignetting and noise of its own.
+
+    The arguments are those of `simulate_slo`. The seven `FIELDS` make a montage.
+    """
+    random = np.random.default_rng(seed)
+    truth = _view(colour, centre, width, size, random.uniform(-5, 5), curve, random)
+    view = sample(cv2.GaussianBlur(colour, (0, 0), 0.4 * truth.scale), truth.on_grid((size, size)))
+    radius = np.hypot(*(np.indices((size, size)) - (size - 1) / 2))[..., None] / (0.49 * size)
+    lit = np.atleast_3d(view) * random.uniform(0.75, 1.05) * (1 - 0.3 * radius**2)
+    pixels = np.clip(lit + random.normal(0, 1.0, radius.shape), 0, 255) * (radius < 1)
+    return Simulated(pixels.round().astype(np.uint8).reshape(view.shape), truth)
+
+
+def _view(
+    colour: Array,
+    centre: tuple[float, float],
+    width: float,
+    size: int,
+    degrees: float,
+    curve: float,
+    random: np.random.Generator,
+) -> Map:
+    shrink = width * colour.shape[1] / size
+    middle = np.full(2, (size - 1) / 2)
+    matrix = affine_matrix(
+        shrink * rotation_matrix(degrees), middle, np.multiply(centre, colour.shape[1::-1])
+    )
+    curved = Quadratic.over(np.zeros(2), 2 * middle)
+    return Map(matrix, (curved.with_coefficients(random.uniform(-1, 1, (3, 2)) * curve * shrink * size / 2),))

@@ -31,7 +31,7 @@ LAYERS = [
         "anatomy.disc.measured",
         "api",
     ),
-    *("batch", "evaluation", "studies", "cli", "__main__"),
+    *("eye", "batch", "evaluation", "studies", "cli", "__main__"),
 ]
 MODULES = [
     path for path in sorted(PACKAGE.rglob("*.py")) if path.parent != PACKAGE or path.stem != "__init__"

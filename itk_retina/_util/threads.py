@@ -18,16 +18,17 @@ R = TypeVar("R")
 REUSED_BYTES = 31 * 2**20
 
 _lock = threading.Lock()
+_paired = threading.local()
 _limit = ExitStack()
 _running = 0
 _controller = cache(ThreadpoolController)
 
 
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over a few items on two threads, or on one where OpenCV was told to use one."""
-    if cv2.getNumThreads() < 2 or len(items) < 2:
+    """Map over items on two threads; on one within such a thread, or where OpenCV was told to use one."""
+    if cv2.getNumThreads() < 2 or len(items) < 2 or vars(_paired):
         return [function(item) for item in items]
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2, initializer=setattr, initargs=(_paired, "busy", True)) as pool:
         return list(pool.map(function, items))
 
 

@@ -17,6 +17,7 @@ TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
 COMMANDS = {
     "demo": "register a bundled photograph to a simulated SLO image",
     "register": "align two images and say whether to trust the result",
+    "align": "align all images of one eye: visits, modalities, fields or frames",
     "apply": "carry an image, a label map or points through a result",
     "disc": "outline the optic disc, carry it to the other image and measure it",
     "export": "write a result for elastix or 3D Slicer",

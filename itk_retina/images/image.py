@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import itk
     import SimpleITK as sitk
 
-Eye = Literal["left", "right"]
+Laterality = Literal["left", "right"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Image:
 
     pixels: Array
     geometry: Geometry
-    eye: Eye | None = None
+    eye: Laterality | None = None
     source: Path | None = None
     part: str | None = None
     bscan_lines: Array | None = None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -98,6 +98,12 @@ class Pyramid:
         for cached in ("bounds", "extent"):
             vars(other).pop(cached, None)
         other.mask, other._masks = mask, {}
+        return other
+
+    def without_colours(self) -> Self:
+        """The same levels, in the memory of one channel."""
+        other = copy(self)
+        other.image = replace(self.image, pixels=self._unpainted[0])
         return other
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
-from itk_retina.images.image import Eye, Image
+from itk_retina.images.image import Image, Laterality
 from itk_retina.io.folder import same_file
 from itk_retina.io.images.files import checksum_of, files_of, has_checksum, identity_of, state_of
 from itk_retina.io.images.read import Use, read_image, read_request
@@ -20,7 +20,7 @@ from itk_retina.io.images.request import Request
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One of a result's two images. After `load` its file is read on first use, as `image`.
+    """One image of a result or an eye. After `load` its file is read on first use, as `image`.
 
     Attributes:
         geometry, eye: as of an `Image`.
@@ -34,7 +34,7 @@ class Source:
     """
 
     geometry: Geometry
-    eye: Eye | None = None
+    eye: Laterality | None = None
     path: Path | None = None
     part: str | None = None
     checksum: str | None = None
@@ -97,6 +97,14 @@ class Source:
 
     @cached_property
     def image(self) -> Image:
+        return self.read()
+
+    def released(self) -> Self:
+        """Without the pixels, if a file still holds them."""
+        return replace(self, held=None, checksum=self.file_checksum) if self.file_checksum else self
+
+    def read(self) -> Image:
+        """As `image`, but not kept, for a walk through many."""
         if self.held is not None:
             return self.held
         assert self.path is not None

@@ -27,17 +27,28 @@ class Auto(Method):
     name = "auto"
 
     def run(self, pair: Pair, metric: Metric | None, model: str | None) -> Alignment:
-        found = match(pair)
-        if rest := without_shifted_marks(pair, found):
-            pair, found = rest, match(rest)
-        best = follow(pair, found)
-        current = _as_asked(pair, found, metric, model) if metric or model or not best else best.map
-        verdict = verdict_on(pair, current, found, best)
-        if not best and verdict.windows and not pair.start and (way := mirror_that_matches(pair)):
-            reason = f"The images match only if one is mirrored {way}. Flip it, and register them again."
-            verdict = replace(verdict, reason=reason)
-        # A map that matches nothing is not refined as far as was asked.
-        return Alignment(current, model if model in LINEAR_MODELS else current.model, verdict)
+        found = concluded(pair, match(pair), metric, model)
+        failed = found.verdict.status == "failed" and found.verdict.windows
+        if failed and not pair.start and (reason := why_mirrored(pair)):
+            return replace(found, verdict=replace(found.verdict, reason=reason))
+        return found
+
+
+def concluded(pair: Pair, found: Match, metric: Metric | None = None, model: str | None = None) -> Alignment:
+    """All that follows the search: the finest map that the images support, and its verdict."""
+    if rest := without_shifted_marks(pair, found):
+        pair, found = rest, match(rest)
+    best = follow(pair, found)
+    current = _as_asked(pair, found, metric, model) if metric or model or not best else best.map
+    verdict = verdict_on(pair, current, found, best)
+    # A map that matches nothing is not refined as far as was asked.
+    return Alignment(current, model if model in LINEAR_MODELS else current.model, verdict)
+
+
+def why_mirrored(pair: Pair) -> str | None:
+    """The reason to give for a failed pair that matches in a mirror."""
+    way = mirror_that_matches(pair)
+    return way and f"The images match only if one is mirrored {way}. Flip it, and register them again."
 
 
 def _as_asked(pair: Pair, found: Match, metric: Metric | None, model: str | None) -> Transform:

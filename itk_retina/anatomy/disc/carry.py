@@ -18,7 +18,7 @@ from itk_retina.anatomy.disc.measure import (
 from itk_retina.anatomy.disc.scale import Spacings, pixel_sides
 from itk_retina.anatomy.disc.upright import Frame
 from itk_retina.errors import InputError
-from itk_retina.images.image import Eye
+from itk_retina.images.image import Laterality
 
 if TYPE_CHECKING:
     from itk_retina.result import Result
@@ -64,7 +64,7 @@ def carried(result: "Result", points: Points, on: SideName, to: SideName) -> Poi
     return there
 
 
-def eye_of(result: "Result", given: Eye | None) -> tuple[Eye, str | None]:
+def eye_of(result: "Result", given: Laterality | None) -> tuple[Laterality, str | None]:
     """The eye, and how the files contradict it if they do."""
     named = {side: eye for side in SIDES if (eye := getattr(result, side).eye)}
     if given:
@@ -78,7 +78,7 @@ def eye_of(result: "Result", given: Eye | None) -> tuple[Eye, str | None]:
 
 
 def outlined(
-    result: "Result", first: Curve, second: Curve | None, eye: Eye, frame: Frame, spacings: Spacings
+    result: "Result", first: Curve, second: Curve | None, eye: Laterality, frame: Frame, spacings: Spacings
 ) -> dict[SideName, Outlined]:
     """The outlines on each image. The rays are laid in the `frame`, and carried to the other image."""
     steps = {side: pixel_sides(getattr(result, side).geometry, spacings[side]) for side in SIDES}

@@ -10,7 +10,7 @@ import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
 from itk_retina.errors import InputError
-from itk_retina.images.image import Eye
+from itk_retina.images.image import Laterality
 
 Unit = Literal["mm", "px"]
 
@@ -51,7 +51,7 @@ class Measurement:
     area: float
     radii: Array = field(repr=False)
     unit: Unit
-    eye: Eye
+    eye: Laterality
 
     @property
     def mean_radius(self) -> float:
@@ -132,7 +132,7 @@ def fill(curve: Points, shape: tuple[int, ...]) -> Mask:
     return mask
 
 
-def directions(eye: Eye, axes: Array = UPRIGHT) -> Points:
+def directions(eye: Laterality, axes: Array = UPRIGHT) -> Points:
     """The unit vectors at `DEGREES`: anticlockwise from the right in a left eye, and mirrored in a right.
 
     The columns of `axes` are the eye's rightwards and downwards on the image.
@@ -154,7 +154,7 @@ def radii_along(curve: Points, centre: Points, rays: Points) -> Array:
 
 def measure(
     curve: Points,
-    eye: Eye,
+    eye: Laterality,
     spacing_mm: tuple[float, ...] | None = None,
     *,
     centre: Any = None,

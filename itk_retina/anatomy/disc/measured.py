@@ -18,11 +18,11 @@ from itk_retina.anatomy.disc.plot import tsnit_svg
 from itk_retina.anatomy.disc.scale import Spacings, impossible_size, scale_conflict, spacing_mm
 from itk_retina.anatomy.disc.upright import UPRIGHTS, Frame, Orientation, Upright
 from itk_retina.errors import InputError
-from itk_retina.images.image import Eye
+from itk_retina.images.image import Laterality
 from itk_retina.result import Result, load
 from itk_retina.verdict import Status, worst
 
-_EYES: dict[str, Eye] = {"left": "left", "right": "right", "os": "left", "od": "right"}
+_EYES: dict[str, Laterality] = {"left": "left", "right": "right", "os": "left", "od": "right"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class MeasuredDisc:
 
     status: Status
     notes: tuple[str, ...]
-    eye: Eye
+    eye: Laterality
     upright: Upright
     outlined_on: SideName
     disc: Disc | None
@@ -73,7 +73,7 @@ def measure_disc(
     on: SideName | None = None,
     compare: PathLike | ArrayLike | None = None,
     compare_on: SideName | None = None,
-    eye: Literal[Eye, "OS", "OD"] | None = None,
+    eye: Literal[Laterality, "OS", "OD"] | None = None,
     upright: Upright | None = None,
     fixed_spacing_mm: float | tuple[float, float] | str | None = None,
     moving_spacing_mm: float | tuple[float, float] | str | None = None,
@@ -136,7 +136,7 @@ def _measured(
     result: Result,
     first: Curve | None,
     second: Curve | None,
-    eye: Eye | None,
+    eye: Laterality | None,
     upright: Upright | None,
     spacings: Spacings,
     inputs: frozenset[Path],

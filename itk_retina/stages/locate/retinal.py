@@ -11,7 +11,7 @@ import numpy as np
 
 from itk_retina._util.types import Array
 from itk_retina.stages.agreement.examine import CHANCE_NATS
-from itk_retina.stages.locate.search import Effort, Range, search
+from itk_retina.stages.locate.search import Candidate, Effort, Range, search
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
 from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
@@ -42,12 +42,21 @@ def locate(pair: Pair) -> Transform:
     return overlap.nearest_affine if overlap else found
 
 
-def match(pair: Pair) -> Match:
-    """The first alignment beyond doubt, else the best, or the user's start if none beats chance."""
+def glance(pair: Pair) -> Candidate | None:
+    """The quick search's best candidate, unexamined."""
+    found = [each for within in _ranges(pair) for each in search(pair, within, replace(QUICK, count=1))]
+    return max(found, key=lambda each: each.score, default=None)
+
+
+def match(pair: Pair, rungs: slice = slice(None)) -> Match:
+    """The first alignment beyond doubt, else the best, or the user's start if none beats chance.
+
+    `rungs` chooses among the five searches, of which the first is the cheapest.
+    """
     best = Match(pair.start or Map(pair.centred))
     for found in _tried(pair, [pair.start] if pair.start else []):
         best = found
-    for within, effort in _searches(pair):
+    for within, effort in _searches(pair, rungs):
         seen = best.agreement
         # A match that is right in one part is mended by refinement, not by a search through noise.
         if seen.significance > BEYOND_DOUBT and (seen.convinces or effort is THROUGH_NOISE):
@@ -72,12 +81,12 @@ def mirror_that_matches(pair: Pair) -> str | None:
     return None
 
 
-def _searches(pair: Pair) -> list[tuple[Range, Effort]]:
+def _searches(pair: Pair, rungs: slice) -> list[tuple[Range, Effort]]:
     """The cheapest first. The full circle is among them unless the user has said how the images lie."""
     usual, told = _ranges(pair), pair.start or pair.given_rotation is not None
     circle = [] if told else [replace(each, rotation=180) for each in usual]
     order = [(usual, QUICK), (usual, THOROUGH), (circle, QUICK), (usual, THROUGH_NOISE), (circle, THOROUGH)]
-    return [(within, effort) for ranges, effort in order for within in ranges]
+    return [(within, effort) for ranges, effort in order[rungs] for within in ranges]
 
 
 def _ranges(pair: Pair) -> list[Range]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -89,13 +90,17 @@ class _Feature:
     to_full: Array
 
 
+# An image that is searched for again, or in several others, keeps its features for as long as it lives.
+_KEPT: WeakKeyDictionary[Pyramid, dict[tuple[bytes, bool], dict[int, _Feature]]] = WeakKeyDictionary()
+
+
 class _Features:
     """An image's feature on any coarse grid, after an optional change of shape."""
 
     def __init__(self, pyramid: Pyramid, shape: Array, effort: Effort) -> None:
         self.pyramid, self.shape, self.effort = pyramid, shape, effort
         self.extent = max(pyramid.extent, MIN_WIDTH_FRACTION * np.ptp(pyramid.bounds, axis=0).max())
-        self._fine: dict[int, _Feature] = {}
+        self._fine = _KEPT.setdefault(pyramid, {}).setdefault((shape.tobytes(), effort.signed), {})
 
     def at(self, shrink: float) -> _Feature:
         key = round(2 * np.log2(max(shrink / self.effort.oversampling, min(shrink, 1))))

@@ -139,11 +139,11 @@ def stands_out(gains: Iterable[float], margin: float) -> bool:
 def _spline(overlap: Overlap, cells: int, length: float) -> Term:
     """A Gaussian process of this correlation length, as wide as the overlap until it is scaled."""
     displacement = BSpline.over(overlap.low, overlap.high, overlap.extent / cells)
-    return Term(displacement, _modes(displacement.shape, length * cells) * overlap.moving_extent)
+    return Term(displacement, matern_modes(displacement.shape, length * cells) * overlap.moving_extent)
 
 
 @lru_cache(maxsize=32)
-def _modes(shape: tuple[int, ...], length: float) -> Array:
+def matern_modes(shape: tuple[int, ...], length: float) -> Array:
     """The principal components of a Matern 7/2 field on a grid of knots."""
     knots = np.indices(shape).reshape(2, -1).T
     r = np.sqrt(7) * np.linalg.norm(knots[:, None] - knots, axis=2) / length

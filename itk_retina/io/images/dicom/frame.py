@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from itk_retina._util.types import Array
-from itk_retina.images.image import Eye
+from itk_retina.images.image import Laterality
 from itk_retina.images.scale import is_scale
 from itk_retina.io.images.dicom.attributes import as_numbers, as_text, items_of, value_of
 from itk_retina.io.images.dicom.file import DicomFile, holders_in
 
 # The standard's letters, what exporters write for them, and the SNOMED codes. "B" is both eyes.
-_EYES: dict[str, Eye | None] = {
+_EYES: dict[str, Laterality | None] = {
     **dict.fromkeys(("R", "RIGHT", "OD", "24028007", "G-A100"), "right"),
     **dict.fromkeys(("L", "LEFT", "OS", "7771000", "G-A101"), "left"),
     "B": None,
@@ -100,7 +100,7 @@ class Frame:
         )
 
     @cached_property
-    def eye(self) -> Eye | None:
+    def eye(self) -> Laterality | None:
         """By the most specific statement: of the frame, the image, the series or the anatomy."""
         stated = [self.text(keyword) for keyword in ("FrameLaterality", "ImageLaterality", "Laterality")]
         stated += [

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from itk_retina._util.types import Array
-from itk_retina.images.image import Eye, Image
+from itk_retina.images.image import Image, Laterality
 from itk_retina.io.images.heidelberg.bscan import CIRCULAR, ascan_means
 from itk_retina.io.images.heidelberg.e2e_records import IMAGE, Record, series_in
 from itk_retina.io.images.oct import MIN_BSCANS, circle_line, en_face, stacked, straight_line
@@ -16,7 +16,7 @@ from itk_retina.io.images.request import Request, no_warnings
 _FIELD, _POSITION, _ALIGNMENT = 5, 10004, 10012
 # The types that state the eye, and the byte at which they do.
 _EYE_BYTES = {11: 14, 59: 14, 3: 4, _FIELD: 2}
-_EYES: dict[bytes, Eye] = {b"R": "right", b"L": "left"}
+_EYES: dict[bytes, Laterality] = {b"R": "right", b"L": "left"}
 # The localiser's width in degrees.
 _FIELD_LAYOUT = struct.Struct("<24xH")
 # The count of A-scans; the start and the end; the scan pattern; a circle's centre.
@@ -39,7 +39,7 @@ class _View:
     positions: dict[int, Record]
 
     @property
-    def eye(self) -> Eye | None:
+    def eye(self) -> Laterality | None:
         stated = (
             record.read(offset, 1)
             for kind, offset in _EYE_BYTES.items()

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from itk_retina.images.image import Eye, Image
+from itk_retina.images.image import Image, Laterality
 from itk_retina.io.images.heidelberg.bscan import CIRCULAR, ascan_means
 from itk_retina.io.images.oct import circle_line, en_face, straight_line
 from itk_retina.io.images.request import Request, no_warnings
 from itk_retina.io.images.spacing import with_spacing
 
-_EYES: dict[bytes, Eye] = {b"OD": "right", b"OS": "left"}
+_EYES: dict[bytes, Laterality] = {b"OD": "right", b"OS": "left"}
 # The counts of A-scans, B-scans and samples; the localiser's size and spacing; the eye; the scan pattern.
 _HEADER = struct.Struct("<12x3I24x2I2d12x2s10xi1948x")
 # The length of a B-scan's header; its start; its end, or a circle's centre.

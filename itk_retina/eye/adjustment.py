@@ -1,0 +1,222 @@
+"""The joint adjustment: one map for each image onto a common canvas, fitted to all links at once.
+
+Points are complex numbers. An image's map is `centre + scale * (z + bend(z))`, where the bend has a Gaussian
+prior and the similarity has none. So the canvas is the flattening of the retina that distorts all the images
+least, and no image's own perspective is drawn out to the periphery. Residuals are measured in the images,
+since on the canvas they would shrink with it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from itk_retina._util.types import Array, Points
+from itk_retina.eye.parts import Link
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.stages.refine.priors import CURVE_SPREAD, SPLINES, matern_modes
+from itk_retina.transforms import BSpline, Displacement, Map, Quadratic, Transform
+from itk_retina.transforms.fit import fit_linear
+from itk_retina.transforms.lattice import bounds
+
+# The standard deviations of an image's shear and of its spline, as fractions of its half-width.
+SHEAR_SPREAD, SPLINE_SPREAD = 0.02, 0.005
+# A link's map holds about this many independent measurements, however many points stand for it.
+MEASUREMENTS = 30
+MAX_STEPS = 8
+# A step that moves no image by more than this fraction of its half-width leaves about its square to do.
+CONVERGED = 2e-3
+# How many points stand for a link, for each fineness of its images' splines.
+POINTS = (160, 500, 1000)
+FINEST = len(SPLINES) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tie:
+    """A link as matching `points` and `places`, with their standard deviations in moving pixels.
+
+    `extent` is the side of a square as large as the overlap, also in moving pixels.
+    """
+
+    link: Link
+    points: Points
+    places: Points
+    sigmas: Array
+    extent: float
+
+    def thinned(self, count: int) -> Self:
+        # The golden ratio keeps clear of the lattice's period.
+        kept = np.argsort(np.arange(len(self.points)) * 0.6180339887 % 1)[:count]
+        return replace(self, points=self.points[kept], places=self.places[kept], sigmas=self.sigmas[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Plate:
+    """An image in the adjustment.
+
+    `rectified` takes out of its pixels what no spline follows, and `frame` then gives z: square units, with
+    1 for half of its width. `free` is the first parameter that may change, of centre, scale and the bend's.
+    """
+
+    rectified: Transform
+    box: Points
+    frame: Array
+    centre: complex
+    scale: complex
+    free: int = 0
+    fineness: int = 0
+    amounts: Array | None = None
+
+    @classmethod
+    def near(cls, start: Transform, hull: Points, rectified: Transform, shape: Array, free: int = 0) -> Self:
+        """The plate whose similarity is nearest to `start`. `shape` makes the rectified pixels square."""
+        around = rectified(hull)
+        box = bounds(around)
+        linear = shape / np.ptp(around @ shape.T, axis=0).mean() * 2
+        frame = np.vstack([np.column_stack([linear, -linear @ box.mean(axis=0)]), [0, 0, 1]])
+        matrix = fit_linear("similarity", apply_matrix(frame, around), start(hull))
+        return cls(rectified, box, frame, complex(*matrix[:2, 2]), complex(*matrix[:2, 0]), free)
+
+    @classmethod
+    def pinned(cls, to_canvas: Transform, hull: Points) -> Self:
+        """An image that stays where it is."""
+        return cls.near(to_canvas, hull, to_canvas, np.eye(2), free=2**31)
+
+    @cached_property
+    def _terms(self) -> list[tuple[Displacement, Array]]:
+        cells, length = SPLINES[self.fineness]
+        spline = BSpline.over(self.box[0], self.box[1], np.ptp(self.box, axis=0) / cells)
+        modes = SPLINE_SPREAD * matern_modes(spline.shape, length * cells)
+        return [(Quadratic.over(*self.box), CURVE_SPREAD * np.eye(3)), (spline, modes)]
+
+    @property
+    def bend(self) -> Array:
+        """The amounts of shear and of each term's modes, in standard deviations."""
+        count = 1 + sum(modes.shape[1] for _, modes in self._terms)
+        return np.zeros(count, complex) if self.amounts is None else self.amounts
+
+    def basis(self, pixels: Points) -> tuple[Array, Array]:
+        """z at some pixels, and there the change in it for each of `bend`."""
+        points = self.rectified(pixels)
+        z = _complex(apply_matrix(self.frame, points))
+        columns = [displacement.basis(points) @ modes for displacement, modes in self._terms]
+        return z, np.column_stack([SHEAR_SPREAD * z.conj(), *columns])
+
+    def stepped(self, step: Array) -> Self:
+        step = np.concatenate([np.zeros(2 + len(self.bend) - len(step)), step])
+        centre, scale = self.centre + self.scale * step[0], self.scale * np.exp(step[1])
+        moved = replace(self, centre=centre, scale=scale, amounts=self.bend + step[2:])
+        vars(moved)["_terms"] = self._terms
+        return moved
+
+    def finer(self) -> Self:
+        return replace(self, fineness=min(self.fineness + 1, FINEST), amounts=None)
+
+    @cached_property
+    def to_canvas(self) -> Transform:
+        if self.free > 2:
+            return self.rectified
+        shear, *rest = np.split(
+            self.scale * self.bend, np.cumsum([1] + [modes.shape[1] for _, modes in self._terms[:-1]])
+        )
+        columns = self.scale * np.array([1, 1j]) + SHEAR_SPREAD * shear * np.array([1, -1j])
+        matrix = np.vstack([_real(np.append(columns, self.centre)).T, [0, 0, 1]]) @ self.frame
+        displacements = tuple(
+            displacement.with_coefficients(_real(modes @ amounts))
+            for (displacement, modes), amounts in zip(self._terms, rest, strict=True)
+            if amounts.any()
+        )
+        return self.rectified.then(Map(matrix, displacements))
+
+
+def adjusted(plates: Mapping[int, Plate], ties: Sequence[Tie]) -> dict[int, Plate]:
+    """The plates that fit the ties best, by Gauss-Newton steps from these."""
+    plates = dict(plates)
+    seen = [_Residuals(tie, plates[tie.link.fixed], plates[tie.link.moving]) for tie in ties]
+    for _ in range(MAX_STEPS):
+        normal, right = _priors(plates)
+        for each in seen:
+            each.add_to(normal, right, plates)
+        steps = _solved(normal, right)
+        plates |= {index: plates[index].stepped(step) for index, step in steps.items()}
+        if all(np.abs(step[:2]).max() < CONVERGED for index, step in steps.items() if not plates[index].free):
+            break
+    return plates
+
+
+def misfits(tie: Tie, plates: Mapping[int, Plate]) -> Array:
+    """How far the plates lie from a tie at each of its points, in moving pixels."""
+    fixed, moving = plates[tie.link.fixed].to_canvas, plates[tie.link.moving].to_canvas
+    return np.linalg.norm(fixed(tie.points) - moving(tie.places), axis=1) / moving.scale
+
+
+Blocks = dict[int, dict[int, Array]]
+
+
+class _Residuals:
+    """Of one tie, in units of the moving image's z."""
+
+    def __init__(self, tie: Tie, fixed: Plate, moving: Plate) -> None:
+        tie = tie.thinned(POINTS[max(fixed.fineness, moving.fineness)])
+        self.ends = tie.link.fixed, tie.link.moving
+        self.bases = fixed.basis(tie.points), moving.basis(tie.places)
+        sigmas = tie.sigmas * moving.rectified.scale * Map(moving.frame).scale
+        self.weights = np.sqrt(MEASUREMENTS / len(sigmas)) / sigmas
+
+    def add_to(self, normal: Blocks, right: dict[int, Array], plates: Mapping[int, Plate]) -> None:
+        fixed, moving = (plates[end] for end in self.ends)
+        (z, basis), (other_z, other_basis) = self.bases
+        own, ratio, ones = z + basis @ fixed.bend, fixed.scale / moving.scale, np.ones(len(z))
+        seen = (fixed.centre - moving.centre) / moving.scale + ratio * own
+        residuals = (seen - other_z - other_basis @ moving.bend) * self.weights
+        whole = ratio * np.column_stack([ones, own, basis]), -np.column_stack([ones, seen, other_basis])
+        jacobians = {
+            end: jacobian[:, plates[end].free :] * self.weights[:, None]
+            for end, jacobian in zip(self.ends, whole, strict=True)
+            if end in normal
+        }
+        for end, jacobian in jacobians.items():
+            adjoint = jacobian.conj().T
+            right[end] -= adjoint @ residuals
+            for other, its in jacobians.items():
+                normal[end][other] = normal[end].get(other, 0) + adjoint @ its
+
+
+def _priors(plates: Mapping[int, Plate]) -> tuple[Blocks, dict[int, Array]]:
+    normal, right = {}, {}
+    for index, plate in plates.items():
+        if plate.free <= 2:
+            # The similarity has only the damping that keeps an image without ties in its place.
+            normal[index] = {index: np.diag(np.r_[1e-6, 1e-6, np.ones(len(plate.bend))][plate.free :]) + 0j}
+            right[index] = -np.r_[0, 0, plate.bend][plate.free :]
+    return normal, right
+
+
+def _solved(normal: Blocks, right: dict[int, Array]) -> dict[int, Array]:
+    """Gaussian elimination by blocks, in the order of minimum degree. It uses up its arguments."""
+    eliminated = []
+    while normal:
+        index = min(normal, key=lambda each: len(normal[each]))
+        row = normal.pop(index)
+        inverse = np.linalg.inv(row.pop(index))
+        row, own = {other: inverse @ block for other, block in row.items()}, inverse @ right[index]
+        for other in row:
+            below = normal[other].pop(index)
+            right[other] = right[other] - below @ own
+            for third, block in row.items():
+                normal[other][third] = normal[other].get(third, 0) - below @ block
+        eliminated.append((index, own, row))
+    steps: dict[int, Array] = {}
+    for index, own, row in reversed(eliminated):
+        steps[index] = own - sum(block @ steps[other] for other, block in row.items())
+    return steps
+
+
+def _complex(points: Points) -> Array:
+    return points @ np.array([1, 1j])
+
+
+def _real(numbers: Array) -> Points:
+    return np.column_stack([numbers.real, numbers.imag])

@@ -1,0 +1,1 @@
+"""The union of an eye's fields as one picture."""
