@@ -31,6 +31,9 @@ CONVERGED = 2e-3
 # How many points stand for a link, for each fineness of its images' splines.
 POINTS = (160, 500, 1000)
 FINEST = len(SPLINES) - 1
+# A loop that will not close asks for wild steps, so none may turn or zoom an image by more than this.
+MAX_TURN = 0.3
+_NONE = 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,11 @@ class Plate:
     @classmethod
     def pinned(cls, to_canvas: Transform, hull: Points) -> Self:
         """An image that stays where it is."""
-        return cls.near(to_canvas, hull, to_canvas, np.eye(2), free=2**31)
+        return cls.near(to_canvas, hull, to_canvas, np.eye(2), free=_NONE)
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.free == _NONE
 
     @cached_property
     def _terms(self) -> list[tuple[Displacement, Array]]:
@@ -106,6 +113,7 @@ class Plate:
 
     def stepped(self, step: Array) -> Self:
         step = np.concatenate([np.zeros(2 + len(self.bend) - len(step)), step])
+        step *= MAX_TURN / max(abs(step[1]), MAX_TURN)
         centre, scale = self.centre + self.scale * step[0], self.scale * np.exp(step[1])
         moved = replace(self, centre=centre, scale=scale, amounts=self.bend + step[2:])
         vars(moved)["_terms"] = self._terms
@@ -116,7 +124,7 @@ class Plate:
 
     @cached_property
     def to_canvas(self) -> Transform:
-        if self.free > 2:
+        if self.is_pinned:
             return self.rectified
         shear, *rest = np.split(
             self.scale * self.bend, np.cumsum([1] + [modes.shape[1] for _, modes in self._terms[:-1]])
@@ -187,7 +195,7 @@ class _Residuals:
 def _priors(plates: Mapping[int, Plate]) -> tuple[Blocks, dict[int, Array]]:
     normal, right = {}, {}
     for index, plate in plates.items():
-        if plate.free <= 2:
+        if not plate.is_pinned:
             # The similarity has only the damping that keeps an image without ties in its place.
             normal[index] = {index: np.diag(np.r_[1e-6, 1e-6, np.ones(len(plate.bend))][plate.free :]) + 0j}
             right[index] = -np.r_[0, 0, plate.bend][plate.free :]

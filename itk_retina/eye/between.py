@@ -34,7 +34,12 @@ MARGIN = 0.05
 def between(eye: "Eye", fixed: int, moving: int) -> Result:
     first, second = eye.placements[fixed], eye.placements[moving]
     joint = Map.identity() if fixed == moving else first.to_canvas.then(second.to_canvas.inverse)
-    return _result(eye, fixed, moving, joint, _verdict(eye, fixed, moving, joint))
+    graph = Graph(eye.links)
+    verdict, own = _verdict(eye, graph, fixed, moving, joint), graph.neighbours[fixed].get(moving)
+    # The canvas has a scan's row motion from one link, which may not reach as far as this one.
+    if own and not (own.map.is_smooth and joint.is_smooth) and verdict.status == "ok":
+        return _followed(eye, fixed, [own])
+    return _result(eye, fixed, moving, joint, verdict)
 
 
 def _result(eye: "Eye", fixed: int, moving: int, transform: Transform, verdict: Verdict) -> Result:
@@ -42,7 +47,7 @@ def _result(eye: "Eye", fixed: int, moving: int, transform: Transform, verdict: 
     return Result(*sources, transform, transform.model, verdict, Settings.of().to_dict(), eye.seconds)
 
 
-def _verdict(eye: "Eye", fixed: int, moving: int, joint: Transform) -> Verdict:
+def _verdict(eye: "Eye", graph: Graph, fixed: int, moving: int, joint: Transform) -> Verdict:
     first, second = eye.placements[fixed], eye.placements[moving]
     if fixed == moving:
         box = whole_box(first.source.geometry.size)
@@ -55,7 +60,7 @@ def _verdict(eye: "Eye", fixed: int, moving: int, joint: Transform) -> Verdict:
         return Verdict(
             "failed", weaker.confidence, f"The {side} image has no place in the eye. {weaker.reason}"
         )
-    paths = _paths(Graph(eye.links), fixed, moving)
+    paths = _paths(graph, fixed, moving)
     routes = [_followed(eye, fixed, path) for path in paths]
     shared = intersection(*(each.outline.footprint(each.to_canvas) for each in (first, second)))
     probes = _probes(shared, first.to_canvas)

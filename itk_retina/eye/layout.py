@@ -21,6 +21,7 @@ from itk_retina.transforms.lattice import bounds
 MAX_STRETCH = 1.15
 # A tie is followed if it is typically missed by less than this many of its standard deviations.
 FOLLOWED = 1.5
+REWEIGHTINGS = 3
 # In a stiff layout a tie's points count as known to this fraction of the overlap's width.
 STIFF = 0.01
 PROBES_A_SIDE = 12
@@ -72,16 +73,17 @@ class Layout:
         return cls(outlines, ties, adjusted(plates, loose if stiff else ties))
 
     def refined(self) -> Self:
-        """With finer splines on the images whose ties the present ones cannot follow."""
+        """With finer splines where ties are missed, and then with less weight on what is still missed."""
         plates = dict(self.plates)
         for _ in range(FINEST):
-            missed = [
-                tie for tie in self.ties if np.mean((misfits(tie, plates) / tie.sigmas) ** 2) > FOLLOWED**2
-            ]
-            ends = {end for tie in missed for end in tie.link.ends if plates[end].free <= 2}
+            missed = [tie for tie in self.ties if _is_smooth(tie, plates) and _is_missed(tie, plates)]
+            ends = {end for tie in missed for end in tie.link.ends if not plates[end].is_pinned}
             if not ends:
                 break
             plates = adjusted(plates | {end: plates[end].finer() for end in ends}, self.ties)
+        for _ in range(REWEIGHTINGS if any(_is_missed(tie, plates) for tie in self.ties) else 0):
+            cauchy = [replace(tie, sigmas=np.hypot(tie.sigmas, misfits(tie, plates))) for tie in self.ties]
+            plates = adjusted(plates, cauchy)
         return replace(self, plates=plates)
 
     def misfit(self, tie: Tie) -> float:
@@ -126,6 +128,16 @@ class Layout:
         points, places = (self.plates[each].to_canvas.inverse(probes) for each in (fixed, moving))
         found = np.isfinite(points + places).all(axis=1)
         return points[found], places[found]
+
+
+def _is_missed(tie: Tie, plates: Mapping[int, Plate]) -> bool:
+    tie = tie.thinned(200)
+    return bool(np.mean((misfits(tie, plates) / tie.sigmas) ** 2) > FOLLOWED**2)
+
+
+def _is_smooth(tie: Tie, plates: Mapping[int, Plate]) -> bool:
+    """No spline follows row motion."""
+    return tie.link.map.is_smooth and all(plates[end].rectified.is_smooth for end in tie.link.ends)
 
 
 def _hung(index: int, tie: Tie, parent: Plate, outline: Outline) -> Plate:

@@ -59,32 +59,28 @@ class Linker:
         found = self._glances[fixed, moving]
         return found.score if found else 0.0
 
-    def glanced(self, fixed: int, moving: int) -> Match | None:
-        """Where the quick search had its `score`, as a map that is not examined yet."""
-        found = self._glances[fixed, moving] if self.score(fixed, moving) else None
-        return Match(Map(found.matrix)) if found else None
-
     def from_glance(self, fixed: int, moving: int) -> Tie | None:
-        if (start := self.glanced(fixed, moving)) is None:
+        """Where the quick search had its `score`."""
+        self.score(fixed, moving)
+        if (start := self._glances[fixed, moving]) is None:
             return None
         pair = without_marks(self.pair(fixed, moving))
-        return self._from_match(fixed, moving, pair, near(pair, start.map))
+        return self._from_match(fixed, moving, pair, near(pair, Map(start.matrix)))
 
     def searched(self, fixed: int, moving: int, rungs: slice) -> Tie | None:
         """By some of the searches of `match`."""
         pair = without_marks(self.pair(fixed, moving))
         return self._from_match(fixed, moving, pair, match(pair, rungs))
 
-    def guided(self, fixed: int, moving: int, points: Points, places: Points) -> Tie | None:
-        """Near the map that takes these fixed pixels, which span the overlap, to those moving ones."""
+    def guided(self, fixed: int, moving: int, points: Points, places: Points) -> tuple[Tie | None, float]:
+        """Near the map that takes these fixed pixels to those moving ones; and the match's significance."""
         pair = without_marks(self.pair(fixed, moving))
         start = fit_displacement(Quadratic.over(*bounds(points)), points, places, stiffness=1e-3)
-        if (overlap := Overlap.of(pair, start)) is None:
-            return None
-        found = near(pair, _shifted(overlap))
+        overlap = Overlap.of(pair, start)
+        found = near(pair, _shifted(overlap)) if overlap else Match(start)
         if not found.agreement.beats_chance:
-            return None
-        return _tie(fixed, moving, pair, concluded(pair, found), guided=True)
+            return None, found.merit if found.agreement.windows else np.nan
+        return _tie(fixed, moving, pair, concluded(pair, found), guided=True), found.merit
 
     def _from_match(self, fixed: int, moving: int, pair: Pair, found: Match) -> Tie | None:
         seen = found.agreement

@@ -8,6 +8,7 @@ import numpy as np
 from itk_retina.eye.graph import Graph, path_to_root
 from itk_retina.eye.layout import Anchors
 from itk_retina.eye.linking import Linker
+from itk_retina.eye.loops import closed
 from itk_retina.eye.outline import Outline
 from itk_retina.eye.parts import Link, Placement
 from itk_retina.eye.survey import Survey
@@ -46,8 +47,9 @@ def place(
         group = _largest_group(survey, new, reference)
     shape = np.diag(images[group[0]].geometry.spacing) / min(images[group[0]].geometry.spacing)
     anchors = Anchors(group[0], shape, {index: each.to_canvas for index, each in pinned.items()})
-    layout = survey.close_loops(anchors, lambda: list(survey.ties.values())).refined()
-    links = [tie.link for tie in layout.ties]
+    found = closed(survey, anchors)
+    layout = found.layout.refined()
+    links = [tie.link for tie in layout.ties] + found.survey.false
     graph = Graph(links)
     tree = graph.tree(anchors.roots)
     maps, verdicts = {}, {}
@@ -55,10 +57,12 @@ def place(
         if index in tree:
             maps[index] = layout.plates[index].to_canvas
             verdicts[index] = _held(index, graph, tree, pinned)
+            if index in found.disputed:
+                verdicts[index] = _disputed(verdicts[index])
         else:
             centred = Map(linker.pair(index, group[0]).centred)
             maps[index] = Map(centred.then(layout.plates[group[0]].to_canvas).affine)
-            verdicts[index] = _stranger(linker, index, group)
+            verdicts[index] = _stranger(linker, index, group[0])
     return Placed(group[0], links, maps, verdicts)
 
 
@@ -90,6 +94,11 @@ def _held(index: int, graph: Graph, tree: dict[int, Link | None], pinned: Mappin
     return Verdict(status, confidence, reason, figures)
 
 
-def _stranger(linker: Linker, index: int, group: Sequence[int]) -> Verdict:
+def _disputed(verdict: Verdict) -> Verdict:
+    reason = "Its matches contradict each other, and no other image tells which is false. Look at the links."
+    return Verdict("uncertain", min(verdict.confidence, 0.5), reason, verdict.figures | {"disputed": 1.0})
+
+
+def _stranger(linker: Linker, index: int, reference: int) -> Verdict:
     reason = f"Its vessels match those of the eye's other images no better than another eye's do. {_ADVICE}"
-    return Verdict("failed", 0.0, why_mirrored(linker.pair(index, group[0])) or reason)
+    return Verdict("failed", 0.0, why_mirrored(linker.pair(index, reference)) or reason)

@@ -2,8 +2,11 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -14,33 +17,36 @@ from itk_retina.eye.graph import Graph
 from itk_retina.eye.layout import Anchors, Layout
 from itk_retina.eye.linking import Linker
 from itk_retina.eye.outline import Outline, within
+from itk_retina.eye.parts import Link
 from itk_retina.stages.locate.retinal import QUICK
 
 log = logging.getLogger(__name__)
 
-# Between different eyes, one glance in ten scores more than this.
+# A glance that scores less is no better than those between different eyes usually are.
 WORTH_A_LOOK = 8.0
-# A smaller fraction of an image has no room for the filters.
-MIN_OVERLAP = 0.004
+# Of the smaller image: the least fraction that leaves room for the filters, and that a search can find.
+MIN_OVERLAP, FINDABLE = 0.004, 0.2
 # An overlap adds nothing once both images have this many links that cover this fraction of it.
 ENOUGH_LINKS, COVERED = 4, 0.8
 # An overlap that did not match is tried again once it has moved by this fraction of its width.
 MOVED = 0.03
 MAX_ROUNDS = 5
+# For each image, so many pairs that seem not to overlap get a glance, in case the layout is wrong.
+GLANCES = 12
 
 
 @dataclass(frozen=True)
 class Rung:
     """An image is tried with so many `partners`: by these `searches`, or else where a glance says."""
 
-    partners: int | None
+    partners: int
     searches: slice | None = None
 
 
-# The cheapest first. The very first has only the reference and an image's neighbours in the order given.
+# The cheapest first. The very first sees only the reference and an image's neighbours in the order given.
 LADDER = (
-    Rung(None),
-    Rung(None),
+    Rung(0),
+    Rung(3),
     Rung(8, slice(0, 1)),
     Rung(8, slice(1, 2)),
     Rung(8, slice(2, 3)),
@@ -50,80 +56,130 @@ LADDER = (
 SETTLING_RUNG = 4
 
 
+@dataclass(frozen=True, eq=False)
+class Miss:
+    """An overlap that gave no link: the moving pixels that it spanned, and the nats that it had."""
+
+    places: Points
+    significance: float
+
+
 class Survey:
-    """The ties between some images. `tried` is called for each pair that is registered."""
+    """The `ties` between some images, by their ends. `tried` is called for each pair that is registered."""
 
     def __init__(self, linker: Linker, outlines: Mapping[int, Outline], tried: Callable[[], object]) -> None:
         self.linker, self.outlines, self._tried = linker, outlines, tried
         self.ties: dict[frozenset[int], Tie] = {}
+        self.misses: dict[frozenset[int], Miss] = {}
+        self.false: list[Link] = []
         self._searched: dict[tuple[int, int, int], Tie | None] = {}
-        self._missed: dict[frozenset[int], tuple[Points, Points]] = {}
+
+    def without(self, false: Collection[Tie]) -> Self:
+        """A survey that takes these ties for false, and goes on by itself."""
+        other = copy(self)
+        other.ties = {ends: each for ends, each in self.ties.items() if each not in false}
+        other.misses, other.false = (
+            {**self.misses},
+            self.false + [replace(each.link, false=True) for each in false],
+        )
+        other._searched = {key: None if each in false else each for key, each in self._searched.items()}
+        return other
+
+    def add(self, tie: Tie) -> None:
+        self.ties[tie.link.ends] = tie
+        self.misses.pop(tie.link.ends, None)
 
     def grow(self, group: Sequence[int], waiting: Iterable[int]) -> list[int]:
         """Tie as many of the `waiting` images to a group as can be, and give the whole group."""
         group, waiting, rung = list(group), list(waiting), 0
         while waiting and rung < len(LADDER):
-            found = side_by_side(lambda image: self._attached(image, group, rung), waiting)  # noqa: B023
-            ties = [tie for tie in found if tie]
+            ties = list(filter(None, side_by_side(partial(self._attached, group, rung), waiting)))
             if not ties and rung + 1 >= SETTLING_RUNG:
                 ties = self._best_doubtful(group, waiting)
             for tie in ties:
-                self.ties[tie.link.ends] = tie
+                self.add(tie)
                 group.append(tie.link.fixed)
                 waiting.remove(tie.link.fixed)
             rung = 0 if ties else rung + 1
         return group
 
-    def close_loops(self, anchors: Anchors, ties: Callable[[], list[Tie]]) -> Layout:
-        """Register the overlaps that the layout of some `ties` foretells, until it foretells no more."""
-        for _ in range(MAX_ROUNDS):
-            layout = Layout.of(self.outlines, ties(), anchors)
-            wanted = [(*ends, *layout.matches(*ends)) for ends in self._wanted(layout, anchors)]
-            found = side_by_side(
-                lambda each: self._guided(*each), [each for each in wanted if self._is_new(*each)]
-            )
-            if not any(found):
-                return layout
-            self.ties |= {tie.link.ends: tie for tie in found if tie}
-        return Layout.of(self.outlines, ties(), anchors)
+    def layout(self, anchors: Anchors, *, stiff: bool = False) -> Layout:
+        return Layout.of(self.outlines, list(self.ties.values()), anchors, stiff=stiff)
 
-    def search(self, fixed: int, moving: int, rung: int) -> Tie | None:
-        """No search is made twice."""
-        searches = LADDER[rung].searches
-        key = fixed, moving, rung if searches else 0
-        if key not in self._searched:
+    def close_loops(self, anchors: Anchors) -> Layout:
+        """Register the overlaps that the layout foretells, until it foretells no more."""
+        layout = self.layout(anchors)
+        for _ in range(MAX_ROUNDS):
+            found = side_by_side(partial(self._guided, layout), self._wanted(layout, anchors))
+            if not any(found):
+                break
+            for tie in filter(None, found):
+                self.add(tie)
+            layout = self.layout(anchors)
+        return layout
+
+    def rivals(self, layout: Layout, anchors: Anchors) -> list[Tie]:
+        """The new ties that a search finds in the pairs that would show a wrong layout.
+
+        Those are the pairs that should have matched and did not, and those that should not and seem to.
+        """
+        pairs = sorted(itertools.combinations(sorted(layout.plates), 2), key=lambda ends: ends[1] - ends[0])
+        pairs = [(j, i) for i, j in pairs if self._is_open(i, j, anchors)]
+        missed = [
+            ends for ends in pairs if frozenset(ends) in self.misses and layout.fraction(*ends) > FINDABLE
+        ]
+        apart = (ends for ends in pairs if layout.fraction(*ends) < FINDABLE)
+
+        def rival(ends: tuple[int, int]) -> Tie | None:
+            if ends in missed:
+                return self._search(*ends, 2) or self._search(*ends, 3)
+            return self._search(*ends, 0) if self.linker.score(*ends) > QUICK.enough else None
+
+        return list(
+            filter(
+                None, side_by_side(rival, [*missed, *itertools.islice(apart, GLANCES * len(layout.plates))])
+            )
+        )
+
+    def _is_open(self, first: int, second: int, anchors: Anchors) -> bool:
+        return frozenset((first, second)) not in self.ties and not {first, second} <= anchors.pinned.keys()
+
+    def _search(self, fixed: int, moving: int, rung: int) -> Tie | None:
+        """No search is made twice, in either direction."""
+        searches, linker = LADDER[rung].searches, self.linker
+        rung = rung if searches else 0
+        if (moving, fixed, rung) in self._searched:
+            return self._searched[moving, fixed, rung]
+        if (fixed, moving, rung) not in self._searched:
             self._tried()
-            linker = self.linker
             tie = linker.searched(fixed, moving, searches) if searches else linker.from_glance(fixed, moving)
             log.info("images %d and %d, on rung %d: %s", fixed, moving, rung, _in_words(tie))
-            self._searched[key] = tie
-        return self._searched[key]
+            self._searched[fixed, moving, rung] = tie
+        return self._searched[fixed, moving, rung]
 
-    def _attached(self, image: int, group: Sequence[int], rung: int) -> Tie | None:
+    def _attached(self, group: Sequence[int], rung: int, image: int) -> Tie | None:
         """A trusted tie from an image to the group."""
         for partner in self._partners(image, group, rung):
             if any(self._searched.get((image, partner, earlier)) for earlier in range(rung)):
                 continue  # it was uncertain, after every search
-            if (tie := self.search(image, partner, rung)) and tie.link.verdict.status == "ok":
+            tie = self._search(image, partner, rung)
+            if tie and tie.link.fixed == image and tie.link.verdict.status == "ok":
                 return tie
         return None
 
     def _partners(self, image: int, group: Sequence[int], rung: int) -> Iterable[int]:
-        """The likeliest first."""
+        """The likeliest first. The group's first image is the reference."""
+        score, step = partial(self.linker.score, image), LADDER[rung]
         nearest = sorted(group, key=lambda other: (other != group[0], abs(other - image)))
-        if not rung:
-            nearest = [other for other in nearest if other == group[0] or abs(other - image) == 1]
-        if LADDER[rung].searches is None:
-            yield from (other for other in nearest if self.linker.score(image, other) > QUICK.enough)
-            if not rung:
-                return
-        ranked = sorted(nearest, key=lambda other: -self.linker.score(image, other))
-        if LADDER[rung].searches is None:
-            yield from itertools.takewhile(
-                lambda other: self.linker.score(image, other) > WORTH_A_LOOK, ranked[:3]
-            )
-        else:
-            yield from list(dict.fromkeys([*ranked[:1], group[0], *ranked]))[: LADDER[rung].partners]
+        if step.searches:
+            ranked = sorted(nearest, key=score, reverse=True)
+            yield from list(dict.fromkeys([*ranked[:1], group[0], *ranked]))[: step.partners]
+            return
+        seen = (other for other in nearest if rung or other == group[0] or abs(other - image) == 1)
+        yield from (other for other in seen if score(other) > QUICK.enough)
+        if step.partners:
+            ranked = sorted(nearest, key=score, reverse=True)[: step.partners]
+            yield from (other for other in ranked if score(other) > WORTH_A_LOOK)
 
     def _best_doubtful(self, group: Sequence[int], waiting: Sequence[int]) -> list[Tie]:
         ties = [tie for (i, j, _), tie in self._searched.items() if tie and i in waiting and j in group]
@@ -133,40 +189,38 @@ class Survey:
         """The overlaps that have no link and would add something, neighbours in the order given first."""
         graph, wanted = Graph(tie.link for tie in layout.ties), []
         linked = {index: set(graph.neighbours[index]) for index in layout.plates}
+
+        def is_covered(end: int, probes: Points) -> bool:
+            covering = (within(layout.footprints[each], probes).mean() > COVERED for each in linked[end])
+            return sum(covering) >= ENOUGH_LINKS
+
         for moving, fixed in sorted(layout.neighbours(), key=lambda ends: ends[1] - ends[0]):
-            if frozenset((fixed, moving)) in self.ties or {fixed, moving} <= anchors.pinned.keys():
+            if not self._is_open(fixed, moving, anchors) or layout.fraction(fixed, moving) < MIN_OVERLAP:
                 continue
             free = [end for end in (fixed, moving) if end not in anchors.pinned]
-            if layout.fraction(fixed, moving) < MIN_OVERLAP:
-                continue
             if min(len(linked[end]) for end in free) >= ENOUGH_LINKS:
                 probes = layout.probes(fixed, moving)
-                covering = [
-                    {each for each in linked[end] if within(layout.footprints[each], probes).mean() > COVERED}
-                    for end in free
-                ]
-                if min(map(len, covering)) >= ENOUGH_LINKS:
+                if all(is_covered(end, probes) for end in free):
                     continue
             wanted.append((fixed, moving))
-            if frozenset((fixed, moving)) not in self._missed:
+            if frozenset((fixed, moving)) not in self.misses:
                 linked[fixed].add(moving)
                 linked[moving].add(fixed)
         return wanted
 
-    def _is_new(self, fixed: int, moving: int, points: Points, places: Points) -> bool:
+    def _guided(self, layout: Layout, ends: tuple[int, int]) -> Tie | None:
+        points, places = layout.matches(*ends)
         if len(points) < 6:
-            return False
-        if (before := self._missed.get(frozenset((fixed, moving)))) is None:
-            return True
-        moved = np.linalg.norm(before[1].mean(axis=0) - places.mean(axis=0))
-        return bool(moved > MOVED * np.sqrt(np.ptp(places, axis=0).prod()))
-
-    def _guided(self, fixed: int, moving: int, points: Points, places: Points) -> Tie | None:
+            return None
+        if before := self.misses.get(frozenset(ends)):
+            moved = np.linalg.norm(before.places.mean(axis=0) - places.mean(axis=0))
+            if moved < MOVED * np.sqrt(np.ptp(places, axis=0).prod()):
+                return None
         self._tried()
-        tie = self.linker.guided(fixed, moving, points, places)
-        log.info("images %d and %d, guided: %s", fixed, moving, _in_words(tie))
+        tie, significance = self.linker.guided(*ends, points, places)
+        log.info("images %d and %d, guided: %s, %.0f nats", *ends, _in_words(tie), significance)
         if tie is None:
-            self._missed[frozenset((fixed, moving))] = points, places
+            self.misses[frozenset(ends)] = Miss(places, significance)
         return tie
 
 
