@@ -49,3 +49,8 @@ class Verdict:
 
 def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=STATUSES.index, default="ok")
+
+
+def weakest(verdicts: Iterable[Verdict]) -> Verdict:
+    """The least confident of those with the worst status."""
+    return max(verdicts, key=lambda each: (STATUSES.index(each.status), -each.confidence))

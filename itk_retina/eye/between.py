@@ -17,7 +17,7 @@ from itk_retina.stages.judge.retinal import TOLERANCE
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.error_propagation import chained_errors, field_over
 from itk_retina.transforms.lattice import bounds, over_box, whole_box
-from itk_retina.verdict import STATUSES, Verdict
+from itk_retina.verdict import Verdict, weakest
 
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 MAX_DETOURS = 3
 # Two images without a link of their own are trusted if others' links span this fraction of their overlap.
 SPANNED = 0.5
+# This fraction of the overlap must lie where the links put it.
+MOST = 0.9
 PROBES_A_SIDE = 24
 # The errors reach this fraction of the overlap's width beyond it.
 MARGIN = 0.05
@@ -33,12 +35,34 @@ MARGIN = 0.05
 
 def between(eye: "Eye", fixed: int, moving: int) -> Result:
     first, second = eye.placements[fixed], eye.placements[moving]
-    joint = Map.identity() if fixed == moving else first.to_canvas.then(second.to_canvas.inverse)
-    graph = Graph(eye.links)
-    verdict, own = _verdict(eye, graph, fixed, moving, joint), graph.neighbours[fixed].get(moving)
-    # The canvas has a scan's row motion from one link, which may not reach as far as this one.
-    if own and not (own.map.is_smooth and joint.is_smooth) and verdict.status == "ok":
-        return _followed(eye, fixed, [own])
+    if fixed == moving:
+        low, high = whole_box(first.source.geometry.size)
+        same = Verdict("ok", 1.0, "The two are one image.", errors=ErrorField(low, high, np.zeros((2, 2))))
+        return _result(eye, fixed, moving, Map.identity(), same)
+    joint, weaker = first.to_canvas.then(second.to_canvas.inverse), weakest([first.verdict, second.verdict])
+    if weaker.status == "failed":
+        reason = f"The {'fixed' if weaker is first.verdict else 'moving'} image has no place in the eye."
+        return _result(
+            eye, fixed, moving, joint, Verdict("failed", weaker.confidence, f"{reason} {weaker.reason}")
+        )
+    paths = _paths(Graph(eye.links), fixed, moving)
+    shared = intersection(*(each.outline.footprint(each.to_canvas) for each in (first, second)))
+    probes, linked = _probes(shared, first.to_canvas), len(paths[0]) == 1
+    if linked or len(probes):
+        routes = [_followed(eye, fixed, path) for path in paths]
+        routes.sort(key=lambda route: -np.isfinite(route.error_px(probes)).sum())
+        # The canvas has a scan's row motion from one link alone, which may not reach as far as this route.
+        if len(paths[0]) <= 2 and not (joint.is_smooth and routes[0].map.is_smooth):
+            joint = routes[0].map
+        verdict = _by_routes(
+            joint, routes, probes, np.sqrt(area(shared)) / second.to_canvas.scale, linked=linked
+        )
+    else:
+        least = weakest(link.verdict for link in paths[0])
+        reason = f"The two do not overlap, and are placed by a chain of {len(paths[0])} links."
+        verdict = Verdict(least.status, least.confidence, reason)
+    if disputed := [each.verdict for each in (first, second) if each.verdict.figures.get("disputed")]:
+        verdict = _doubted(verdict, disputed[0].reason)
     return _result(eye, fixed, moving, joint, verdict)
 
 
@@ -47,43 +71,24 @@ def _result(eye: "Eye", fixed: int, moving: int, transform: Transform, verdict: 
     return Result(*sources, transform, transform.model, verdict, Settings.of().to_dict(), eye.seconds)
 
 
-def _verdict(eye: "Eye", graph: Graph, fixed: int, moving: int, joint: Transform) -> Verdict:
-    first, second = eye.placements[fixed], eye.placements[moving]
-    if fixed == moving:
-        box = whole_box(first.source.geometry.size)
-        return Verdict(
-            "ok", 1.0, "The two are one image.", errors=ErrorField(box[0], box[1], np.zeros((2, 2)))
-        )
-    weaker = _weakest([first.verdict, second.verdict])
-    if weaker.status == "failed":
-        side = "fixed" if weaker is first.verdict else "moving"
-        return Verdict(
-            "failed", weaker.confidence, f"The {side} image has no place in the eye. {weaker.reason}"
-        )
-    paths = _paths(graph, fixed, moving)
-    routes = [_followed(eye, fixed, path) for path in paths]
-    shared = intersection(*(each.outline.footprint(each.to_canvas) for each in (first, second)))
-    probes = _probes(shared, first.to_canvas)
-    if not len(probes) and len(paths[0]) > 1:
-        reason = f"The two do not overlap, and are placed by a chain of {len(paths[0])} links."
-        return replace(
-            _weakest([weaker, routes[0].verdict]), reason=reason, figures={}, windows=(), errors=None
-        )
+def _by_routes(
+    joint: Transform, routes: Sequence[Result], probes: Points, extent: float, *, linked: bool
+) -> Verdict:
+    """The verdict on a map over an overlap that is `extent` moving pixels wide."""
     errors = _errors(joint, routes, probes)
     verdict = replace(routes[0].verdict, errors=errors)
-    if len(paths[0]) > 1:
-        verdict = replace(verdict, reason="The two are aligned through other images that match both.")
-    radii = errors(probes) if errors else np.full(len(probes), np.inf)
-    if len(paths[0]) > 1 and np.isfinite(radii).mean() < SPANNED:
+    if not linked and (errors is None or np.isfinite(errors(probes)).mean() < SPANNED):
         return _doubted(
             verdict, "No match was found in their overlap, so only the links around it hold the map."
         )
     off = _distances(joint, routes[0], probes)
-    if len(off) and np.median(off) > TOLERANCE * np.sqrt(area(shared)) / second.to_canvas.scale:
-        return _doubted(verdict, f"Their own match and the other images' differ by {np.median(off):.1f} px.")
-    if first.verdict.figures.get("disputed") or second.verdict.figures.get("disputed"):
-        return _doubted(verdict, weaker.reason)
-    return verdict
+    if len(off) and (most := np.quantile(off, MOST)) > max(
+        TOLERANCE * extent, routes[0].error_summary.worst_error_px or 0
+    ):
+        return _doubted(verdict, f"Their own match and the other images' differ by {most:.1f} px.")
+    if linked or verdict.status != "ok":
+        return verdict
+    return replace(verdict, reason="The two are aligned through other images that match both.")
 
 
 def _paths(graph: Graph, fixed: int, moving: int) -> list[list[Link]]:
@@ -107,7 +112,7 @@ def _followed(eye: "Eye", start: int, path: Sequence[Link]) -> Result:
             errors = chained_errors(
                 found.verdict.errors, found.map, step.fixed.geometry, step.verdict.errors, step.map
             )
-            verdict = replace(_weakest([found.verdict, step.verdict]), figures={}, windows=(), errors=errors)
+            verdict = replace(weakest([found.verdict, step.verdict]), figures={}, windows=(), errors=errors)
             step = _result(eye, start, at, found.map.then(step.map), verdict)
         found = step
     assert found is not None
@@ -146,10 +151,6 @@ def _probes(polygon: Points, to_canvas: Transform) -> Points:
 def _distances(joint: Transform, route: Result, probes: Points) -> Array:
     points = probes[np.isfinite(route.error_px(probes))]
     return np.linalg.norm(joint(points) - route.map(points), axis=1) if len(points) else np.empty(0)
-
-
-def _weakest(verdicts: Sequence[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda each: (STATUSES.index(each.status), -each.confidence))
 
 
 def _doubted(verdict: Verdict, reason: str) -> Verdict:

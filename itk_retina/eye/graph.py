@@ -20,7 +20,7 @@ class Graph:
     def tree(self, roots: Collection[int]) -> dict[int, Link | None]:
         """For each image that can be reached, the last link of its best path, with parents before children.
 
-        The best path has the fewest uncertain links, then the fewest links, and then the most confident ones.
+        The best path has the fewest uncertain links, then the fewest links, and then the widest overlaps.
         """
         found: dict[int, Link | None] = {}
         waiting = [((0, 0, 0.0), root, root) for root in sorted(roots)]
@@ -32,7 +32,7 @@ class Graph:
             for other, link in self.neighbours[image].items():
                 if other not in found:
                     doubt = STATUSES.index(link.verdict.status)
-                    cost = doubts + doubt, steps + 1, lack + 1 - link.verdict.confidence
+                    cost = doubts + doubt, steps + 1, lack + 1 - link.verdict.figures.get("overlap", 1)
                     heapq.heappush(waiting, (cost, other, image))
         return found
 

@@ -15,7 +15,7 @@ from itk_retina.eye.survey import Survey
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.methods.auto import why_mirrored
 from itk_retina.transforms import Map, Transform
-from itk_retina.verdict import Verdict, worst
+from itk_retina.verdict import Verdict, weakest
 
 _ADVICE = "Check that it shows the same eye, and overlaps another image by a fifth."
 
@@ -81,17 +81,16 @@ def _held(index: int, graph: Graph, tree: dict[int, Link | None], pinned: Mappin
     figures = {"links": float(len(own)), "steps": float(len(path))}
     if not path:
         return Verdict("ok", 1.0, "It is the reference.", figures)
-    verdicts = [link.verdict for link in path] + [
-        pinned[end].verdict for end in path[-1].ends if end in pinned
-    ]
-    status, confidence = worst(each.status for each in verdicts), min(each.confidence for each in verdicts)
-    if status == "ok":
+    least = weakest(
+        [*(link.verdict for link in path), *(pinned[end].verdict for end in path[-1].ends & {*pinned})]
+    )
+    if least.status == "ok":
         reason = f"It matches {len(own)} of the other images."
     elif path[0].verdict.status != "ok":
         reason = f"Its best match is uncertain. {path[0].verdict.reason}"
     else:
         reason = "It is placed through an image whose own place is uncertain."
-    return Verdict(status, confidence, reason, figures)
+    return Verdict(least.status, least.confidence, reason, figures)
 
 
 def _disputed(verdict: Verdict) -> Verdict:

@@ -186,7 +186,10 @@ class Survey:
         return sorted(ties, key=lambda tie: -tie.link.verdict.confidence)[:1]
 
     def _wanted(self, layout: Layout, anchors: Anchors) -> list[tuple[int, int]]:
-        """The overlaps that have no link and would add something, neighbours in the order given first."""
+        """The overlaps that have no link and would add something, neighbours in the order given first.
+
+        The reference's always do, since the results have its grid.
+        """
         graph, wanted = Graph(tie.link for tie in layout.ties), []
         linked = {index: set(graph.neighbours[index]) for index in layout.plates}
 
@@ -198,7 +201,10 @@ class Survey:
             if not self._is_open(fixed, moving, anchors) or layout.fraction(fixed, moving) < MIN_OVERLAP:
                 continue
             free = [end for end in (fixed, moving) if end not in anchors.pinned]
-            if min(len(linked[end]) for end in free) >= ENOUGH_LINKS:
+            if (
+                anchors.reference not in (fixed, moving)
+                and min(len(linked[end]) for end in free) >= ENOUGH_LINKS
+            ):
                 probes = layout.probes(fixed, moving)
                 if all(is_covered(end, probes) for end in free):
                     continue
