@@ -1,7 +1,8 @@
-"""Write a result as files for stock transformix or for 3D Slicer.
+"""Write a result as files for stock transformix or for 3D Slicer, or a whole eye for Slicer.
 
 elastix: TransformParameters.N.txt, both images and points. Give transformix the file with the highest N.
 slicer:  both images, the registered one, the transform in 3D and points. Drop scene.mrml into Slicer.
+         Of an eye: one scene with each placed image under its transform.
 """
 
 import argparse
@@ -11,12 +12,16 @@ from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite
+from itk_retina.errors import InputError
+from itk_retina.eye.load import load
 from itk_retina.interop.export import TARGETS
-from itk_retina.result import load
+from itk_retina.result import Result
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("result", metavar="DIR", type=Path, help="the folder that `register` wrote")
+    parser.add_argument(
+        "result", metavar="DIR", type=Path, help="the folder that `register` or `align` wrote"
+    )
     parser.add_argument("--to", type=str.lower, choices=TARGETS, required=True, help="the tool to write for")
     parser.add_argument(
         "-o", "--output", metavar="DIR2", type=Path, required=True, help="the export's folder"
@@ -29,16 +34,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = load(arguments.result)
-    files = result.export(
-        arguments.output,
-        to=arguments.to,
-        points=arguments.points,
-        on=arguments.on,
-        overwrite=arguments.overwrite,
-    )
-    print(f"Wrote {', '.join(path.name for path in files)} to {arguments.output}")
-    if result.status == "ok":
+    found, options = load(arguments.result), {"to": arguments.to, "overwrite": arguments.overwrite}
+    if isinstance(found, Result):
+        files = found.export(arguments.output, points=arguments.points, on=arguments.on, **options)
+        names, doubt = (
+            ", ".join(path.name for path in files),
+            f"that result is {found.status}: {found.reason}",
+        )
+    elif arguments.points:
+        raise InputError(f"{arguments.result}: is a whole eye, and --points lie on one image of a pair")
+    else:
+        found.export(arguments.output, **options)
+        names = f"scene.mrml with {len(found.placed)} of {len(found)} images"
+        doubt = f"that eye is {found.status}: see its images.csv"
+    print(f"Wrote {names} to {arguments.output}")
+    if found.status == "ok":
         return TRUSTED
-    say(f"that result is {result.status}: {result.reason}")
+    say(doubt)
     return DOUBTFUL

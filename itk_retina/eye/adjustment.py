@@ -1,9 +1,9 @@
 """The joint adjustment: one map for each image onto a common canvas, fitted to all links at once.
 
-Points are complex numbers. An image's map is `centre + scale * (z + bend(z))`, where the bend has a Gaussian
-prior and the similarity has none. So the canvas is the flattening of the retina that distorts all the images
-least, and no image's own perspective is drawn out to the periphery. Residuals are measured in the images,
-since on the canvas they would shrink with it.
+Points are complex numbers. An image's map is `centre + scale * (z + bend(z))`. Gaussian priors hold the bend
+near zero, and the scale near the magnification that the image has beside its neighbour. So the canvas is a
+flattening of the retina that distorts all the images alike and little, and no image's own perspective is
+drawn out to the periphery. Residuals are measured in the images: on the canvas they would shrink with it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,11 +18,13 @@ from itk_retina.eye.parts import Link
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.stages.refine.priors import CURVE_SPREAD, SPLINES, matern_modes
 from itk_retina.transforms import BSpline, Displacement, Map, Quadratic, Transform
-from itk_retina.transforms.fit import fit_linear
+from itk_retina.transforms.fit import affine_matrix, fit_linear
 from itk_retina.transforms.lattice import bounds
 
 # The standard deviations of an image's shear and of its spline, as fractions of its half-width.
 SHEAR_SPREAD, SPLINE_SPREAD = 0.02, 0.005
+# That of the logarithm of its scale.
+SCALE_SPREAD = 0.015
 # A link's map holds about this many independent measurements, however many points stand for it.
 MEASUREMENTS = 30
 MAX_STEPS = 8
@@ -60,7 +62,8 @@ class Plate:
     """An image in the adjustment.
 
     `rectified` takes out of its pixels what no spline follows, and `frame` then gives z: square units, with
-    1 for half of its width. `free` is the first parameter that may change, of centre, scale and the bend's.
+    1 for half of its width. `nominal` is the prior's `scale`. `free` is the first parameter that may change,
+    of centre, scale and the bend's.
     """
 
     rectified: Transform
@@ -68,24 +71,40 @@ class Plate:
     frame: Array
     centre: complex
     scale: complex
+    nominal: complex
     free: int = 0
     fineness: int = 0
     amounts: Array | None = None
 
     @classmethod
-    def near(cls, start: Transform, hull: Points, rectified: Transform, shape: Array, free: int = 0) -> Self:
+    def near(
+        cls, start: Transform, hull: Points, rectified: Transform, shape: Array, magnification: float
+    ) -> Self:
         """The plate whose similarity is nearest to `start`. `shape` makes the rectified pixels square."""
         around = rectified(hull)
         box = bounds(around)
         linear = shape / np.ptp(around @ shape.T, axis=0).mean() * 2
         frame = np.vstack([np.column_stack([linear, -linear @ box.mean(axis=0)]), [0, 0, 1]])
         matrix = fit_linear("similarity", apply_matrix(frame, around), start(hull))
-        return cls(rectified, box, frame, complex(*matrix[:2, 2]), complex(*matrix[:2, 0]), free)
+        scale = complex(*matrix[:2, 0])
+        nominal = scale / abs(scale) * magnification / (Map(frame).scale * rectified.scale)
+        return cls(rectified, box, frame, complex(*matrix[:2, 2]), scale, nominal)
+
+    @classmethod
+    def reference(cls, shape: Array, hull: Points) -> Self:
+        """An image that may only bend."""
+        start = Map(affine_matrix(shape, np.zeros(2), np.zeros(2)))
+        return replace(cls.near(start, hull, Map.identity(), shape, start.scale), free=2)
 
     @classmethod
     def pinned(cls, to_canvas: Transform, hull: Points) -> Self:
         """An image that stays where it is."""
-        return cls.near(to_canvas, hull, to_canvas, np.eye(2), free=_NONE)
+        return replace(cls.near(to_canvas, hull, to_canvas, np.eye(2), to_canvas.scale), free=_NONE)
+
+    @property
+    def magnification(self) -> float:
+        """Pixels of the canvas to one of the image, by the prior."""
+        return abs(self.nominal) * Map(self.frame).scale * self.rectified.scale
 
     @property
     def is_pinned(self) -> bool:
@@ -178,8 +197,13 @@ class _Residuals:
         (z, basis), (other_z, other_basis) = self.bases
         own, ratio, ones = z + basis @ fixed.bend, fixed.scale / moving.scale, np.ones(len(z))
         seen = (fixed.centre - moving.centre) / moving.scale + ratio * own
-        residuals = (seen - other_z - other_basis @ moving.bend) * self.weights
-        whole = ratio * np.column_stack([ones, own, basis]), -np.column_stack([ones, seen, other_basis])
+        residuals = seen - other_z - other_basis @ moving.bend
+        # In units halfway between the two images' scales, or else noise would shrink one against the other.
+        scales = ratio * own - residuals / 2, seen - residuals / 2
+        whole = (
+            np.column_stack([ratio * ones, scales[0], ratio * basis]),
+            -np.column_stack([ones, scales[1], other_basis]),
+        )
         jacobians = {
             end: jacobian[:, plates[end].free :] * self.weights[:, None]
             for end, jacobian in zip(self.ends, whole, strict=True)
@@ -187,7 +211,7 @@ class _Residuals:
         }
         for end, jacobian in jacobians.items():
             adjoint = jacobian.conj().T
-            right[end] -= adjoint @ residuals
+            right[end] -= adjoint @ (residuals * self.weights)
             for other, its in jacobians.items():
                 normal[end][other] = normal[end].get(other, 0) + adjoint @ its
 
@@ -196,9 +220,12 @@ def _priors(plates: Mapping[int, Plate]) -> tuple[Blocks, dict[int, Array]]:
     normal, right = {}, {}
     for index, plate in plates.items():
         if not plate.is_pinned:
-            # The similarity has only the damping that keeps an image without ties in its place.
-            normal[index] = {index: np.diag(np.r_[1e-6, 1e-6, np.ones(len(plate.bend))][plate.free :]) + 0j}
-            right[index] = -np.r_[0, 0, plate.bend][plate.free :]
+            # The centre has only the damping that keeps an image without ties in its place.
+            precisions = np.r_[1e-6, SCALE_SPREAD**-2, np.ones(len(plate.bend))]
+            normal[index] = {index: np.diag(precisions[plate.free :]) + 0j}
+            right[index] = -(precisions * np.r_[0, np.log(plate.scale / plate.nominal), plate.bend])[
+                plate.free :
+            ]
     return normal, right
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.between import between
+from itk_retina.eye.export import export
 from itk_retina.eye.montage.compose import montage_of
 from itk_retina.eye.parts import Link, Placement
 from itk_retina.images.image import ImageLike
@@ -90,6 +92,12 @@ class Eye:
                 the user's own or has been changed.
         """
         return eye_folder.save(self, Path(folder), report=report, overwrite=overwrite)
+
+    def export(
+        self, folder: PathLike, *, to: Literal["slicer"] = "slicer", overwrite: bool = False
+    ) -> list[Path]:
+        """Write one scene for 3D Slicer, with each placed image under its transform, and return the paths."""
+        return export(self, Path(folder), to, overwrite=overwrite)
 
     def _index(self, given: int) -> int:
         if not isinstance(given, int | np.integer) or not -len(self) <= given < len(self):

@@ -19,8 +19,9 @@ from itk_retina.transforms.lattice import bounds
 
 # An image that is more than this many times as stretched one way as its neighbour has no square pixels.
 MAX_STRETCH = 1.15
-# A tie is followed if it is typically missed by less than this many of its standard deviations.
-FOLLOWED = 1.5
+# A tie is followed if it is typically missed by less than this many of its standard deviations, or by
+# less than interpolation shows.
+FOLLOWED, UNSEEN_PX = 1.5, 0.1
 REWEIGHTINGS = 3
 # In a stiff layout a tie's points count as known to this fraction of the overlap's width.
 STIFF = 0.01
@@ -65,9 +66,7 @@ class Layout:
             if link:
                 plates[index] = _hung(index, by_link[link], plates[link.other(index)], outlines[index])
             elif index not in plates:
-                shape = np.eye(3)
-                shape[:2, :2] = anchors.shape
-                plates[index] = Plate.near(Map(shape), outlines[index].hull, Map.identity(), anchors.shape, 2)
+                plates[index] = Plate.reference(anchors.shape, outlines[index].hull)
         ties = [tie for tie in ties if tie.link.fixed in plates]
         loose = [replace(tie, sigmas=np.full(len(tie.sigmas), STIFF * tie.extent)) for tie in ties]
         return cls(outlines, ties, adjusted(plates, loose if stiff else ties))
@@ -132,7 +131,7 @@ class Layout:
 
 def _is_missed(tie: Tie, plates: Mapping[int, Plate]) -> bool:
     tie = tie.thinned(200)
-    return bool(np.mean((misfits(tie, plates) / tie.sigmas) ** 2) > FOLLOWED**2)
+    return bool(np.mean((misfits(tie, plates) / np.maximum(FOLLOWED * tie.sigmas, UNSEEN_PX)) ** 2) > 1)
 
 
 def _is_smooth(tie: Tie, plates: Mapping[int, Plate]) -> bool:
@@ -149,7 +148,9 @@ def _hung(index: int, tie: Tie, parent: Plate, outline: Outline) -> Plate:
     rectified = Map.identity() if onto.is_smooth else onto
     linear = start.matrix[:2, :2] @ np.linalg.inv(rectified.affine[:2, :2])
     is_square = np.linalg.det(linear) > 0 and np.linalg.cond(linear) < MAX_STRETCH
-    return Plate.near(start, outline.hull, rectified, np.eye(2) if is_square else linear)
+    # Halfway between two fields, both are magnified alike by their cameras.
+    magnification = parent.magnification * Map(fit_linear("affine", own, theirs)).scale
+    return Plate.near(start, outline.hull, rectified, np.eye(2) if is_square else linear, magnification)
 
 
 def _towards(link: Link, end: int) -> Transform:

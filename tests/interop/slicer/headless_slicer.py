@@ -33,16 +33,17 @@ def world_to_voxels(volume):
 
 def opened(job):
     scene, logics = new_scene()
+    names = job.get("volumes", ("fixed", "moving", "registered"))
     if "scene" in job:
         scene.SetURL(job["scene"])
         assert scene.Connect()
     else:
-        for name in ("fixed", "moving", "registered"):
+        for name in names:
             logics["Volumes"].AddArchetypeVolume(job[name], name, 0)
         transform = logics["Transform"].AddTransform(job["transform"], scene)
         scene.GetFirstNodeByName("moving").SetAndObserveTransformNodeID(transform.GetID())
-    volumes = {name: scene.GetFirstNodeByName(name) for name in ("fixed", "moving", "registered")}
-    to_world = world_to_voxels(volumes["fixed"]).GetInverse()
+    volumes = {name: scene.GetFirstNodeByName(name) for name in names}
+    to_world = world_to_voxels(volumes[names[0]]).GetInverse()
     world = [to_world.TransformDoublePoint(voxel) for voxel in job["voxels"]]
     found = {
         name: [*map(world_to_voxels(node).TransformDoublePoint, world)] for name, node in volumes.items()

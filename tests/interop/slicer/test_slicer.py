@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import ctk_cli
+import eye_cases
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -63,6 +64,23 @@ def test_the_scene_lines_up_in_slicer(scenes, case):
     assert np.abs(seen["moving points"] - fixed[-10:]).max() < 0.05
     assert seen["channels"] == [3, 1, 1]
     assert seen["layers"] == ["fixed", "moving"]
+
+
+def test_an_eye_opens_as_one_scene(tmp_path):
+    fields = [eye_cases.fields()[each] for each in (1, 0, 2)]
+    itk_retina.align([each.pixels for each in fields], reference=1).save(tmp_path / "eye", report=False)
+    assert cli.main(["export", tmp_path / "eye", "--to", "slicer", "-o", tmp_path / "scene"]) == 0
+    job = {
+        "scene": str(tmp_path / "scene" / "scene.mrml"),
+        "volumes": ["image_001", "image_000", "image_002"],
+    }
+    matches = [
+        np.pad(eye_cases.true_matches(fields[1], fields[each]), ((0, 0), (0, 0), (0, 1))) for each in (0, 2)
+    ]
+    opened = in_slicer([job | {"voxels": points.tolist()} for points, _ in matches])
+    for seen, name, (_, places) in zip(opened, job["volumes"][1:], matches, strict=True):
+        assert np.abs(seen[name] - places).max() < 0.5
+        assert seen["layers"] == job["volumes"][:2]
 
 
 @pytest.fixture(scope="module")
