@@ -20,19 +20,19 @@ class Graph:
     def tree(self, roots: Collection[int]) -> dict[int, Link | None]:
         """For each image that can be reached, the last link of its best path, with parents before children.
 
-        The best path has the fewest uncertain links, then the fewest links, and then the widest overlaps.
+        The best path has the fewest uncertain links, and then few and wide overlaps.
         """
         found: dict[int, Link | None] = {}
-        waiting = [((0, 0, 0.0), root, root) for root in sorted(roots)]
+        waiting = [((0, 0.0), root, root) for root in sorted(roots)]
         while waiting:
-            (doubts, steps, lack), image, parent = heapq.heappop(waiting)
+            (doubts, length), image, parent = heapq.heappop(waiting)
             if image in found:
                 continue
             found[image] = self.neighbours[image].get(parent)
             for other, link in self.neighbours[image].items():
                 if other not in found:
                     doubt = STATUSES.index(link.verdict.status)
-                    cost = doubts + doubt, steps + 1, lack + 1 - link.verdict.figures.get("overlap", 1)
+                    cost = doubts + doubt, length + 1 / max(link.verdict.figures.get("overlap", 1), 1e-3)
                     heapq.heappush(waiting, (cost, other, image))
         return found
 

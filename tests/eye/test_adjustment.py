@@ -28,7 +28,10 @@ def laid_out(count, mapping):
         both = ((places >= 0) & (places < 400)).all(axis=1)
         if both.sum() > 30:
             link = Link(
-                fixed, moving, Map(fit_linear("affine", POINTS[both], places[both])), Verdict("ok", 1, "")
+                fixed,
+                moving,
+                Map(fit_linear("affine", POINTS[both], places[both])),
+                Verdict("ok", 1, "", {"overlap": both.mean()}),
             )
             ties.append(
                 Tie(link, POINTS[both], places[both], np.full(both.sum(), 0.05), 400 * both.mean() ** 0.5)
@@ -49,7 +52,7 @@ def test_fields_on_a_sphere_fit_and_keep_their_size():
         return rays[:, :2] / np.sinc(np.arccos(rays[:, 2:]) / np.pi) / step + 200
 
     layout = laid_out(9, mapping)
-    assert max(np.quantile(misfits(tie, layout.plates), 0.95) for tie in layout.ties) < 0.3
+    assert max(misfits(tie, layout.plates).max() for tie in layout.ties) < 0.3
     assert [area(each) / 400**2 for each in layout.footprints.values()] == pytest.approx([1] * 9, abs=0.1)
 
 
