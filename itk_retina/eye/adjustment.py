@@ -81,11 +81,11 @@ class Plate:
         cls, start: Transform, hull: Points, rectified: Transform, shape: Array, magnification: float
     ) -> Self:
         """The plate whose similarity is nearest to `start`. `shape` makes the rectified pixels square."""
-        around = rectified(hull)
+        around = rectified.or_affine(hull)
         box = bounds(around)
         linear = shape / np.ptp(around @ shape.T, axis=0).mean() * 2
         frame = np.vstack([np.column_stack([linear, -linear @ box.mean(axis=0)]), [0, 0, 1]])
-        matrix = fit_linear("similarity", apply_matrix(frame, around), start(hull))
+        matrix = fit_linear("similarity", apply_matrix(frame, around), start.or_affine(hull))
         scale = complex(*matrix[:2, 0])
         nominal = scale / abs(scale) * magnification / (Map(frame).scale * rectified.scale)
         return cls(rectified, box, frame, complex(*matrix[:2, 2]), scale, nominal)
@@ -125,7 +125,7 @@ class Plate:
 
     def basis(self, pixels: Points) -> tuple[Array, Array]:
         """z at some pixels, and there the change in it for each of `bend`."""
-        points = self.rectified(pixels)
+        points = self.rectified.or_affine(pixels)
         z = _complex(apply_matrix(self.frame, points))
         columns = [displacement.basis(points) @ modes for displacement, modes in self._terms]
         return z, np.column_stack([SHEAR_SPREAD * z.conj(), *columns])
@@ -176,7 +176,7 @@ def adjusted(plates: Mapping[int, Plate], ties: Sequence[Tie]) -> dict[int, Plat
 def misfits(tie: Tie, plates: Mapping[int, Plate]) -> Array:
     """How far the plates lie from a tie at each of its points, in moving pixels."""
     fixed, moving = plates[tie.link.fixed].to_canvas, plates[tie.link.moving].to_canvas
-    return np.linalg.norm(fixed(tie.points) - moving(tie.places), axis=1) / moving.scale
+    return np.linalg.norm(fixed.or_affine(tie.points) - moving.or_affine(tie.places), axis=1) / moving.scale
 
 
 Blocks = dict[int, dict[int, Array]]

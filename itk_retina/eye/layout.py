@@ -142,7 +142,7 @@ def _is_smooth(tie: Tie, plates: Mapping[int, Plate]) -> bool:
 def _hung(index: int, tie: Tie, parent: Plate, outline: Outline) -> Plate:
     """An image beside the one that it is tied to."""
     own, theirs = (tie.points, tie.places) if tie.link.fixed == index else (tie.places, tie.points)
-    start = Map(fit_linear("affine", own, parent.to_canvas(theirs)))
+    start = Map(fit_linear("affine", own, parent.to_canvas.or_affine(theirs)))
     # Row motion is the link's to the last detail, and what lies on a jump inherits it.
     onto = _towards(tie.link, index).then(parent.rectified)
     rectified = Map.identity() if onto.is_smooth else onto

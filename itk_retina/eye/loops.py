@@ -125,7 +125,9 @@ def _cut_off(tie: Tie, layout: Layout, anchors: Anchors) -> set[int]:
 
 def _moved(first: Layout, second: Layout) -> set[int]:
     def is_apart(index: int) -> bool:
-        own, other = (each.plates[index].to_canvas(each.outlines[index].hull) for each in (first, second))
+        own, other = (
+            each.plates[index].to_canvas.or_affine(each.outlines[index].hull) for each in (first, second)
+        )
         return bool(np.linalg.norm(own - other, axis=1).mean() > APART * np.ptp(own, axis=0).max())
 
     return set(filter(is_apart, first.plates))

@@ -70,7 +70,7 @@ class Outline:
 
     def footprint(self, transform: Transform) -> Points:
         """The convex hull of where a map takes it."""
-        return convex_hull(transform(self.hull))
+        return convex_hull(transform.or_affine(self.hull))
 
 
 def convex_hull(points: Points) -> Points:

@@ -72,7 +72,7 @@ class Survey:
         self.ties: dict[frozenset[int], Tie] = {}
         self.misses: dict[frozenset[int], Miss] = {}
         self.false: list[Link] = []
-        self._searched: dict[tuple[int, int, int], Tie | None] = {}
+        self._searched: dict[tuple[frozenset[int], int], Tie | None] = {}
 
     def without(self, false: Collection[Tie]) -> Self:
         """A survey that takes these ties for false, and goes on by itself."""
@@ -98,8 +98,9 @@ class Survey:
                 ties = self._best_doubtful(group, waiting)
             for tie in ties:
                 self.add(tie)
-                group.append(tie.link.fixed)
-                waiting.remove(tie.link.fixed)
+                (image,) = tie.link.ends.difference(group)
+                group.append(image)
+                waiting.remove(image)
             rung = 0 if ties else rung + 1
         return group
 
@@ -124,7 +125,7 @@ class Survey:
         Those are the pairs that should have matched and did not, and those that should not and seem to.
         """
         pairs = sorted(itertools.combinations(sorted(layout.plates), 2), key=lambda ends: ends[1] - ends[0])
-        pairs = [(j, i) for i, j in pairs if self._is_open(i, j, anchors)]
+        pairs = [ends for ends in pairs if self._is_open(*ends, anchors)]
         missed = [
             ends for ends in pairs if frozenset(ends) in self.misses and layout.fraction(*ends) > FINDABLE
         ]
@@ -144,32 +145,32 @@ class Survey:
     def _is_open(self, first: int, second: int, anchors: Anchors) -> bool:
         return frozenset((first, second)) not in self.ties and not {first, second} <= anchors.pinned.keys()
 
-    def _search(self, fixed: int, moving: int, rung: int) -> Tie | None:
-        """No search is made twice, in either direction."""
-        searches, linker = LADDER[rung].searches, self.linker
-        rung = rung if searches else 0
-        if (moving, fixed, rung) in self._searched:
-            return self._searched[moving, fixed, rung]
-        if (fixed, moving, rung) not in self._searched:
+    def _score(self, first: int, second: int) -> float:
+        return self.linker.score(min(first, second), max(first, second))
+
+    def _search(self, first: int, second: int, rung: int) -> Tie | None:
+        """No search is made twice. The earlier image is the fixed one, as it would be for `register`."""
+        searches, linker, (fixed, moving) = LADDER[rung].searches, self.linker, sorted((first, second))
+        key = frozenset((fixed, moving)), rung if searches else 0
+        if key not in self._searched:
             self._tried()
             tie = linker.searched(fixed, moving, searches) if searches else linker.from_glance(fixed, moving)
             log.info("images %d and %d, on rung %d: %s", fixed, moving, rung, _in_words(tie))
-            self._searched[fixed, moving, rung] = tie
-        return self._searched[fixed, moving, rung]
+            self._searched[key] = tie
+        return self._searched[key]
 
     def _attached(self, group: Sequence[int], rung: int, image: int) -> Tie | None:
         """A trusted tie from an image to the group."""
         for partner in self._partners(image, group, rung):
-            if any(self._searched.get((image, partner, earlier)) for earlier in range(rung)):
+            if any(self._searched.get((frozenset((image, partner)), earlier)) for earlier in range(rung)):
                 continue  # it was uncertain, after every search
-            tie = self._search(image, partner, rung)
-            if tie and tie.link.fixed == image and tie.link.verdict.status == "ok":
+            if (tie := self._search(image, partner, rung)) and tie.link.verdict.status == "ok":
                 return tie
         return None
 
     def _partners(self, image: int, group: Sequence[int], rung: int) -> Iterable[int]:
         """The likeliest first. The group's first image is the reference."""
-        score, step = partial(self.linker.score, image), LADDER[rung]
+        score, step = partial(self._score, image), LADDER[rung]
         nearest = sorted(group, key=lambda other: (other != group[0], abs(other - image)))
         if step.searches:
             ranked = sorted(nearest, key=score, reverse=True)
@@ -182,7 +183,9 @@ class Survey:
             yield from (other for other in ranked if score(other) > WORTH_A_LOOK)
 
     def _best_doubtful(self, group: Sequence[int], waiting: Sequence[int]) -> list[Tie]:
-        ties = [tie for (i, j, _), tie in self._searched.items() if tie and i in waiting and j in group]
+        ties = [
+            tie for (ends, _), tie in self._searched.items() if tie and ends & {*waiting} and ends & {*group}
+        ]
         return sorted(ties, key=lambda tie: -tie.link.verdict.confidence)[:1]
 
     def _wanted(self, layout: Layout, anchors: Anchors) -> list[tuple[int, int]]:
@@ -197,7 +200,7 @@ class Survey:
             covering = (within(layout.footprints[each], probes).mean() > COVERED for each in linked[end])
             return sum(covering) >= ENOUGH_LINKS
 
-        for moving, fixed in sorted(layout.neighbours(), key=lambda ends: ends[1] - ends[0]):
+        for fixed, moving in sorted(layout.neighbours(), key=lambda ends: ends[1] - ends[0]):
             if not self._is_open(fixed, moving, anchors) or layout.fraction(fixed, moving) < MIN_OVERLAP:
                 continue
             free = [end for end in (fixed, moving) if end not in anchors.pinned]

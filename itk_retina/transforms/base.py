@@ -127,8 +127,11 @@ class Transform(Stored, ABC):
             return lambda points: self(points.T.astype(np.float64)).T.astype(np.float32)
         return matrix_table(self.affine) if self.is_linear else smooth_table(self, self.affine, box, step)
 
+    def or_affine(self, points: Points) -> Points:
+        """The mapped points, by `affine` for those that an inverse has no answer for."""
+        mapped = self(points)
+        return np.where(np.isfinite(mapped), mapped, apply_matrix(self.affine, points))
+
     def box_around(self, box: Points) -> Points:
         """The box around where a 2D box goes."""
-        edge = outline(box)
-        mapped = self(edge)
-        return bounds(np.where(np.isfinite(mapped), mapped, apply_matrix(self.affine, edge)))
+        return bounds(self.or_affine(outline(box)))
