@@ -36,6 +36,15 @@ class Graph:
                     heapq.heappush(waiting, (cost, other, image))
         return found
 
+    def bridges(self, roots: Collection[int]) -> set[Link]:
+        """The links that lie on no loop, if the roots count as one image."""
+        tree = self.tree(roots)
+        paths = {image: set(path_to_root(tree, image)) for image in tree}
+        found = set(filter(None, tree.values()))
+        for link in {each for image in tree for each in self.neighbours[image].values()} - found:
+            found -= paths[link.fixed] ^ paths[link.moving]
+        return found
+
     def path(self, first: int, last: int) -> list[Link]:
         """The links of the best path, in order. Empty if there is none."""
         return path_to_root(self.tree([last]), first)

@@ -1,7 +1,7 @@
 """Where some ties put an eye's images, and which of them then overlap."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -51,12 +51,22 @@ class Layout:
     outlines: Mapping[int, Outline]
     ties: Sequence[Tie]
     plates: Mapping[int, Plate]
+    anchors: Anchors
 
     @classmethod
     def of(
-        cls, outlines: Mapping[int, Outline], ties: Sequence[Tie], anchors: Anchors, *, stiff: bool = False
+        cls,
+        outlines: Mapping[int, Outline],
+        ties: Sequence[Tie],
+        anchors: Anchors,
+        *,
+        stiff: bool = False,
+        whole: Collection[Link] = (),
     ) -> Self:
-        """A `stiff` one gives all ties one weight, and will not bend far to close a loop."""
+        """A `stiff` one gives all ties one weight, and will not bend far to close a loop.
+
+        The `whole` links become part of an image's map as they are, and no spline has to follow them.
+        """
         by_link = {tie.link: tie for tie in ties}
         plates = {
             index: Plate.pinned(to_canvas, outlines[index].hull)
@@ -64,16 +74,19 @@ class Layout:
         }
         for index, link in Graph(by_link).tree(anchors.roots).items():
             if link:
-                plates[index] = _hung(index, by_link[link], plates[link.other(index)], outlines[index])
+                parent = plates[link.other(index)]
+                plates[index] = _hung(index, by_link[link], parent, outlines[index], whole=link in whole)
             elif index not in plates:
                 plates[index] = Plate.reference(anchors.shape, outlines[index].hull)
         ties = [tie for tie in ties if tie.link.fixed in plates]
         loose = [replace(tie, sigmas=np.full(len(tie.sigmas), STIFF * tie.extent)) for tie in ties]
-        return cls(outlines, ties, adjusted(plates, loose if stiff else ties))
+        return cls(outlines, ties, adjusted(plates, loose if stiff else ties), anchors)
 
     def refined(self) -> Self:
-        """With finer splines where ties are missed, and then with less weight on what is still missed."""
-        plates = dict(self.plates)
+        """Mend the missed ties: whole if on no loop, else by finer splines, and last by Cauchy's loss."""
+        plates, bridges = dict(self.plates), Graph(tie.link for tie in self.ties).bridges(self.anchors.roots)
+        if whole := {tie.link for tie in self.ties if tie.link in bridges and _is_missed(tie, plates, 0)}:
+            plates = dict(self.of(self.outlines, self.ties, self.anchors, whole=whole).plates)
         for _ in range(FINEST):
             missed = [tie for tie in self.ties if _is_smooth(tie, plates) and _is_missed(tie, plates)]
             ends = {end for tie in missed for end in tie.link.ends if not plates[end].is_pinned}
@@ -129,9 +142,9 @@ class Layout:
         return points[found], places[found]
 
 
-def _is_missed(tie: Tie, plates: Mapping[int, Plate]) -> bool:
+def _is_missed(tie: Tie, plates: Mapping[int, Plate], sigmas: float = FOLLOWED) -> bool:
     tie = tie.thinned(200)
-    return bool(np.mean((misfits(tie, plates) / np.maximum(FOLLOWED * tie.sigmas, UNSEEN_PX)) ** 2) > 1)
+    return bool(np.mean((misfits(tie, plates) / np.maximum(sigmas * tie.sigmas, UNSEEN_PX)) ** 2) > 1)
 
 
 def _is_smooth(tie: Tie, plates: Mapping[int, Plate]) -> bool:
@@ -139,13 +152,13 @@ def _is_smooth(tie: Tie, plates: Mapping[int, Plate]) -> bool:
     return tie.link.map.is_smooth and all(plates[end].rectified.is_smooth for end in tie.link.ends)
 
 
-def _hung(index: int, tie: Tie, parent: Plate, outline: Outline) -> Plate:
+def _hung(index: int, tie: Tie, parent: Plate, outline: Outline, *, whole: bool) -> Plate:
     """An image beside the one that it is tied to."""
     own, theirs = (tie.points, tie.places) if tie.link.fixed == index else (tie.places, tie.points)
     start = Map(fit_linear("affine", own, parent.to_canvas.or_affine(theirs)))
     # Row motion is the link's to the last detail, and what lies on a jump inherits it.
     onto = _towards(tie.link, index).then(parent.rectified)
-    rectified = Map.identity() if onto.is_smooth else onto
+    rectified = Map.identity() if onto.is_smooth and not whole else onto
     linear = start.matrix[:2, :2] @ np.linalg.inv(rectified.affine[:2, :2])
     is_square = np.linalg.det(linear) > 0 and np.linalg.cond(linear) < MAX_STRETCH
     # Halfway between two fields, both are magnified alike by their cameras.

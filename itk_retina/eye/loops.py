@@ -88,11 +88,11 @@ def _cuts(rival: Tie, ties: Sequence[Tie], anchors: Anchors) -> list[frozenset[T
 
 def _support(first: Closed, second: Closed) -> float:
     """How much retina, in images, matches in the first layout alone, or fails to in the second alone."""
-    own = (tie.link.ends for tie in {*first.layout.ties} - {*second.layout.ties} if _is_trusted(tie))
+    own = [tie.link for tie in {*first.layout.ties} - {*second.layout.ties}]
     denied = {*_unexplained(second.survey, second.layout)} - {*_unexplained(first.survey, first.layout)}
-    return sum(first.layout.fraction(*ends) for ends in own) + sum(
-        second.layout.fraction(*ends) for ends in denied
-    )
+    agreeing = [np.mean([each.agrees is True for each in link.verdict.windows]) for link in own]
+    matched = np.dot(agreeing, [first.layout.fraction(*link.ends) for link in own])
+    return float(matched + sum(second.layout.fraction(*ends) for ends in denied))
 
 
 def _unexplained(survey: Survey, layout: Layout) -> list[frozenset[int]]:
@@ -109,8 +109,9 @@ def _unexplained(survey: Survey, layout: Layout) -> list[frozenset[int]]:
 def _denied(found: Closed, anchors: Anchors) -> Tie | None:
     """A weak tie that foretells loops which are not there: of many searches, one matches by chance."""
     denials = _unexplained(found.survey, found.layout)
-    for tie in found.layout.ties if len(denials) >= DENIALS else ():
-        if tie.link.verdict.figures["significance"] < BEYOND_DOUBT or not _is_trusted(tie):
+    bridges = Graph(tie.link for tie in found.layout.ties).bridges(anchors.roots)
+    for tie in (each for each in found.layout.ties if each.link in bridges):
+        if tie.link.verdict.figures["significance"] < BEYOND_DOUBT or tie.link.verdict.status != "ok":
             beyond = _cut_off(tie, found.layout, anchors)
             if sum(len(ends & beyond) == 1 for ends in denials) >= DENIALS:
                 return tie
@@ -131,7 +132,3 @@ def _moved(first: Layout, second: Layout) -> set[int]:
         return bool(np.linalg.norm(own - other, axis=1).mean() > APART * np.ptp(own, axis=0).max())
 
     return set(filter(is_apart, first.plates))
-
-
-def _is_trusted(tie: Tie) -> bool:
-    return tie.link.verdict.status == "ok"
