@@ -40,6 +40,8 @@ from .io.images.read import read_image as read_image
 from .io.source import Source as Source
 from .methods.settings import Settings as Settings
 from .methods.settings_file import read_settings as read_settings
+from .pairing.grid import AlignedPair as AlignedPair
+from .pairing.grid import PairGrid as PairGrid
 from .report.notebook import Embedded as Embedded
 from .result import Result as Result
 from .studies.grading.grader import Graded as Graded

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_retina._util.types import Array, PathLike, Points, SideName
+from itk_retina._util.threads import side_by_side
+from itk_retina._util.types import SIDES, Array, Mask, PathLike, Points, SideName
 from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
 from itk_retina.images.image import ArrayImage, Image, ImageLike, ToolkitImage
@@ -17,7 +18,11 @@ from itk_retina.interop.export import Target, export
 from itk_retina.io import result_folder, result_json
 from itk_retina.io.source import Source
 from itk_retina.methods.settings import chained_settings, inverted_settings
+from itk_retina.pairing.field import field_of
+from itk_retina.pairing.grid import AlignedPair, PairGrid, check_flat, checked_side, grid_of
+from itk_retina.pairing.request import Crop, PairRequest, Size
 from itk_retina.report import notebook, plots
+from itk_retina.report.slices import scenes_of
 from itk_retina.report.page import report_html, write_report
 from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
 from itk_retina.transforms.error_propagation import chained_errors, inverted_errors, summarised
@@ -131,6 +136,40 @@ class Result:
         """As `warp`, from the fixed image onto the moving grid."""
         image = self.fixed.image.pixels if image is None else image
         return carried_image(image, self.fixed, self.moving, self.map.inverse, labels)
+
+    def pair(self, crop: Crop = "overlap", size: Size = None) -> AlignedPair:
+        """Both images on one grid of square pixels, anti-aliased, and a mask of where both show retina.
+
+        Args:
+            crop: "overlap" for the box around what both show, "fixed" or "moving" for that image's frame, or
+                "union" for the fixed frame with all of the moving image's field.
+            size: the side of a square, or (width, height). The crop is scaled to fit and centred, and never
+                stretched. By default the pixels are the moving image's for that crop, and else the fixed one's.
+
+        Raises:
+            InputError: for a failed result, for volumes, and for the overlap of images that have none.
+
+        Examples:
+            >>> import itk_retina
+            >>> fixed, moving, valid = itk_retina.register("fundus.jpg", "slo.png").pair(size=256)
+            >>> fixed.shape, moving.shape, valid.shape
+            ((256, 256, 3), (256, 256), (256, 256))
+        """
+        return self.pair_grid(crop, size).pair()
+
+    def pair_grid(self, crop: Crop = "overlap", size: Size = None) -> PairGrid:
+        """The grid of `pair`, which carries label maps onto it, has its transforms, and saves it."""
+        return grid_of(self, PairRequest.of(crop, size))
+
+    def imaged_field(self, side: SideName) -> Mask:
+        """Where the "fixed" or the "moving" image shows retina, on its own grid: no surround, rim or text."""
+        return self._fields[SIDES.index(checked_side(side))].copy()
+
+    @cached_property
+    def _fields(self) -> list[Mask]:
+        check_flat(self)
+        (scene,) = scenes_of(self)
+        return side_by_side(field_of, (scene.fixed, scene.moving))
 
     def inverse(self) -> "Result":
         """The same alignment and verdict, with the fixed and the moving image exchanged.

@@ -21,9 +21,17 @@ log = logging.getLogger(__name__)
 
 
 def carried_image(
-    given: ImageLike, source: Source, target: Source, target_to_source: Transform, labels: bool
+    given: ImageLike,
+    source: Source,
+    target: Source,
+    target_to_source: Transform,
+    labels: bool,
+    grid: Geometry | None = None,
 ) -> Any:
-    """Resample an image that lies on `source` onto the grid of `target`, as the kind of image that it is."""
+    """Resample an image that lies on `source` onto the grid of `target`, as the kind of image that it is.
+
+    With a `grid`, the transform starts from that, and `target` only tells an image of the wrong side.
+    """
     image = _as_image(given, source, labels)
     called, other = str(image.source or "image"), "the registered image that it should lie on"
     if image.geometry.size == source.geometry.size or not image.geometry.picture:
@@ -31,7 +39,7 @@ def carried_image(
     image, matrix = lying_on(image, source.geometry, called, other, "check the direction")
     if not np.array_equal(matrix, np.eye(len(matrix))):
         target_to_source = target_to_source.then(Map(matrix))
-    warped = warp(image, target_to_source, target.geometry, labels=labels)
+    warped = warp(image, target_to_source, grid or target.geometry, labels=labels)
     if not warped.pixels.any() and image.pixels.any() and not _is_registered(image, source):
         log.warning(
             "%s: all that it shows lands outside the other image, so it comes out empty; check the direction",

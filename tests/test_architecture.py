@@ -27,6 +27,7 @@ LAYERS = [
         "anatomy",
         "report",
         "warping",
+        "pairing",
         "result",
         "anatomy.disc.measured",
         "api",
