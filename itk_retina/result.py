@@ -22,8 +22,8 @@ from itk_retina.pairing.field import field_of
 from itk_retina.pairing.grid import AlignedPair, PairGrid, check_flat, checked_side, grid_of
 from itk_retina.pairing.request import Crop, PairRequest, Size
 from itk_retina.report import notebook, plots
-from itk_retina.report.slices import scenes_of
 from itk_retina.report.page import report_html, write_report
+from itk_retina.report.slices import scenes_of
 from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
 from itk_retina.transforms.error_propagation import chained_errors, inverted_errors, summarised
 from itk_retina.transforms.physical import to_physical, to_sitk
@@ -144,7 +144,7 @@ class Result:
             crop: "overlap" for the box around what both show, "fixed" or "moving" for that image's frame, or
                 "union" for the fixed frame with all of the moving image's field.
             size: the side of a square, or (width, height). The crop is scaled to fit and centred, and never
-                stretched. By default the pixels are the moving image's for that crop, and else the fixed one's.
+                stretched. By default it has the fixed image's pixels, or for that crop the moving one's.
 
         Raises:
             InputError: for a failed result, for volumes, and for the overlap of images that have none.

@@ -6,6 +6,9 @@ from pathlib import Path
 import PIL.Image
 from clinic_files import retina, second_view
 
+from itk_retina import InputError
+from itk_retina._util.worker import Failure
+
 
 def write_pair(folder, seed=0, names=("photo.png", "slo.png")):
     Path(folder).mkdir(parents=True, exist_ok=True)
@@ -13,6 +16,15 @@ def write_pair(folder, seed=0, names=("photo.png", "slo.png")):
     for name, pixels in zip(names, (photo, second_view(photo)[0]), strict=True):
         PIL.Image.fromarray(pixels).save(Path(folder, name))
     return [Path(folder, name) for name in names]
+
+
+def run_here(job, items, finished, **_):
+    """In place of `run_jobs`. The workers have their own tests, and take a second to start."""
+    for index, item in enumerate(items):
+        try:
+            finished(index, job(item))
+        except InputError as error:
+            finished(index, Failure(str(error)))
 
 
 def contents(folder):

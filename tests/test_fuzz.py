@@ -14,6 +14,7 @@ from report_cases import OK, result_of
 
 import itk_retina
 from itk_retina import ErrorField, Geometry, Image, InputError
+from itk_retina.batch.eyes import read_cohort
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.cli.carry_points import carry_points
 from itk_retina.evaluation.truth import truth_column
@@ -65,6 +66,11 @@ def use_pairs(path):
         truth_column(pair)
 
 
+def use_eyes(path):
+    with redirect_stderr(io.StringIO()):
+        assert all(eye.id and eye.files() is not None for eye in read_cohort(path))
+
+
 def use_settings(path):
     assert Settings.of(**read_settings(path)).to_dict()
 
@@ -112,6 +118,10 @@ SAMPLES = {
     "pairs.csv": (
         use_pairs,
         "fixed,moving,scale,landmarks,tolerance_px,same_eye\na/1.jpg,~/1.e2e#2,0.5,c.csv,3,\n2.jpg,b\\2.png,,,,no\nTotal,2\n",
+    ),
+    "eyes.csv": (
+        use_eyes,
+        "eye,path,side,flag\ne1,a/1.jpg,left,\ne1,~/1.e2e#2,,name\n,2.pdf,,\ne2,b\\2.png\nTotal,3\n",
     ),
     "named.csv": (use_pairs, "id;fixed;moving\na;1.jpg;1.png\nb;2.jpg;2.png\n"),
     "thesis.json": (

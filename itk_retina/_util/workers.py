@@ -39,6 +39,7 @@ def run_jobs(
     progress: bool | None = None,
     time_limit: float | None = None,
     finished: Callable[[int, R | Failure], object] | None = None,
+    unit: str = "pair",
 ) -> list[R | Failure]:
     """``job(item)`` or a `Failure` for each item, in their order. No job runs on once this returns or raises.
 
@@ -49,6 +50,7 @@ def run_jobs(
         progress: whether to show a bar; by default, only on a terminal.
         time_limit: the seconds after which an item is stopped; by default `TIME_LIMIT_SECONDS`.
         finished: is called in the caller's thread with each item's index and value, as soon as it ends.
+        unit: what the bar calls an item.
 
     Raises:
         InputError: for a fault that is no item's own: in these arguments, or of the cluster.
@@ -66,7 +68,7 @@ def run_jobs(
     else:
         ends = on_dask(order, len(items), scheduler, seconds)
     values, hidden = {}, None if progress is None else not progress
-    with closing(ends), tqdm(total=len(items), unit="pair", disable=hidden, smoothing=0.05) as bar:
+    with closing(ends), tqdm(total=len(items), unit=unit, disable=hidden, smoothing=0.05) as bar:
         for index, value in ends:
             if isinstance(value, Unloadable):
                 raise InputError(f"a worker cannot load the settings and the code they need: {value.reason}")

@@ -1,54 +1,83 @@
 """A run's rows against those that its folder holds from earlier runs, before anything is changed."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from itk_retina._util.types import SIDES
+from itk_retina.batch.entry import Entry, hashed
+from itk_retina.batch.eyes import EyeRow
 from itk_retina.batch.fingerprint import images_of_row, is_readable
-from itk_retina.batch.listing import Entry, hashed
-from itk_retina.batch.pairs import PairRow, folder_key
+from itk_retina.batch.outcome import kind_in
+from itk_retina.batch.rows import BatchRow, folder_key
 from itk_retina.errors import InputError
+from itk_retina.io import result_folder
 from itk_retina.io.folder import WouldOverwrite
-from itk_retina.io.followers import has_result
 from itk_retina.io.images.files import state_of
 from itk_retina.io.images.request import Request
 
 
-def with_earlier_ids(rows: Sequence[PairRow], earlier: Mapping[str, Entry], folder: Path) -> list[PairRow]:
+def with_earlier_ids(rows: Sequence[BatchRow], earlier: Mapping[str, Entry], folder: Path) -> list[BatchRow]:
     """Ids that come from files' names grow longer as files are added. A pair keeps the one that it had."""
-    known = {entry.files: entry.id for entry in earlier.values()}
-    kept = [None if row.is_named else known.pop(hashed(row.files(SIDES), folder), None) for row in rows]
+    kept = _earlier_ids(rows, earlier, folder)
     taken, found = {folder_key(name) for name in kept if name}, []
+    held = {folder_key(name): entry for name, entry in earlier.items() if kind_in(folder / name)}
     for row, name in zip(rows, kept, strict=True):
         if name is None:
-            names = itertools.chain([row.id], (f"{row.id}_{number}" for number in itertools.count(2)))
-            name = next(each for each in names if folder_key(each) not in taken)
+            name = _new_id(row, taken, held)
             taken.add(folder_key(name))
         found.append(replace(row, id=name))
     return found
 
 
+def _earlier_ids(rows: Sequence[BatchRow], earlier: Mapping[str, Entry], folder: Path) -> list[str | None]:
+    """By where a row's images lie. With no table to know it by, a row that has moved is known by them."""
+    known = {entry.files: entry.id for entry in earlier.values()}
+    kept = [None if row.is_named else known.pop(hashed(row.files(SIDES), folder), None) for row in rows]
+    unknown = [index for index, row in enumerate(rows) if not (kept[index] or row.is_named or row.tabled)]
+    by_images: dict[tuple[str, ...], list[str]] = {}
+    for name in sorted(earlier.keys() - kept) if unknown else ():
+        if own := result_folder.FOLDER.read(folder / name):
+            by_images.setdefault(tuple(earlier[name].images or own.made_from), []).append(name)
+    for index in unknown if by_images else ():
+        row = rows[index]
+        if names := by_images.get(tuple(images_of_row(row))):
+            kept[index] = names.pop(names.index(row.id) if row.id in names else 0)
+    return kept
+
+
+def _new_id(row: BatchRow, taken: Collection[str], held: Mapping[str, Entry]) -> str:
+    """Its own; or with more of its folders, if that is another file's; or else with a number."""
+    key, numbered = folder_key(row.id), (f"{row.id}_{number}" for number in itertools.count(2))
+    is_others = key in taken or (key in held and held[key].moving != row.row.get("moving"))
+    longer = (each for each in row.longer_ids if is_others and folder_key(each) not in held)
+    return next(each for each in itertools.chain(longer, [row.id], numbered) if folder_key(each) not in taken)
+
+
 def merged(
-    rows: Sequence[PairRow], earlier: Mapping[str, Entry], folder: Path, *, overwrite: bool
+    rows: Sequence[BatchRow], earlier: Mapping[str, Entry], folder: Path, *, overwrite: bool
 ) -> list[Entry]:
     """An entry for each row, then the earlier ones that still have a result or are another table's.
 
     Raises:
-        InputError: unless `overwrite`, if the run would spoil finished pairs.
+        InputError: unless `overwrite`, if the run would spoil finished pairs or eyes.
     """
     entries = [_entry(row, folder) for row in rows]
-    finished = {name: entry for name, entry in earlier.items() if has_result(folder / name)}
+    if other := next((each for each in earlier.values() if each.noun != rows[0].noun), None):
+        raise InputError(f"{folder}: holds a batch of {other.noun}s; write the {rows[0].noun}s elsewhere")
+    finished = {name: entry for name, entry in earlier.items() if kind_in(folder / name)}
     if not overwrite:
         again = [
             (row, new, finished[row.id]) for row, new in zip(rows, entries, strict=True) if row.id in finished
         ]
         _check_reachable(again)
         for each in again:
-            _check_same_pair(*each, folder)
+            _check_same_row(*each, folder)
     for entry in entries:
-        entry.images = earlier[entry.id].images if entry.id in earlier else None
+        if old := earlier.get(entry.id):
+            entry.images, entry.left_out = old.images, old.left_out
     for row, entry in zip(rows, entries, strict=True):
         # The first release kept no record of the row beside a correction.
         if entry.images is None and entry.id in finished and finished[entry.id].files == entry.files:
@@ -70,31 +99,47 @@ def merged(
     ]
 
 
-def _entry(row: PairRow, folder: Path) -> Entry:
-    table, files = hashed([row.row.path], folder) if row.tabled else "", row.files(SIDES)
+def _entry(row: BatchRow, folder: Path) -> Entry:
+    table, files = hashed([row.row.path], folder) if row.tabled else "", row.files(row.image_columns)
     state = hash(tuple(state_of(Request.parse(path).path) or 0 for path in files))
-    return Entry(row.id, row.row.get("fixed"), row.row.get("moving"), table, hashed(files, folder), state)
+    entry = Entry(id=row.id, table=table, files=hashed(files, folder), state=state)
+    if isinstance(row, EyeRow):
+        entry.paths, entry.side, entry.flagged = [*row.row.cells.values()], row.side, row.flagged
+    else:
+        entry.fixed, entry.moving = row.row.get("fixed"), row.row.get("moving")
+    return entry
 
 
-def _check_reachable(again: Sequence[tuple[PairRow, Entry, Entry]]) -> None:
-    """One lost file is its pair's error. A lost folder, or a loss in every pair, is an unmounted drive."""
-    lost = [[path for path in row.files() if not is_readable(path)] for row, _, _ in again]
+def _check_reachable(again: Sequence[tuple[BatchRow, Entry, Entry]]) -> None:
+    """One lost file is its own row's affair. A lost folder, or a loss in every row, is an unmounted drive."""
+    lost = [_lost(row, old) for row, _, old in again]
     everywhere = all(lost) and len({path for paths in lost for path in paths}) > 1
     for (row, new, old), paths in zip(again, lost, strict=True):
-        if paths and (everywhere or (new.files == old.files and not all(map(_has_neighbours, paths)))):
+        is_same = new.files == old.files or isinstance(row, EyeRow)
+        if paths and (everywhere or (is_same and not all(map(_has_neighbours, paths)))):
+            fate = "eyes would lose images" if isinstance(row, EyeRow) else "pairs would become errors"
             raise InputError(
                 f"{row.as_typed(str(paths[0]))}: cannot be reached, so {sum(map(bool, lost))} of the "
-                "finished pairs would become errors, and nothing was changed; bring the files back, take "
+                f"finished {fate}, and nothing was changed; bring the files back, take "
                 "those rows out, or say --overwrite"
             )
 
 
-def _check_same_pair(row: PairRow, new: Entry, old: Entry, folder: Path) -> None:
+def _lost(row: BatchRow, old: Entry) -> list[Path]:
+    """An eye does without files that it never had."""
+    lost = [path for path in row.files() if not is_readable(path)]
+    if lost and isinstance(row, EyeRow) and Counter(old.images) <= Counter(images_of_row(row)):
+        return []
+    return lost
+
+
+def _check_same_row(row: BatchRow, new: Entry, old: Entry, folder: Path) -> None:
     """A row of the same table was edited, and the same files were replaced. Another table reuses an id."""
     if new.files == old.files or (new.table and new.table == old.table):
         return
-    if sorted(images_of_row(row)) != sorted(old.images or []):
-        raise WouldOverwrite(folder / row.id, "holds the result of another pair with this id")
+    before, now = Counter(old.images), Counter(images_of_row(row))
+    if not (before and before <= now if isinstance(row, EyeRow) else before == now):
+        raise WouldOverwrite(folder / row.id, f"holds the result of another {row.noun} with this id")
 
 
 def _has_neighbours(path: Path) -> bool:

@@ -14,7 +14,7 @@ import cloudpickle
 
 from itk_retina import __version__
 from itk_retina.batch.pairs import PairRow
-from itk_retina.errors import InputError
+from itk_retina.batch.rows import BatchRow
 from itk_retina.io.folder import Inputs
 from itk_retina.io.images.files import checksum_of, files_of, identity_of, state_of
 from itk_retina.io.images.request import Request
@@ -39,12 +39,15 @@ def fingerprint_of(pair: PairRow, keywords: Mapping[str, Any], *, report: bool) 
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
-def images_of_row(pair: PairRow) -> list[str]:
-    """The identities that a result of this pair gives its images; none unless both can be read."""
-    with suppress(InputError):
-        both = _contents(pair.fixed), _contents(pair.moving)
-        return [identity_of(checksum, part) for part, checksum in both] if all(both) else []
-    return []
+def images_of_row(row: BatchRow) -> list[str]:
+    """The identities of those of its images that can be read. A pair has both or none."""
+    found = [*filter(None, map(identity_at, row.files(row.image_columns)))]
+    return [] if isinstance(row, PairRow) and len(found) < 2 else found
+
+
+def identity_at(path: Path) -> str | None:
+    """That which a result gives the image of this path, if it can be read."""
+    return identity_of(*found[::-1]) if (found := _contents(path)) else None
 
 
 def inputs_of(pairs: Sequence[PairRow]) -> Inputs:

@@ -1,4 +1,4 @@
-"""index.html: every pair of a batch, the doubtful first, to look through and to grade."""
+"""index.html: every pair or eye of a batch, the doubtful first, to look through and to grade."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from itk_retina.report.grades import grades_of
 
 # Stands in the page's head, and tells it from an index.html of the user's own.
 GENERATOR = "itk-retina batch"
-_ORDER = ("uncertain", "failed", "error", "pending", "ok")
+_ORDER = ("uncertain", "failed", "error", "pending", "ok", "single")
 _SCRIPTS = (
     "report/assets/document.js",
     "report/assets/grades.js",
@@ -25,28 +25,40 @@ _SCRIPTS = (
 )
 
 
-def tally(outcomes: Sequence[Outcome]) -> str:
+def tally(outcomes: Sequence[Outcome], noun: str = "pair") -> str:
     """As in "12 pairs: 1 uncertain, 11 ok"."""
     counts = Counter[str](outcome.status for outcome in outcomes)
     parts = ", ".join(f"{counts[status]} {status}" for status in _ORDER if counts[status])
-    return f"{len(outcomes)} pair{'s' * (len(outcomes) != 1)}: {parts}"
+    return f"{len(outcomes)} {noun}{'s' * (len(outcomes) != 1)}: {parts}"
 
 
 def write_index(outcomes: Sequence[Outcome], path: Path, *, grades: CohortGrades) -> None:
+    scales = {
+        volume: grades_of(volume=volume) for volume in {each.volume for each in outcomes if each.folder}
+    }
+    write_page("batch/index.html", outcomes, path, _SCRIPTS, scales=scales, data=shown(outcomes, grades))
+
+
+def write_page(
+    template: str,
+    outcomes: Sequence[Outcome],
+    path: Path,
+    scripts: Sequence[str] = (),
+    noun: str = "pair",
+    **values: object,
+) -> None:
     text = render(
-        "batch/index.html",
+        template,
         "batch/index.css",
-        _SCRIPTS,
+        scripts,
         generator=GENERATOR,
-        tally=tally(outcomes),
+        tally=tally(outcomes, noun),
         outcomes=sorted(
-            outcomes, key=lambda each: (_ORDER.index(each.status), each.confidence or 0, each.id)
+            outcomes,
+            key=lambda each: (_ORDER.index(each.status), not each.left_out, each.confidence or 0, each.id),
         ),
         quoted=partial(quote, safe="", errors="replace"),
         preview=PREVIEW,
-        scales={
-            volume: grades_of(volume=volume) for volume in {each.volume for each in outcomes if each.folder}
-        },
-        data=shown(outcomes, grades),
+        **values,
     )
     write_text(text, path)

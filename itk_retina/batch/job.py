@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,15 +13,18 @@ from itk_retina._util.types import SIDES, SideName
 from itk_retina.api import register
 from itk_retina.batch import listing
 from itk_retina.batch.fingerprint import fingerprint_of, images_of_row
-from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, outcome_in
+from itk_retina.batch.messages import for_page, typed_folders
+from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, kind_in, outcome_in
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.preview import PREVIEW
 from itk_retina.batch.set_aside import SET_ASIDE, bring_back, set_aside
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder
 from itk_retina.io.folder import Inputs, WouldOverwrite
-from itk_retina.io.followers import has_result, images_of
+from itk_retina.io.followers import images_of
 from itk_retina.io.images.request import Request
+from itk_retina.pairing.folder import write_asked
+from itk_retina.pairing.request import PairRequest
 from itk_retina.result import REPORT, Result, load, save
 
 log = logging.getLogger(__name__)
@@ -29,12 +32,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PairJob:
-    """`settings` are keywords of `register`; a row's own cells override them."""
+    """`settings` are keywords of `register`; a row's own cells override them. `paired` asks for `pair/`."""
 
     output: Path
     settings: Mapping[str, Any]
     report: bool = True
     overwrite: bool = False
+    paired: PairRequest | None = None
 
     def __call__(
         self, pair: PairRow, seen: list[str] | None = None, moved: bool = False
@@ -44,19 +48,46 @@ class PairJob:
         `seen` are those of the last run, if there was one, and `moved` says that their paths were others.
         """
         folder, images = self.output / pair.id, images_of_row(pair)
-        held = fits(folder, images, seen)
-        if images and not held:
-            if not put_aside(folder, seen, listed=self.overwrite):
-                RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=self.overwrite)
-            held = bring_back(folder, images) and fits(folder, images, images)
+        held = make_way(folder, images, seen, self.fits, overwrite=self.overwrite)
+        outcome, result = self._register(pair, images, held=held, moved=moved)
+        if self.paired:
+            try:
+                write_asked(result or load(folder), folder, self.paired, overwrite=self.overwrite)
+            except InputError as error:
+                reason = for_page(str(error), [*typed_folders(pair), f"{self.output}{os.sep}"])
+                outcome = replace(outcome, left_out=(reason,))
+        return outcome, images
+
+    @staticmethod
+    def fits(folder: Path, images: list[str], seen: list[str] | None) -> bool:
+        """Whether the folder holds a result for the row that has these images, or none that can be read.
+
+        A correction may be of another file, such as a cropped copy. It holds while the row stays the same.
+        """
+        own = result_folder.FOLDER.read(folder)
+        if own is None:
+            return False
+        if fingerprint_in(folder):
+            return own.made_from == images
+        try:
+            load(folder)
+        except InputError:
+            return False
+        return sorted(own.made_from) == sorted(images) or images == seen
+
+    def _register(
+        self, pair: PairRow, images: list[str], *, held: bool, moved: bool
+    ) -> tuple[Outcome, Result | None]:
+        """The outcome, and the result if it is a new one."""
+        folder = self.output / pair.id
         if held and not self.overwrite and fingerprint_in(folder) is None:
             if moved:
                 _follow_images(folder, pair, images)
-            return replace(outcome_in(folder, by_hand=True), resumed=True), images
+            return replace(outcome_in(folder, by_hand=True), resumed=True), None
         settings = {**self.settings, **pair.settings()}
         fingerprint = fingerprint_of(pair, settings, report=self.report)
         if held and self._is_done(folder, fingerprint) and not (moved and _lost_sides(load(folder))):
-            return replace(outcome_in(folder, by_hand=False), resumed=True), images
+            return replace(outcome_in(folder, by_hand=False), resumed=True), None
         log.info("registering pair %s", pair.id)
         result = register(pair.fixed, pair.moving, **(settings | pair.known()))
         if held:
@@ -67,8 +98,8 @@ class PairJob:
         except WouldOverwrite:
             if not held:
                 raise
-            return replace(outcome_in(folder, by_hand=True), resumed=True), images
-        return outcome_in(folder, result, by_hand=False), images
+            return replace(outcome_in(folder, by_hand=True), resumed=True), None
+        return outcome_in(folder, result, by_hand=False), result
 
     def _is_done(self, folder: Path, fingerprint: str) -> bool:
         own = result_folder.FOLDER.read(folder)
@@ -77,32 +108,32 @@ class PairJob:
         return not self.overwrite or all(own.vouches_for(folder / name) for name in own.files)
 
 
+def make_way(
+    folder: Path,
+    images: list[str],
+    seen: list[str] | None,
+    fits: Callable[[Path, list[str], list[str] | None], bool],
+    *,
+    overwrite: bool,
+) -> bool:
+    """Set aside what does not fit the row's images and bring back what does. Says whether that is there."""
+    held = fits(folder, images, seen)
+    if images and not held:
+        if not put_aside(folder, seen, listed=overwrite):
+            RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=overwrite)
+        held = bring_back(folder, images) and fits(folder, images, images)
+    return held
+
+
 def put_aside(folder: Path, seen: list[str] | None, *, listed: bool = False) -> bool:
-    """Set the result in a pair's folder aside, if there is one and a batch has made or listed it."""
+    """Set the result or the eye in a folder aside, if there is one and a batch has made or listed it."""
     listed = listed or seen is not None or bool(fingerprint_in(folder) or RECORD.read(folder))
-    if not listed or not has_result(folder):
+    if not listed or not (kind := kind_in(folder)):
         return False
     listing.FOLDER.withdraw(folder.parent)
-    set_aside(folder, seen or [])
+    set_aside(folder, kind, seen or [])
     say(f"{folder.name}: its result no longer fits its row, and is kept in {SET_ASIDE}/{folder.name}")
     return True
-
-
-def fits(folder: Path, images: list[str], seen: list[str] | None) -> bool:
-    """Whether the folder holds a result for the row that has these images, or none that can be read.
-
-    A correction may be of another file, such as a cropped copy. It holds for as long as the row is the same.
-    """
-    own = result_folder.FOLDER.read(folder)
-    if own is None:
-        return False
-    if fingerprint_in(folder):
-        return own.made_from == images
-    try:
-        load(folder)
-    except InputError:
-        return False
-    return sorted(own.made_from) == sorted(images) or images == seen
 
 
 def _lost_sides(result: Result) -> list[SideName]:

@@ -1,13 +1,12 @@
-"""summary.csv and index.html, which list all the pairs in a cohort's folder as they are now.
+"""summary.csv and index.html, which list all the pairs or eyes in a cohort's folder as they are now.
 
-cohort.json keeps each pair's row, so that both can be written again without the table.
+cohort.json keeps each one's row, so that both can be written again without the table.
 """
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -17,15 +16,19 @@ import msgspec
 from itk_retina._util.atomic import unwritable
 from itk_retina._util.log import say
 from itk_retina._util.types import SIDES
+from itk_retina.batch.entry import Entry, hashed
+from itk_retina.batch.eye_listing import write_eye_index, write_eye_summary
+from itk_retina.batch.eye_outcome import eye_outcome_in
 from itk_retina.batch.grades import GRADES_CSV, CohortGrades, read_grades, shown
 from itk_retina.batch.index import GENERATOR, write_index
 from itk_retina.batch.messages import for_page
-from itk_retina.batch.outcome import RECORD, Outcome, fingerprint_in, outcome_in
+from itk_retina.batch.outcome import RECORD, SINGLE, Outcome, fingerprint_in, kind_in, outcome_in
 from itk_retina.error_field import ErrorSummary
 from itk_retina.errors import InputError
+from itk_retina.eye import folder as eye_folder
+from itk_retina.eye.load import load_eye
 from itk_retina.io import result_folder, result_json
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
-from itk_retina.io.followers import RESULT, has_result
 from itk_retina.io.tables import read_table, write_table
 
 SUMMARY, INDEX = "summary.csv", "index.html"
@@ -40,27 +43,6 @@ _RECOGNISERS = {SUMMARY: headed(",".join(_COLUMNS) + "\n"), INDEX: headed(GENERA
 FOLDER = OutputFolder("cohort", result_folder.COHORT, _RECOGNISERS)
 
 
-class Entry(msgspec.Struct):
-    """A pair's row.
-
-    Attributes:
-        fixed, moving: its cells.
-        table, files: hashes of where its table and its images lie, which tell it from another of its id.
-        state: changes when those files do.
-        images: their identities in the last run that reached it; empty if they could not be read.
-        error: why the last run left it no result.
-    """
-
-    id: str
-    fixed: str
-    moving: str
-    table: str = ""
-    files: str = ""
-    state: int = 0
-    images: list[str] | None = None
-    error: str = ""
-
-
 @dataclass(frozen=True)
 class Listing:
     """The `outcomes` of all the pairs in a folder, and the `grades` that lie there."""
@@ -72,12 +54,6 @@ class Listing:
         if dropped := self.grades.dropped:
             names = ", ".join(dropped[:_IDS_SHOWN]) + ", ..." * (len(dropped) > _IDS_SHOWN)
             say(f"{GRADES_CSV}: dropped {len(dropped)} of the grades, as the alignment has changed: {names}")
-
-
-def hashed(paths: Sequence[Path], folder: Path) -> str:
-    """Of where they lie as seen from `folder`, so that a study may move as a whole."""
-    routes = [os.path.relpath(path, folder) if path.anchor == folder.anchor else path for path in paths]
-    return hashlib.sha256(b"\0".join(map(os.fsencode, routes))).hexdigest()[:12]
 
 
 @contextmanager
@@ -102,46 +78,51 @@ def entries_in(folder: Path) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     if found := FOLDER.read(folder):
         with suppress(msgspec.ValidationError):
-            entries = {each.id: each for each in msgspec.convert(found.stored.get("pairs"), list[Entry])}
+            stored = found.stored.get("pairs") or found.stored.get("eyes")
+            entries = {each.id: each for each in msgspec.convert(stored, list[Entry])}
     else:
         entries = _from_first_release(folder)
     entries = {name: each for name, each in entries.items() if Path(name).name == name not in ("", "..")}
     for record in sorted(folder.glob(f"[!.]*/{RECORD.manifest}")):
-        own = None if record.parent.name in entries else result_folder.FOLDER.read(record.parent)
         with suppress(InputError):
-            if own:
-                fixed, moving, *_ = result_json.read(own.path)
-                name = record.parent.name
-                entries[name] = Entry(name, fixed.name or "", moving.name or "", images=own.made_from)
+            if record.parent.name not in entries and (entry := _unlisted(record.parent)):
+                entries[entry.id] = entry
     return entries
+
+
+def noun_in(folder: Path) -> str:
+    """Whether its last listing is of each "pair" or each "eye"."""
+    return "eye" if (found := FOLDER.read(folder)) and "eyes" in found.stored else "pair"
 
 
 def write_listing(
     folder: Path, entries: Sequence[Entry], inputs: Inputs, *, overwrite: bool = False
 ) -> Listing:
-    """List these pairs by what their folders hold."""
+    """List these pairs or eyes by what their folders hold."""
     outcomes = [_outcome(entry, folder / entry.id) for entry in entries]
-    try:
-        grades = read_grades(folder / GRADES_CSV, outcomes)
-        remembered = shown(outcomes, grades)
-    except InputError as error:
-        say(f"the grades are left out for now: {error}")
-        last = FOLDER.read(folder)
-        grades, remembered = CohortGrades(), last.stored.get("grades", {}) if last else {}
-    rows = [_row(*both, grades.kept) for both in zip(entries, outcomes, strict=True)]
-    writers: dict[str, Writer] = {
-        SUMMARY: partial(write_table, columns=(*_COLUMNS, *_ERROR_COLUMNS, "by_hand", "grade"), rows=rows),
-        INDEX: partial(write_index, outcomes, grades=grades),
-    }
-    keys = {"pairs": msgspec.to_builtins(entries), "grades": remembered}
+    if entries[0].noun == "eye":
+        grades, keys = CohortGrades(), {"eyes": msgspec.to_builtins(entries)}
+        writers: dict[str, Writer] = {
+            SUMMARY: partial(write_eye_summary, entries, outcomes),
+            INDEX: partial(write_eye_index, entries, outcomes),
+        }
+    else:
+        grades, remembered = _grades(folder, outcomes)
+        keys = {"pairs": msgspec.to_builtins(entries), "grades": remembered}
+        rows = [_row(*both, grades.kept) for both in zip(entries, outcomes, strict=True)]
+        columns = (*_COLUMNS, *_ERROR_COLUMNS, "by_hand", "grade")
+        writers = {
+            SUMMARY: partial(write_table, columns=columns, rows=rows),
+            INDEX: partial(write_index, outcomes, grades=grades),
+        }
     FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
     return Listing(outcomes, grades)
 
 
 @contextmanager
-def relisting(pair_folder: Path) -> Iterator[None]:
-    """Bring the result that the block saves into its cohort's listing, if it is one of that's pairs."""
-    real = Path(os.path.realpath(pair_folder))
+def relisting(own_folder: Path) -> Iterator[None]:
+    """Bring the result or the eye that the block saves into its cohort's listing, if it is listed there."""
+    real = Path(os.path.realpath(own_folder))
     folder = real.parent
     if real.name not in entries_in(folder):
         yield
@@ -159,11 +140,22 @@ def relisting(pair_folder: Path) -> Iterator[None]:
         say("the batch's summary and index are up to date")
 
 
+def _unlisted(folder: Path) -> Entry | None:
+    """The entry for a batch's result or eye, by what that says of its images."""
+    if own := result_folder.FOLDER.read(folder):
+        fixed, moving, *_ = result_json.read(own.path)
+        return Entry(id=folder.name, fixed=fixed.name or "", moving=moving.name or "", images=own.made_from)
+    if own := eye_folder.FOLDER.read(folder):
+        names = [each.source.name or "" for each in load_eye(own.path).placements]
+        return Entry(id=folder.name, paths=names, images=own.made_from)
+    return None
+
+
 def _relist(folder: Path, mended: str = "") -> Listing:
     with locked(folder, _WAIT_SECONDS):
         entries = entries_in(folder)
         if mended in entries:
-            entries[mended].error = ""
+            entries[mended].error, entries[mended].left_out = "", []
         return write_listing(folder, [*entries.values()], Inputs())
 
 
@@ -176,9 +168,9 @@ def _from_first_release(folder: Path) -> dict[str, Entry]:
             own = result_folder.FOLDER.read(folder / name)
             images = own.made_from if own and fingerprint_in(folder / name) else None
             entries[name] = Entry(
-                name,
-                PureWindowsPath(row.get("fixed")).name,
-                PureWindowsPath(row.get("moving")).name,
+                id=name,
+                fixed=PureWindowsPath(row.get("fixed")).name,
+                moving=PureWindowsPath(row.get("moving")).name,
                 files=hashed(files, folder),
                 images=images,
                 error=for_page(row.get("reason"), [f"{each.parent}{os.sep}" for each in files])
@@ -188,15 +180,29 @@ def _from_first_release(folder: Path) -> dict[str, Entry]:
     return entries
 
 
+def _grades(folder: Path, outcomes: Sequence[Outcome]) -> tuple[CohortGrades, dict[str, Any]]:
+    """Those that lie there, and what cohort.json is to remember of them."""
+    try:
+        grades = read_grades(folder / GRADES_CSV, outcomes)
+        return grades, shown(outcomes, grades)
+    except InputError as error:
+        say(f"the grades are left out for now: {error}")
+        last = FOLDER.read(folder)
+        return CohortGrades(), last.stored.get("grades", {}) if last else {}
+
+
 def _outcome(entry: Entry, folder: Path) -> Outcome:
     if entry.error:
         return Outcome(entry.id, "error", entry.error)
-    if not has_result(folder):
+    if not (kind := kind_in(folder)):
+        if len(entry.paths) == 1 and entry.images:
+            return Outcome(entry.id, "single", SINGLE)
         return Outcome(entry.id, "pending", "It has no result yet; run the batch again.")
     try:
-        return outcome_in(folder)
+        outcome = eye_outcome_in(folder) if entry.noun == "eye" else outcome_in(folder)
     except InputError:
-        return Outcome(entry.id, "error", f"Its {RESULT} cannot be read; run the batch again.")
+        return Outcome(entry.id, "error", f"Its {kind.manifest} cannot be read; run the batch again.")
+    return replace(outcome, left_out=tuple(entry.left_out))
 
 
 def _row(entry: Entry, outcome: Outcome, grades: Mapping[str, int]) -> list[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 
 from itk_retina.batch.pairs import PairRow
+from itk_retina.batch.rows import BatchRow
 
 _FOLDERS = r"(?:[^\s/\\]+[/\\])*"
 _ABSOLUTE = rf"(?:[A-Za-z]:)?[/\\][^\s/\\]+[/\\]{_FOLDERS}"
@@ -27,9 +28,9 @@ def for_table(message: str, folders: Mapping[str, str]) -> str:
     return _rewritten(message, folders)
 
 
-def typed_folders(pair: PairRow) -> dict[str, str]:
+def typed_folders(given: BatchRow) -> dict[str, str]:
     """Each folder that a message may name, and what the user typed for it. Spaces hide where one ends."""
-    row = pair.row
+    row = given.row
     typed = {row.path.parent: ""}
     for column, cell in row.cells.items():
         if cell:  # it may name a folder itself, such as a result or a DICOM series

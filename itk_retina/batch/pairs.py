@@ -3,55 +3,44 @@
 import glob
 import os
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
-from itk_retina._util.types import PathLike
+from itk_retina._util.types import SIDES, PathLike
+from itk_retina.batch.ids import eye_depth, ids_of, longer_ids
 from itk_retina.batch.preview import PREVIEW
+from itk_retina.batch.rows import BatchRow, anchored, checked, is_total
 from itk_retina.errors import InputError
 from itk_retina.io.followers import has_result
-from itk_retina.io.images.medical import suffix_of
 from itk_retina.io.images.request import Request
 from itk_retina.io.manifest import Manifest
-from itk_retina.io.tables import Row, may_be_total, read_table
+from itk_retina.io.tables import Row, Table, read_table
 from itk_retina.methods.settings_file import refuse_code
 
-# File systems allow 255 bytes a name.
-MAX_ID_BYTES = 200
-
-# What some system forbids in a name, or takes for a way out of a folder.
-_FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|[. ]$')
-# Windows' devices, and what a batch keeps beside its pairs' folders.
-_RESERVED = re.compile(
-    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|grades)\.csv|index\.html|cohort\.json|set-aside", re.I
-)
 _FILE_COLUMNS = ("fixed", "moving", "fixed_mask", "moving_mask", "start", "start_landmarks")
 _WILDCARDS = {"**/": "((?:.*/)?)", "*": "([^/]*)", "?": "([^/])"}
+_MANIFESTS = ("disc.json", "export.json", "pair.json", "eye.json", "batch.json")
 
 
 @dataclass(frozen=True)
-class PairRow:
-    """One pair. `row` has all its cells, whatever further columns the table has.
+class PairRow(BatchRow):
+    """One pair. `row` has all its cells, whatever further columns the table has."""
 
-    A cell is checked when it is asked for, so that a bad one costs only its own pair.
-    """
+    noun: ClassVar[str] = "pair"
 
-    id: str
-    row: Row
-    # False if it is from patterns or from Python, where there is no table for a message to name.
-    tabled: bool = True
+    @property
+    def image_columns(self) -> Sequence[str]:
+        return SIDES
+
+    @property
+    def file_columns(self) -> Sequence[str]:
+        return _FILE_COLUMNS
 
     @property
     def is_named(self) -> bool:
-        """Whether the user gave its id."""
         return bool(self.row.get("id"))
-
-    def files(self, columns: Iterable[str] = _FILE_COLUMNS) -> list[Path]:
-        """Those that its cells name."""
-        return [self.row.file(column) for column in columns if self.row.get(column)]
 
     @property
     def fixed(self) -> Path:
@@ -74,14 +63,6 @@ class PairRow:
             given["rotation"] = str(self.row.number("rotation"))
         return {name: text for name, text in given.items() if text}
 
-    def as_typed(self, path: str) -> str:
-        """One of the row's files, with or without its part, as its cell has it."""
-        for column in filter(self.row.get, _FILE_COLUMNS):
-            file, cell = str(self.row.file(column)), self.row.get(column).strip('"')
-            if path in (file, file.rpartition("#")[0]):
-                return cell if path == file else cell.rpartition("#")[0]
-        return Path(path).name
-
     def known(self) -> dict[str, Any]:
         """What the row's optional cells say of this pair, as keywords of `register`.
 
@@ -95,21 +76,14 @@ class PairRow:
 
 def read_pairs(path: PathLike, required: Sequence[str] = ()) -> list[PairRow]:
     """Read a table with the columns fixed, moving and those `required`; ids are optional."""
-    table = read_table(path, ["fixed", "moving", *required])
-    rows = [row for row in table.rows if not _is_total(row)]
+    return pairs_in(read_table(path, [*SIDES, *required]), path)
+
+
+def pairs_in(table: Table, path: PathLike) -> list[PairRow]:
+    rows = [row for row in table.rows if not is_total(row, SIDES)]
     if not rows:
         raise InputError(f"{path}: has a header but no pairs under it")
-    return _anchored(_with_ids(rows, named=table.has("id")), tabled=True)
-
-
-def _is_total(row: Row) -> bool:
-    """A spreadsheet's sum under the pairs, which has a label and numbers but names no image."""
-    label = row.first_cell
-    cells = {side: row.get(side) for side in ("fixed", "moving")}
-    return may_be_total(label) and all(
-        not cell or ((cell == label or cell.isdigit()) and not os.path.lexists(row.file(side)))
-        for side, cell in cells.items()
-    )
+    return anchored(_with_ids(rows, named=table.has("id")), tabled=True)
 
 
 def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[PairRow]:
@@ -118,7 +92,7 @@ def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[P
         return read_pairs(given)
     items: list[Any] = list(given)
     if items and all(isinstance(item, PairRow) for item in items):
-        return _checked(items)
+        return checked(items)
     lengths = {len(item) if isinstance(item, tuple | list) else 0 for item in items}
     if lengths not in ({2}, {3}) or not all(
         isinstance(p, str | os.PathLike) for item in items for p in item[-2:]
@@ -126,7 +100,7 @@ def as_pairs(given: PathLike | Iterable[PairRow | Sequence[PathLike]]) -> list[P
         raise InputError(
             "pairs: expected a table's path, or tuples of paths as (fixed, moving) or (id, fixed, moving)"
         )
-    return _anchored(_with_ids(_rows(items, "pairs"), named=lengths == {3}), tabled=False)
+    return anchored(_with_ids(_rows(items, "pairs"), named=lengths == {3}), tabled=False)
 
 
 def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequence[PathLike]) -> list[PairRow]:
@@ -142,11 +116,11 @@ def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequenc
         raise InputError(
             "both sides name several files; give two patterns, each in quotes, or a table of pairs"
         )
-    shared = min(len(key) for side in sides for key in side.values())
+    shared = min(len(match.key) for side in sides for match in side.values())
     partners: dict[tuple[str, ...], tuple[list[str], list[str]]] = {}
     narrower = min(sides, key=len)
     for index, side in enumerate(sides):
-        for path, key in side.items():
+        for path, (key, _) in side.items():
             if side is narrower or path not in narrower:  # as '*.png' also matches those of '*_ir.png'
                 partners.setdefault(key[:shared], ([], []))[index].append(path)
     pairs = [(a, b) for left, right in partners.values() for a in left or [""] for b in right or [""]]
@@ -154,16 +128,27 @@ def match_pairs(fixed: PathLike | Sequence[PathLike], moving: PathLike | Sequenc
         raise InputError(
             f"{fixed} and {moving}: no two files match; the wildcards must stand for the same text"
         )
-    return _anchored(_with_ids(_rows(sorted(pairs), "matching files"), named=False), tabled=False)
+    depths = {path: eye_depth(path, match.depth) for side in sides for path, match in side.items()}
+    return anchored(
+        _with_ids(_rows(sorted(pairs), "matching files"), named=False, depths=depths), tabled=False
+    )
 
 
-def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ...]]:
-    """Each matching file, and the text that each wildcard stands for in it."""
-    found: dict[str, tuple[str, ...]] = {}
+class _Match(NamedTuple):
+    """The text that each wildcard stands for, and the count of names from the first wildcard's on."""
+
+    key: tuple[str, ...] = ()
+    depth: int = 1
+
+
+def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, _Match]:
+    """By each matching file's path, with a ``~`` as it was typed."""
+    found: dict[str, _Match] = {}
     for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         pattern = Path(os.path.expanduser(given)).as_posix()  # noqa: PTH111 (Path's raises on "~nobody")
+        typed = Path(given).as_posix()
         if os.path.lexists(Request.parse(pattern).path):
-            found[pattern] = ()
+            found[typed] = _Match()
             continue
         whole, part = (
             (split[1], split[2]) if (split := re.fullmatch(r"(.*)(#[\w-]+)", pattern)) else (pattern, "")
@@ -174,19 +159,29 @@ def _matches(patterns: PathLike | Sequence[PathLike]) -> dict[str, tuple[str, ..
         # Cameras write ".JPG" as often as ".jpg".
         escaped = re.sub(r"[A-Za-z](?=\w*$)", lambda m: f"[{m[0].lower()}{m[0].upper()}]", escaped)
         paths = [Path(path).as_posix() for path in glob.glob(escaped, recursive=True)]  # noqa: PTH207 (skips hidden files)
-        matches = {path + part: match.groups() for path in paths if (match := expression.fullmatch(path))}
         # A broad pattern must not take an earlier run's results for new images.
-        matches = {path: key for path, key in matches.items() if not _is_output(Path(path))}
+        matches = {
+            _like(typed, path) + part: _Match(match.groups(), path[len(pieces[0]) :].count("/") + 1)
+            for path in paths
+            if (match := expression.fullmatch(path)) and not _is_output(Path(path))
+        }
         if not matches:
             raise InputError(f"{given}: no file matches; check the path")
         found |= matches
     return found
 
 
+def _like(typed: str, path: str) -> str:
+    """A match that begins as its pattern was typed, since the name that ``~`` stands for was not."""
+    start = typed.partition("/")[0]
+    home = Path(os.path.expanduser(start)).as_posix().rstrip("/")  # noqa: PTH111
+    return start + path.removeprefix(home) if start.startswith("~") and home != start else path
+
+
 def _is_output(path: Path) -> bool:
-    if path.name == PREVIEW or path.name.startswith("registered."):
-        return has_result(path.parent)
-    found = (Manifest.read(path.with_name(name)) for name in ("disc.json", "export.json"))
+    if (path.name == PREVIEW or path.name.startswith("registered.")) and has_result(path.parent):
+        return True
+    found = (Manifest.read(path.with_name(name)) for name in _MANIFESTS)
     return any(each and path.name in each.files for each in found)
 
 
@@ -198,71 +193,12 @@ def _rows(items: Iterable[Sequence[Any]], called: str) -> list[Row]:
     ]
 
 
-def _anchored(pairs: list[PairRow], *, tabled: bool) -> list[PairRow]:
-    """With paths that hold in any working folder, as a worker's may be."""
-    return [PairRow(each.id, replace(each.row, path=each.row.path.absolute()), tabled) for each in pairs]
-
-
-def _with_ids(rows: Sequence[Row], *, named: bool) -> list[PairRow]:
-    if named:
-        return _checked([PairRow(row.text("id"), row) for row in rows])
-    names = {side: _short_names([row.get(side) for row in rows]) for side in ("fixed", "moving")}
-    schemes: list[Callable[[str, str], str]] = [
-        lambda fixed, moving: moving or fixed,
-        lambda fixed, moving: fixed or moving,
-        lambda fixed, moving: f"{fixed}_to_{moving}",
-    ]
-    for scheme in schemes:
-        ids = [_tidied(scheme(*both)) for both in zip(names["fixed"], names["moving"], strict=True)]
-        if len(set(map(folder_key, ids))) == len(ids):
-            break
-    return _checked([PairRow(*both) for both in zip(ids, rows, strict=True)])
-
-
-def _short_names(paths: Sequence[str]) -> list[str]:
-    """Each file's stem, or as much more of its path as tells different files apart."""
-    split = [re.split(r"[/\\]", path) for path in paths]
-    for depth in range(1, max(map(len, split)) + 1):
-        for last in (_stem, str):
-            names = ["_".join([*parts[-depth:-1], last(parts[-1])]) for parts in split]
-            if len(set(names)) == len(set(paths)):
-                return names
-    return names
-
-
-def _stem(name: str) -> str:
-    file, mark, part = name.partition("#")
-    return file[: len(file) - len(suffix_of(Path(file)))] + mark + part
-
-
-def _tidied(name: str) -> str:
-    name = name.replace("#", "_").encode(errors="replace")[-MAX_ID_BYTES + 1 :].decode(errors="ignore")
-    name = _FORBIDDEN.sub("_", name)
-    return "_" + name if not name or _RESERVED.fullmatch(name) else name
-
-
-def folder_key(name: str) -> str:
-    """Names with one key are one folder on Windows or macOS."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _checked(pairs: list[PairRow]) -> list[PairRow]:
-    seen: dict[str, PairRow] = {}
-    for pair in pairs:
-        name = pair.id
-        if (
-            not name
-            or _FORBIDDEN.search(name)
-            or _RESERVED.fullmatch(name)
-            or len(os.fsencode(name)) > MAX_ID_BYTES
-        ):
-            raise pair.row.error(
-                f"the id {name[:60]!r} cannot name a folder inside the output folder; use a short one "
-                "of letters, digits, '-' and '_'"
-            )
-        if first := seen.get(folder_key(name)):
-            raise pair.row.error(
-                f"the id {name!r} is also that of row {first.row.line}; give each pair its own"
-            )
-        seen[folder_key(name)] = pair
-    return pairs
+def _with_ids(rows: Sequence[Row], *, named: bool, depths: Mapping[str, int] = {}) -> list[PairRow]:
+    fixed, moving = ([row.get(side) for row in rows] for side in SIDES)
+    ids = [row.text("id") for row in rows] if named else ids_of(fixed, moving, depths)
+    return checked(
+        [
+            PairRow(name, row, longer_ids=longer_ids(path, depths[path]) if path in depths else ())
+            for name, row, path in zip(ids, rows, moving, strict=True)
+        ]
+    )

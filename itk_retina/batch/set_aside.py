@@ -1,34 +1,40 @@
 """A result that no longer fits its row is neither left in the pair's folder nor deleted, but set aside."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 from itk_retina._util.atomic import unwritable
-from itk_retina.batch.outcome import RECORD
+from itk_retina.batch.outcome import RECORD, kind_in
 from itk_retina.io import result_folder
-from itk_retina.io.folder import free_name
-from itk_retina.io.followers import RESULT, followers
+from itk_retina.io.folder import OutputFolder, free_name
+from itk_retina.io.followers import followers, made_from_any
 
 SET_ASIDE = "set-aside"
 
 
-def set_aside(folder: Path, images: list[str]) -> None:
-    """Move the result of the row that had these images, and all that follows it. The user's files stay."""
-    record = RECORD.read(folder)
-    # Where result.json is damaged, the record still knows its files.
+def set_aside(folder: Path, kind: OutputFolder, images: list[str]) -> None:
+    """Move the result or the eye that was of these images, and all that follows it. The user's files stay."""
+    record, own = RECORD.read(folder), kind.read(folder)
+    # Where its manifest is damaged, the record still knows its files.
     recorded = record.stored.get("result") if record else None
-    known = {*result_folder.FOLDER.files_in(folder), *(recorded if isinstance(recorded, dict) else ())}
-    paths = [each.path.with_name(name) for each in followers(folder) for name in each.names]
-    paths += [path for path in folder.iterdir() if path.name in known - {RESULT}]
-    _move([*paths, folder / RESULT], folder, free_name(_shelf(folder) / _name(images)))
+    known = {*kind.files_in(folder), *(recorded if isinstance(recorded, dict) else ())}
+    if kind is result_folder.FOLDER:
+        following = followers(folder)
+    else:
+        following = made_from_any(folder, own.made_from if own else images)
+    paths = [each.path.with_name(name) for each in following if each != own for name in each.names]
+    paths += [path for path in folder.iterdir() if path.name in known - {kind.manifest}]
+    _move([*paths, folder / kind.manifest], folder, free_name(_shelf(folder) / _name(images)))
 
 
 def bring_back(folder: Path, images: list[str]) -> bool:
     """Restore the latest result that was set aside for a row of these images, if nothing is in its way."""
     for place in sorted(_shelf(folder).glob("*"), key=lambda each: each.stat().st_mtime_ns, reverse=True):
-        found = result_folder.FOLDER.read(place)
+        kind = kind_in(place)
+        found = kind and kind.read(place)
         if found and (found.made_from == images or place.name.endswith(_name(images))):
-            paths = sorted(filter(Path.is_file, place.rglob("*")), key=lambda path: path.name == RESULT)
+            paths = sorted(filter(Path.is_file, place.rglob("*")), key=found.path.__eq__)
             if any((folder / path.relative_to(place)).exists() for path in paths):
                 return False
             _move(paths, place, folder)
@@ -37,6 +43,9 @@ def bring_back(folder: Path, images: list[str]) -> bool:
 
 
 def _name(images: list[str]) -> str:
+    """An eye's images are too many to spell out, and may come in any order."""
+    if len(images) > 2:
+        images = [hashlib.sha256("".join(sorted(images)).encode()).hexdigest()]
     return "_".join(["result", *(identity[:6] for identity in images)])
 
 

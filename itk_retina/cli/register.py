@@ -1,6 +1,7 @@
 """Align MOVING to FIXED, and say whether to trust the result.
 
 Writes result.json, transform.h5, the registered image and report.html, also when the result is doubtful.
+With --pair or --size it also writes pair/, unless the result has failed.
 
   itk-retina register FIXED MOVING -o DIR
   itk-retina register DIR --landmarks points.csv
@@ -20,10 +21,12 @@ from typing import Any
 
 import numpy as np
 
+from itk_retina._util.log import say
 from itk_retina._util.types import MASK_KEYS, PAIR_KEYS
 from itk_retina.api import register
 from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite, add_settings, settings_from
+from itk_retina.cli.pair_options import add_pair, pair_from
 from itk_retina.cli.typed_points import file_or_points
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder, result_json
@@ -32,6 +35,9 @@ from itk_retina.io.images.read import read_image
 from itk_retina.io.source import Source
 from itk_retina.methods.settings import KEYS
 from itk_retina.methods.settings_file import over_settings, refuse_code
+from itk_retina.pairing.folder import write_asked
+from itk_retina.pairing.grid import NoPair
+from itk_retina.pairing.request import PairRequest
 from itk_retina.result import Result, load, save
 
 
@@ -42,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
     add_settings(parser)
+    add_pair(parser)
     known = parser.add_argument_group("what you know of this pair")
     known.add_argument("--fixed-mask", metavar="FILE", help="non-zero where FIXED counts")
     known.add_argument("--moving-mask", metavar="FILE", help="non-zero where MOVING counts")
@@ -58,14 +65,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     given = {name: getattr(arguments, name) for name in PAIR_KEYS} | settings_from(arguments)
+    paired = PairRequest.if_any(*pair_from(arguments))
     if arguments.moving is None:
-        return _again(Path(arguments.fixed), given, arguments)
+        return _again(Path(arguments.fixed), given, arguments, paired)
     if arguments.output is None:
         raise InputError("give -o DIR, the folder for the result")
-    return finish(register(arguments.fixed, arguments.moving, **given), arguments.output, arguments)
+    result = register(arguments.fixed, arguments.moving, **given)
+    return finish(result, arguments.output, arguments, paired=paired)
 
 
-def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> int:
+def _again(
+    path: Path, given: dict[str, Any], arguments: argparse.Namespace, paired: PairRequest | None
+) -> int:
     folder = path.parent if path.name == RESULT else path
     if not (folder / RESULT).is_file():
         raise InputError(f"{path}: is no result's folder; give one, or two images")
@@ -85,10 +96,8 @@ def _again(path: Path, given: dict[str, Any], arguments: argparse.Namespace) -> 
         for source, new in zip(sources, (result.fixed, result.moving), strict=True)
     )
     typed = {str(found): text for found, text in masks.values()}
-    output = arguments.output or folder
-    return finish(
-        replace(result, fixed=fixed, moving=moving), output, arguments, lambda path: typed.get(path, path)
-    )
+    result = replace(result, fixed=fixed, moving=moving)
+    return finish(result, arguments.output or folder, arguments, lambda path: typed.get(path, path), paired)
 
 
 def _read_anew(source: Source, folder: Path, *, placed: bool) -> Source:
@@ -110,11 +119,21 @@ def finish(
     folder: Path,
     arguments: argparse.Namespace,
     as_typed: Callable[[str], str] = str,
+    paired: PairRequest | None = None,
     **more: Any,
 ) -> int:
     """Save a result, print its summary with `more` in the JSON, and give the exit status."""
-    with _relisting(folder):
+    with relisting_cohort(folder):
         files = save(result, folder, report=True, overwrite=arguments.overwrite, as_typed=as_typed)
+    trusted = result.status == "ok"
+    if paired:
+        try:
+            files += write_asked(result, folder, paired, overwrite=arguments.overwrite)
+        except NoPair as error:
+            say(str(error))
+            trusted = False
+        except InputError as error:
+            raise InputError(f"the result is saved, but not its pair: {error}") from error
     if arguments.json:
         print(
             json.dumps(
@@ -127,12 +146,12 @@ def finish(
         print(f"Map: {result.model}, scale {result.map.scale:.3g}, found in {result.seconds:.2f} s")
         # Not every console has the micro sign.
         print(f"Error (95%): {result.error_summary}".replace("\N{MICRO SIGN}", "u"))
-        print(f"Wrote {', '.join(path.name for path in files)} to {folder}")
-    return TRUSTED if result.status == "ok" else DOUBTFUL
+        print(f"Wrote {', '.join(path.relative_to(folder).as_posix() for path in files)} to {folder}")
+    return TRUSTED if trusted else DOUBTFUL
 
 
-def _relisting(folder: Path) -> AbstractContextManager[None]:
-    """Only a cohort's pair pays for loading the batch's code."""
+def relisting_cohort(folder: Path) -> AbstractContextManager[None]:
+    """Only a cohort's pair or eye pays for loading the batch's code."""
     if not result_folder.is_in_cohort(folder):
         return nullcontext()
     from itk_retina.batch.listing import relisting

@@ -52,7 +52,7 @@ def write_follower(
     return kind.write(
         folder,
         writers,
-        lambda ready: {**describe(ready), "follows": _record(result)},
+        lambda ready: {**describe(ready), "follows": following(result)},
         inputs,
         overwrite=overwrite,
     )
@@ -81,7 +81,7 @@ def carrying(
             home / _CARRIED, "record", [], {"made_from": images, "follows": _ANY_MAP, "written": kept}
         )
     if any(same_file(home, each) for each in Path(os.path.realpath(path)).parents[:2]):
-        keys = {"made_from": images, "follows": _record(result)}
+        keys = {"made_from": images, "follows": following(result)}
         write_manifest(path.with_name(f".{path.name}.json"), "carried file", [*files], keys)
 
 
@@ -98,6 +98,18 @@ def followers(folder: Path) -> list[Manifest]:
     ]
 
 
+def made_from_any(folder: Path, identities: Collection[str]) -> list[Manifest]:
+    """The outputs in `folder`, and in the folders below it, that were made from any of these images."""
+    paths = [*folder.glob("*.json"), *folder.glob("*/*.json")]
+    found = [each for path in paths if _may_follow(path, folder) and (each := Manifest.read(path))]
+    return [each for each in found if not {*each.made_from}.isdisjoint(identities)]
+
+
+def following(result: "Result") -> dict[str, Any]:
+    """What a follower's manifest keeps of the alignment, under "follows"."""
+    return {"status": result.status, "probes": _probes(result).round(3).tolist()}
+
+
 def still_follows(output: Manifest, result: "Result") -> bool:
     """Whether it was made from these images, by this map and under this status."""
     follows = output.follows or {}
@@ -108,10 +120,6 @@ def still_follows(output: Manifest, result: "Result") -> bool:
     with suppress(ValueError, TypeError, KeyError, OverflowError):
         return bool(np.abs(np.array(follows["probes"], float) - _probes(result)).max() <= _SAME_MAP_PX)
     return False
-
-
-def _record(result: "Result") -> dict[str, Any]:
-    return {"status": result.status, "probes": _probes(result).round(3).tolist()}
 
 
 def _probes(result: "Result") -> np.ndarray:

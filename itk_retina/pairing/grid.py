@@ -44,7 +44,7 @@ class AlignedPair(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PairGrid:
-    """The grid of `Result.pair`, for carrying labels and points with the images. `Result.pair_grid` gives one.
+    """The grid of `Result.pair`, which carries labels and points too. `Result.pair_grid` gives one.
 
     Attributes:
         result, crop: what it was made from.

@@ -45,6 +45,6 @@ def checked_size(given: Any) -> tuple[int, int]:
     width, height = map(int, sides)
     if width * height > MAX_PIXELS:
         raise InputError(
-            f"size: {width} x {height} is past the limit of {MAX_PIXELS // 10**6} megapixels; give a smaller size"
+            f"size: {width} x {height} is past the limit of {MAX_PIXELS // 10**6} megapixels; ask for less"
         )
     return width, height

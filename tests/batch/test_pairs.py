@@ -15,7 +15,7 @@ def table(folder, text):
 
 def matched(folder, names, fixed, moving):
     for name in names.split():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     pairs = match_pairs(*([folder / each for each in side.split()] for side in (fixed, moving)))
     cells = {pair.id: (pair.row.get("fixed"), pair.row.get("moving")) for pair in pairs}
@@ -88,8 +88,39 @@ def test_a_baseline_pairs_with_every_other_file(tmp_path, moving):
 
 
 def test_an_earlier_runs_results_are_not_matched(tmp_path):
-    names = "0.png 1.png out/result.json out/registered.png"
+    names = "0.png 1.png out/result.json out/registered.png out/pair/valid.png"
+    (tmp_path / "out/pair").mkdir(parents=True)
+    (tmp_path / "out/pair/pair.json").write_text('{"format": "itk-retina pair", "files": ["valid.png"]}')
     assert matched(tmp_path, names, "0.png", "**/*.png") == {"1": "0.png 1.png"}
+
+
+@pytest.mark.parametrize(
+    ("files", "fixed", "moving", "ids"),
+    [
+        ("p1/OD/s.png p1/OS/s.png", "*/*/f.jpg", "*/*/s.png", "p1_OD_s p1_OS_s"),
+        ("p1/OD/s.png p2/OS/s.png", "**/f.jpg", "**/s.png", "p1_OD_s p2_OS_s"),
+        ("p1/OD/s.png p1/OS/s.png", "p1/*/f.jpg", "p1/*/s.png", "p1_OD_s p1_OS_s"),
+        ("all/e1/001.png all/e2/002.png", "all/*/f.jpg", "all/*/*.png", "e1_001 e2_002"),
+        ("e1/s.png", "*/f.jpg", "*/s.png", "e1_s"),
+        ("p1/left/2020/s.png", "p1/left/2020/f.jpg", "p1/left/2020/*.png", "p1_left_2020_s"),
+        ("OD/s.png OS/s.png", "*/f.jpg", "*/s.png", "OD_s OS_s"),
+        ("OD/s.png OS/s.png", "~/*/f.jpg", "~/*/s.png", "OD_s OS_s"),
+        ("OD/s.png", "../Doe/OD/f.jpg", "../Doe/OD/s.png", "Doe_OD_s"),
+    ],
+)
+def test_ids_hold_the_eyes_folder_and_none_that_was_not_typed(
+    tmp_path, monkeypatch, files, fixed, moving, ids
+):
+    for path in map((tmp_path / "Doe").joinpath, files.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        path.with_name("f.jpg").touch()
+    monkeypatch.chdir(tmp_path / "Doe")
+    monkeypatch.setenv("HOME", str(tmp_path / "Doe"))
+    pairs = match_pairs(fixed, moving)
+    assert [pair.id for pair in pairs] == ids.split()
+    assert all(pair.moving.is_file() for pair in pairs)
+    assert ("Doe" in str([(pair.row.cells, pair.longer_ids) for pair in pairs])) == ("Doe" in fixed)
 
 
 def test_each_folder_can_have_its_own_baseline(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
-from study_files import contents, summary, write_pair
+from study_files import contents, run_here, summary, write_pair
 
 import itk_retina
 from itk_retina import InputError, register_batch
@@ -26,15 +26,6 @@ def first_run(tmp_path_factory):
     (folder / "pairs.csv").write_text(TABLE)
     register_batch(folder / "pairs.csv", folder / "out", workers=1)
     return folder
-
-
-def run_here(job, items, finished, **_):
-    """The workers have their own tests, and take a second to start."""
-    for index, item in enumerate(items):
-        try:
-            finished(index, job(item))
-        except InputError as error:
-            finished(index, cohort_module.Failure(str(error)))
 
 
 @pytest.fixture(autouse=True)
@@ -256,3 +247,50 @@ def test_a_table_of_grades_that_cannot_be_read_does_not_hold_back_the_listing(ca
     assert main(["register", "out/p0", "--scale", "3"]) == 3
     assert "the grades are left out" in capsys.readouterr().err
     assert statuses()["p0"] != "ok"
+
+
+def test_pairs_are_written_when_newly_asked_for_or_changed_without_registering_again():
+    main(["register", "out/p0", "--transform", "similarity"])
+    results = [Path(f"out/{name}/result.json").read_bytes() for name in ("p0", "p1")]
+    for crop, size in (("overlap", 64), ("union", 64), ("union", (48, 32)), ("moving", None)):
+        for outcome in batch(pair=crop, size=size).values():
+            expected = itk_retina.load(outcome.folder).pair(crop, size).moving
+            assert np.array_equal(PIL.Image.open(outcome.folder / "pair/moving.png"), expected)
+    assert [Path(f"out/{name}/result.json").read_bytes() for name in ("p0", "p1")] == results
+    written = Path("out/p1/pair/valid.png").stat().st_mtime_ns
+    Path("out/p0/pair/valid.png").unlink()
+    assert main(["batch", "pairs.csv", "-o", "out", "--pair", "moving"]) == 0
+    assert Path("out/p0/pair/valid.png").exists()
+    assert Path("out/p1/pair/valid.png").stat().st_mtime_ns == written
+
+
+def test_a_pair_that_fails_keeps_no_images_to_train_on(capsys):
+    batch(size=32)
+    assert main(["batch", "pairs.csv", "-o", "out", "--size", "32", "--scale", "3"]) == 3
+    assert "No pair/ for 2" in capsys.readouterr().out
+    assert not list(Path("out").glob("*/pair"))
+
+
+def test_a_pattern_for_each_patient_gives_each_its_own_id():
+    shutil.rmtree("out")
+    for _ in range(2):
+        for name in ("p0", "p1"):
+            batch(None, fixed=f"{name}/photo.png", moving=f"{name}/s*.png")
+    assert {*statuses()} == {"slo", "p1_slo"}
+
+
+@pytest.mark.parametrize("change", ["nothing", "no listing", "images moved"])
+def test_results_under_shorter_ids_are_neither_done_again_nor_orphaned(change):
+    shutil.rmtree("out")
+    Path("p0/slo.png").rename("p0/first_ir.png")
+    Path("p1/slo.png").rename("p1/second_ir.png")
+    batch([("p0/photo.png", "p0/first_ir.png"), ("p1/photo.png", "p1/second_ir.png")])
+    if change == "no listing":
+        for name in ("cohort.json", "summary.csv", "index.html"):
+            Path("out", name).unlink()
+    if change == "images moved":
+        Path("p0").rename("p5")
+    found = batch(None, fixed="p?/photo.png", moving="p?/*_ir.png")
+    assert {name for name, each in found.items() if each.folder} == {"first_ir", "second_ir"}
+    assert found["second_ir"].resumed and found["first_ir"].resumed == (change != "images moved")
+    assert {path.parent.name for path in Path("out").glob("**/result.json")} == {"first_ir", "second_ir"}
