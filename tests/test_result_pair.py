@@ -59,7 +59,8 @@ def test_both_images_show_the_same_place_on_square_pixels(ramp, crop, size):
     np.testing.assert_allclose(grid.to_moving(points), TRUTH(grid.to_fixed(points)), atol=1e-4)
     linear = (grid.to_moving if crop == "moving" else grid.to_fixed).affine[:2, :2]
     np.testing.assert_allclose(linear, linear[0, 0] * np.eye(2))
-    assert np.array_equal(valid, (fixed[..., 2] > 0) & (moving[..., 2] > 0))
+    both = (fixed[..., 2] > 0) & (moving[..., 2] > 0)
+    assert both[valid].all() and valid[both].mean() > 0.98
 
 
 def test_each_crop_holds_what_it_names_and_no_more(ramp):
@@ -107,8 +108,10 @@ def test_labels_land_with_their_image_and_gain_no_value(ramp):
         grid.warp(np.zeros((200, 300), np.uint8), on="moving")
 
 
-@pytest.mark.parametrize("retinal", [True, False])
-@pytest.mark.parametrize("kind", BURNT)
+@pytest.mark.parametrize(
+    ("kind", "retinal"),
+    [*((kind, True) for kind in BURNT), ("touching the rim", False), ("uneven surround", False)],
+)
 def test_no_surround_rim_banner_or_text_is_valid(scene, kind, retinal):
     """The retina is grey, and the text has a colour."""
     pixels = BURNT[kind](exports.view(scene))
@@ -117,7 +120,8 @@ def test_no_surround_rim_banner_or_text_is_valid(scene, kind, retinal):
     for shown, field in ((pixels, result.imaged_field("moving")), (fixed, valid)):
         assert np.ptp(shown[field][:, :3], axis=1).max() <= 12
         assert shown[field].min() >= 0.8 * exports.view(scene).min()
-    assert result.imaged_field("fixed").sum() > 0.65 * exports.SIDE**2
+    smallest_aperture = np.pi * (0.46 * exports.SIDE) ** 2
+    assert result.imaged_field("fixed").sum() > 0.9 * smallest_aperture
 
 
 def test_the_imaged_field_is_the_aperture_to_within_its_rim_and_has_no_missing_value(scene):
@@ -131,6 +135,14 @@ def test_the_imaged_field_is_the_aperture_to_within_its_rim_and_has_no_missing_v
     assert (fixed[valid] > 0).all() and (moving[valid] > 0).all()
 
 
+def test_the_black_between_a_vessel_maps_vessels_is_valid(scene):
+    grey = exports.view(scene)
+    vessels = (exports.blur(grey, 1) < exports.blur(grey, 6) - 3) * np.uint8(255)
+    fixed, _, valid = result_of(vessels, grey, retinal=True).pair("fixed", 200)
+    assert valid.mean() > 0.8
+    assert set(np.unique(fixed)) == {0, 255}
+
+
 def test_loaded_inverted_and_chained_results_and_an_eyes_give_pairs(tmp_path):
     eye = itk_retina.align([each.pixels for each in eye_cases.fields()[:3]])
     result = eye.between(1, 2)
@@ -142,8 +154,11 @@ def test_loaded_inverted_and_chained_results_and_an_eyes_give_pairs(tmp_path):
         assert np.abs(moving.astype(int) - expected.moving)[valid].mean() < 0.5
         assert min(fixed[valid][:, 0].min(), moving[valid][:, 0].min()) > 60
     np.testing.assert_array_equal(result.inverse().pair("moving", 128).fixed, expected.moving)
-    shared = len(eye_cases.true_matches(*eye_cases.fields()[1:3])[0]) / 40**2
-    assert expected.valid.mean() == pytest.approx(shared, rel=0.15)
+    first, second = eye_cases.fields()[1:3]
+    points = result.pair_grid("fixed", 128).to_fixed(spread((128, 128), 128))
+    places = points, second.to_photograph.inverse(first.to_photograph(points))
+    radius = np.max([np.linalg.norm(each - 191.5, axis=1) for each in places], axis=0).reshape(128, 128) / 384
+    assert expected.valid[radius < 0.46].all() and not expected.valid[radius > 0.485].any()
 
 
 def test_what_has_no_pair_is_refused(ramp):

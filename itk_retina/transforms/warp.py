@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
@@ -29,6 +30,7 @@ MIN_SHRINKING = 1.001
 Slab = tuple[slice, Callable[[Any], Any]]
 
 
+@small_arrays()
 def warp(image: Image, to_source: Transform, grid: Geometry, *, labels: bool) -> Image:
     """Resample `image` onto `grid`, whose pixels `to_source` maps to the image's. Outside it is zero.
 
