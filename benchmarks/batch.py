@@ -1,8 +1,9 @@
 """How a batch scales with workers and with the size of its images.
 
-    python benchmarks/batch.py [--pairs 1000] [--megapixels 60] [--table PAIRS.csv]
+    python benchmarks/batch.py [--pairs 1000] [--eyes 40] [--megapixels 60] [--table PAIRS.csv]
 
 The pairs are the bundled photograph with simulated SLO images, or the rows of a table, over and over.
+An eye is seven simulated fields of that photograph, the last of them added in a second run.
 Memory is the resident size of the command and its workers together.
 """
 
@@ -18,7 +19,7 @@ import cv2
 import numpy as np
 import psutil
 
-from itk_retina import load, simulate
+from itk_retina import load, register, simulate
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.images.image import Image
 from itk_retina.io.images.write import write_image
@@ -69,6 +70,37 @@ def cohort(folder: Path, pairs: list[tuple[Path, Path]], count: int) -> None:
     print(f"two workers run at {rates[1] / rates[0]:.2f} times one worker's rate (target: 1.7)")
 
 
+def eyes(folder: Path, count: int) -> None:
+    paths = [folder / f"field{seed}.png" for seed in range(len(simulate.FIELDS))]
+    for seed, (path, centre) in enumerate(zip(paths, simulate.FIELDS, strict=True)):
+        write_image(
+            Image.from_array(simulate.simulate_field(simulate.photograph(), centre, seed=seed).pixels), path
+        )
+    rates = []
+    for workers in (1, 2):
+        with tempfile.TemporaryDirectory(dir=folder) as output:
+            times = []
+            for fields in (paths[:-1], paths, paths):
+                write_table(folder / "eyes.csv", ["eye", "path"], itertools.product(range(count), fields))
+                times.append(watched("batch", folder / "eyes.csv", "-o", output, "--workers", workers)[0])
+            rates.append(count / times[0])
+            print(f"{count} eyes, {workers} worker(s): {rates[-1]:.2f} eyes/s")
+            print(f"  adding a field to each: {times[1]:.1f} s; resuming when all are done: {times[2]:.1f} s")
+    print(f"two workers run at {rates[1] / rates[0]:.2f} times one worker's rate")
+
+
+def training_pairs(pairs: list[tuple[Path, Path]]) -> None:
+    ratios = []
+    for fixed, moving in pairs:
+        began = time.process_time()
+        result = register(fixed, moving)
+        registered = time.process_time()
+        if result.status != "failed":
+            result.pair(size=512)
+            ratios.append((time.process_time() - registered) / (registered - began))
+    print(f"pair(size=512) takes a median of {np.median(ratios):.1f} times the CPU time of register")
+
+
 def large_pair(folder: Path, megapixels: float) -> None:
     """Both images are enlarged, and get noise so that they do not compress unlike real ones."""
     photograph = simulate.photograph()
@@ -96,14 +128,19 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--pairs", type=int, default=1000, help="0 skips the cohort")
+    parser.add_argument("--eyes", type=int, default=40, help="0 skips the cohort of eyes")
     parser.add_argument("--megapixels", type=float, default=60, help="0 skips the large pair")
     parser.add_argument("--table", type=Path, help="a table of real pairs for the cohort")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        given = arguments.table and [(pair.fixed, pair.moving) for pair in read_pairs(arguments.table)]
+        pairs = given or simulated_pairs(folder)
+        training_pairs(pairs[:8])
         if arguments.pairs:
-            given = arguments.table and [(pair.fixed, pair.moving) for pair in read_pairs(arguments.table)]
-            cohort(folder, given or simulated_pairs(folder), arguments.pairs)
+            cohort(folder, pairs, arguments.pairs)
+        if arguments.eyes:
+            eyes(folder, arguments.eyes)
         if arguments.megapixels:
             large_pair(folder, arguments.megapixels)
 
