@@ -1,7 +1,9 @@
 """A cohort's eyes, from a table with a row for each image."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,15 +12,27 @@ from itk_retina._util.types import SIDES, PathLike
 from itk_retina.batch.pairs import PairRow, pairs_in
 from itk_retina.batch.rows import BatchRow, anchored, checked, is_total
 from itk_retina.errors import InputError
+from itk_retina.io.place import Place
 from itk_retina.io.tables import Row, Table, parse_table, read_text
 
 _PATH_COLUMNS = ("path", "image", "file", "filename", "file_path", "image_path")
 _PERSON_COLUMNS = ("patient", "patient_id", "subject", "subject_id", "participant")
+_HIDDEN = re.compile(r"(^|/)\*[0-9a-f]{2}/")
+
+
+@dataclass(frozen=True)
+class _Paths(Row):
+    """An eye's paths, each under the number of its own row, and the `files` that they stand for."""
+
+    files: Mapping[int, Path] = field(default_factory=dict)
+
+    def file(self, column: str) -> Path:
+        return self.files[int(column)]
 
 
 @dataclass(frozen=True)
 class EyeRow(BatchRow):
-    """One eye. The cells of `row` are the paths of its images, each under the number of its own row.
+    """One eye. The cells of `row` are the paths of its images.
 
     Attributes:
         side: what its rows say of that.
@@ -62,12 +76,30 @@ def _eyes_in(table: Table, column: str, path: PathLike) -> list[EyeRow]:
 
 def _eye(name: str, rows: Sequence[Row], column: str) -> EyeRow:
     _check_one_person(name, rows)
+    files = {row.line: _file(row, column) for row in rows if row.get(column)}
     # A file that is listed twice counts once.
-    once = {row.file(column) if row.get(column) else row.line: row for row in rows}
+    once = {files.get(row.line, row.line): row for row in rows}
     cells = {str(row.line): row.get(column) for row in once.values()}
-    side = ", ".join(dict.fromkeys(filter(None, (row.get("side") for row in rows))))
+    side = ", ".join(
+        {row.get("side").casefold(): row.get("side") for row in rows if row.get("side")}.values()
+    )
     flagged = sum(bool(row.get("flag")) for row in rows)
-    return EyeRow(name, replace(rows[0], cells=cells, values=()), side=side, flagged=flagged)
+    return EyeRow(name, _Paths(rows[0].path, rows[0].line, cells, files=files), side=side, flagged=flagged)
+
+
+def _file(row: Row, column: str) -> Path:
+    """`sort` hides the names that the user did not type, as in a `Place`."""
+    plain = row.file(column).absolute()
+    cell = row.get(column)
+    if not _HIDDEN.search(cell) or "\0" in cell:
+        return plain
+    for route in dict.fromkeys([cell, cell.rpartition("#")[0] or cell]):
+        places = Place(path=route, relative_path=route).candidates(row.path.parent)
+        if len(found := [*filter(os.path.lexists, places)]) > 1:
+            raise row.error(f"{cell} fits several files; put the folder's name in place of its *")
+        if found:
+            return Path(str(found[0]) + cell.removeprefix(route))
+    return plain
 
 
 def _check_one_person(name: str, rows: Sequence[Row]) -> None:

@@ -41,7 +41,7 @@ def field_of(side: Side) -> Mask:
 
 
 def _labels(pixels: Array, field: Mask) -> Mask:
-    """Patches of one colour that reach into the field from the frame's edge, as the ground of a caption does."""
+    """Patches of one colour that reach into the field from the frame's edge, as a caption's ground does."""
     ripple = np.atleast_3d(
         cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((2 * FLAT_PX + 1,) * 2, np.uint8))
     )

@@ -17,6 +17,7 @@ from itk_retina.batch import cohort as cohort_module
 from itk_retina.batch.eyes import read_cohort
 from itk_retina.batch.listing import locked
 from itk_retina.cli import main
+from itk_retina.io.place import Place
 from itk_retina.transforms.lattice import spread
 
 ROWS = [f"a,Doe Jane/{name}.png" for name in (0, 1)] + [f"b & c,Doe Jane/{name}.png" for name in (3, 4)]
@@ -189,6 +190,23 @@ def test_what_would_spoil_the_cohort_is_refused_before_any_work(here):
     with pytest.raises(InputError, match="cannot be reached"):
         batch()
     assert contents("out") == before
+
+
+def test_a_route_with_a_hidden_name_is_followed_but_never_guessed(here):
+    route = Place.of(Path("Doe Jane/0.png").absolute(), "0.png", Path()).relative_path
+    assert "Doe" not in route
+    write_table(rows=[f"new,{route}", f"new,{route.replace('0.png', '1.png#1')}", f"new,{route}.lost"])
+    outcome = batch()["new"]
+    assert (outcome.statuses, len(outcome.left_out)) == (("ok", "ok"), 1)
+    assert not any(
+        b"Doe" in data for name, data in contents("out/new").items() if name.endswith(("json", "csv"))
+    )
+    assert "Doe" not in outcome.left_out[0]
+    names = (Path(str(number), "0.png").absolute() for number in range(9999))
+    twin = next(each for each in names if Place.of(each, "0.png", Path()).relative_path == route)
+    shutil.copytree("Doe Jane", twin.parent)
+    with pytest.raises(InputError, match=r"row 2: .* fits several files"):
+        batch()
 
 
 @pytest.mark.parametrize("column", ["Path", "image", "File"])
