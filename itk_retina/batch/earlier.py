@@ -1,8 +1,10 @@
 """A run's rows against those that its folder holds from earlier runs, before anything is changed."""
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from itk_retina.batch.fingerprint import images_of_row, is_readable
 from itk_retina.batch.outcome import kind_in
 from itk_retina.batch.rows import BatchRow, folder_key
 from itk_retina.errors import InputError
-from itk_retina.io import result_folder
+from itk_retina.io import result_folder, result_json
 from itk_retina.io.folder import WouldOverwrite
 from itk_retina.io.images.files import state_of
 from itk_retina.io.images.request import Request
@@ -43,9 +45,25 @@ def _earlier_ids(rows: Sequence[BatchRow], earlier: Mapping[str, Entry], folder:
             by_images.setdefault(tuple(earlier[name].images or own.made_from), []).append(name)
     for index in unknown if by_images else ():
         row = rows[index]
-        if names := by_images.get(tuple(images_of_row(row))):
-            kept[index] = names.pop(names.index(row.id) if row.id in names else 0)
+        names = by_images.get(tuple(images_of_row(row)), [])
+        own = (
+            [row.id] if row.id in names else (name for name in names if not _is_elsewhere(folder / name, row))
+        )
+        if found := next(iter(own), None):
+            kept[index] = found
+            names.remove(found)
     return kept
+
+
+def _is_elsewhere(folder: Path, row: BatchRow) -> bool:
+    """Whether the result there still has images of its own, of which the row's are only copies."""
+    with suppress(InputError):
+        sources = result_json.read(folder)[:2]
+        return all(each.path and os.path.lexists(each.path) for each in sources) and not all(
+            each.is_file(Request.parse(path).path)
+            for each, path in zip(sources, row.files(SIDES), strict=True)
+        )
+    return False
 
 
 def _new_id(row: BatchRow, taken: Collection[str], held: Mapping[str, Entry]) -> str:

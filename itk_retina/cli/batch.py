@@ -65,18 +65,12 @@ def run(arguments: argparse.Namespace) -> int:
     resumed = sum(outcome.resumed for outcome in outcomes)
     print(tally(outcomes, noun) + (f" ({resumed} from an earlier run)" if resumed else ""))
     if lacking:
-        print(
-            f"Left out {len(lacking)} of the images"
-            if noun == "eye"
-            else f"No pair/ for {len(lacking)} of them"
-        )
+        words = "Left out {} of the images" if noun == "eye" else "No pair/ for {} of them"
+        print(words.format(len(lacking)))
     if by_hand := sum(outcome.by_hand for outcome in outcomes):
         print(f"Kept {by_hand} that you corrected or changed by hand; --overwrite registers those again")
     print(f"Wrote {folder / SUMMARY} and {folder / INDEX}")
     if len(errors) == len(outcomes):
         return BAD_INPUT
-    return (
-        TRUSTED
-        if all(outcome.status in ("ok", "single") for outcome in outcomes) and not lacking
-        else DOUBTFUL
-    )
+    trusted = all(outcome.status in ("ok", "single") for outcome in outcomes)
+    return TRUSTED if trusted and not lacking else DOUBTFUL

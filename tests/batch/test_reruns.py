@@ -277,6 +277,8 @@ def test_a_pattern_for_each_patient_gives_each_its_own_id():
         for name in ("p0", "p1"):
             batch(None, fixed=f"{name}/photo.png", moving=f"{name}/s*.png")
     assert {*statuses()} == {"slo", "p1_slo"}
+    shutil.copytree("p1", "copy/OD")
+    assert [*batch(None, fixed="copy/*/photo.png", moving="copy/*/slo.png")] == ["copy_OD_slo"]
 
 
 @pytest.mark.parametrize("change", ["nothing", "no listing", "images moved"])
