@@ -46,12 +46,11 @@ def _earlier_ids(rows: Sequence[BatchRow], earlier: Mapping[str, Entry], folder:
     for index in unknown if by_images else ():
         row = rows[index]
         names = by_images.get(tuple(images_of_row(row)), [])
-        own = (
-            [row.id] if row.id in names else (name for name in names if not _is_elsewhere(folder / name, row))
-        )
-        if found := next(iter(own), None):
-            kept[index] = found
-            names.remove(found)
+        for name in sorted(names, key=row.id.__ne__):
+            if name == row.id or not _is_elsewhere(folder / name, row):
+                kept[index] = name
+                names.remove(name)
+                break
     return kept
 
 
