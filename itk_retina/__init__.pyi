@@ -23,6 +23,12 @@ from .evaluation.trials import Score as Score
 from .evaluation.trials import Trial as Trial
 from .eye.align import align as align
 from .eye.eye import Eye as Eye
+from .eye.lesions.growth import LesionChange as LesionChange
+from .eye.lesions.growth import LesionGrowth as LesionGrowth
+from .eye.lesions.growth import LesionVisit as LesionVisit
+from .eye.lesions.measured import MeasuredLesions as MeasuredLesions
+from .eye.lesions.measured import measure_lesions as measure_lesions
+from .eye.lesions.ruler import LesionScale as LesionScale
 from .eye.load import load as load
 from .eye.outline import Outline as Outline
 from .eye.parts import Link as Link

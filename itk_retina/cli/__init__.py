@@ -20,6 +20,7 @@ COMMANDS = {
     "align": "align all images of one eye: visits, modalities, fields or frames",
     "apply": "carry an image, a label map or points through a result",
     "disc": "outline the optic disc, carry it to the other image and measure it",
+    "lesions": "measure a lesion's area and growth over the visits of an aligned eye",
     "export": "write a result for elastix or 3D Slicer",
     "slicer": "print or install the 3D Slicer module and the SlicerElastix presets",
     "batch": "register a whole cohort, on all cores or on a cluster",

@@ -9,13 +9,13 @@ from itk_retina.anatomy.disc.carry import Outlined
 from itk_retina.anatomy.disc.measure import CURVE_POINTS, DEGREES, QUADRANT_OF, QUADRANTS, fill
 from itk_retina.anatomy.disc.outline_file import write_outline
 from itk_retina.anatomy.disc.plot import tsnit_svg
+from itk_retina.anatomy.tables import write_rows
 from itk_retina.images.image import Image
 from itk_retina.interop.points import write_points
 from itk_retina.io.folder import OutputFolder, Writer
 from itk_retina.io.followers import write_follower
 from itk_retina.io.images.write import default_suffix, write_image
 from itk_retina.io.points import PointSet
-from itk_retina.io.tables import write_table
 
 if TYPE_CHECKING:
     from itk_retina.anatomy.disc.measured import MeasuredDisc
@@ -80,7 +80,7 @@ def _writers(measured: "MeasuredDisc") -> dict[str, Writer]:
     curves = {"outline": {side: each.outline for side, each in measured.sides.items()}}
     if second := {side: each.second for side, each in measured.sides.items() if each.second is not None}:
         tables["comparison.csv"], curves["second_outline"] = _comparison(measured), second
-    writers: dict[str, Writer] = {name: partial(_write_rows, rows) for name, rows in tables.items()}
+    writers: dict[str, Writer] = {name: partial(write_rows, rows) for name, rows in tables.items()}
     writers["tsnit.svg"] = partial(write_text, tsnit_svg(measured))
     for name, on_both in curves.items():
         writers[f"{name}.csv"] = partial(write_outline, measured.registration, on_both)
@@ -93,11 +93,6 @@ def _writers(measured: "MeasuredDisc") -> dict[str, Writer]:
                 write_image, mask
             )
     return writers
-
-
-def _write_rows(rows: list[dict[str, Any]], path: Path) -> None:
-    cells = [[round(cell, 6) if isinstance(cell, float) else cell for cell in row.values()] for row in rows]
-    write_table(path, [*rows[0]], cells)
 
 
 def _heads(measured: "MeasuredDisc") -> list[tuple[dict[str, Any], Outlined]]:

@@ -1,0 +1,39 @@
+"""Regions under a map, and an image's field as a region."""
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+
+from itk_retina._util.types import Points
+from itk_retina.eye.outline import Outline
+from itk_retina.eye.parts import Placement
+from itk_retina.images.geometry import apply_matrix
+from itk_retina.io.regions.polygons import areas_of
+from itk_retina.transforms import Transform
+
+# A straight side is cut into pieces of this many pixels, which can follow a bend.
+SIDE_PX = 4.0
+
+
+def carried(region: shapely.Geometry, transform: Transform) -> MultiPolygon:
+    """Where the map has no answer, as an inverse may not far from its image, its affine part stands in."""
+
+    def mapped(points: Points) -> Points:
+        places = transform(points)
+        return np.where(np.isfinite(places), places, apply_matrix(transform.affine, points))
+
+    if region.is_empty:
+        return MultiPolygon()
+    moved = shapely.transform(shapely.segmentize(region, SIDE_PX), mapped)
+    return areas_of(shapely.make_valid(moved, method="structure"))
+
+
+def field_of(outline: Outline) -> shapely.Polygon:
+    """Its hull, since a dark lesion can pass for the surround, and a user's mask may leave the lesion out."""
+    return shapely.Polygon(outline.hull)
+
+
+def seen_by(placement: Placement, on_canvas: shapely.Geometry) -> MultiPolygon:
+    """The part of a region of the canvas that lies in an image's field, in that image's pixels."""
+    field = carried(field_of(placement.outline), placement.to_canvas)
+    return carried(areas_of(on_canvas.intersection(field)), placement.to_canvas.inverse)

@@ -1,0 +1,148 @@
+"""`measure_lesions`: from an eye and an outline for each visit, to areas and growth."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from itk_retina._util.options import checked_choice
+from itk_retina._util.types import PathLike
+from itk_retina.errors import InputError
+from itk_retina.eye.eye import Eye
+from itk_retina.eye.lesions import folder as lesion_folder
+from itk_retina.eye.lesions.given import Drawn, image_name, read_lesions
+from itk_retina.eye.lesions.growth import LesionGrowth, LesionVisit
+from itk_retina.eye.lesions.realign import Realigned, without_lesions
+from itk_retina.eye.lesions.ruler import LesionScale, given_spacing, in_words, ruler_for
+from itk_retina.eye.lesions.visits import FLAGS, Visits
+from itk_retina.eye.load import is_eye, load_eye
+from itk_retina.io.dates import DATE_ORDERS, DateOrder
+from itk_retina.verdict import Status, worst
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredLesions:
+    """The outcome of `measure_lesions`.
+
+    Attributes:
+        status: the worst of the visits', and at best "uncertain" if the images' scales conflict.
+        visits: in order of date, and last those without one.
+        scale: the unit, and where it came from.
+        growth, sqrt_growth: the lines through the areas and their square roots; None without two dates.
+        notes: in sentences, the scale, the reason for each flag, and what was left out.
+        eye: the alignment that was measured on, made without the lesions.
+        inputs: the files that the lesions came from, which `save` never replaces.
+    """
+
+    status: Status
+    visits: tuple[LesionVisit, ...] = field(repr=False)
+    scale: LesionScale
+    growth: LesionGrowth | None
+    sqrt_growth: LesionGrowth | None
+    notes: tuple[str, ...] = field(repr=False)
+    eye: Eye = field(repr=False)
+    inputs: tuple[PathLike, ...] = field(default=(), repr=False)
+
+    @property
+    def unit(self) -> str:
+        """Of lengths, "mm" or "px". Areas are in its square."""
+        return self.scale.unit
+
+    @property
+    def areas(self) -> list[float | None]:
+        """Those of `visits`."""
+        return [each.area for each in self.visits]
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+        """Write areas.csv, growth.csv, growth.png and lesions.json, and return their paths.
+
+        Raises:
+            InputError: without `overwrite`, if `folder` holds the lesions of another eye, or a file in the
+                way is the user's own or has been changed.
+        """
+        return lesion_folder.save(self, Path(folder), overwrite=overwrite)
+
+
+def measure_lesions(
+    eye: Eye | PathLike,
+    lesions: PathLike | Sequence[Any] | Mapping[Any, Any],
+    dates: Sequence[Any] | Mapping[Any, Any] | None = None,
+    *,
+    spacing_mm: float | Sequence[float] | str | None = None,
+    spacing_of: int | PathLike | None = None,
+    date_order: DateOrder | None = None,
+    progress: bool | None = None,
+) -> MeasuredLesions:
+    """Measure a lesion's area at each visit on one scale, and its growth.
+
+    The images are aligned again with the lesions left out of the fit. The given eye stays as it is.
+
+    Args:
+        eye: what `align` gave, or its folder.
+        lesions: for each image, in a list or by its index or name: a mask (an image file or an array),
+            GeoJSON, an ImageJ .roi or RoiSet.zip, or None. Or one file: a table with the columns image,
+            lesion and date, or the lesions.geojson of the eye's page.
+        dates: likewise for each image, or for each that has a lesion: a date, or text such as "2024-03-25".
+            They replace those of a file. Without any, the visits are in the eye's order and have no rates.
+        spacing_mm: the size of a pixel of the reference, as one number or as x, y. By default, a file's.
+        spacing_of: the image that `spacing_mm` is of; alone, the image whose file has the right scale.
+        date_order: "dmy" or "mdy", for dates such as 03/04/2024.
+        progress: whether to show a bar; by default, only on a terminal.
+
+    Raises:
+        InputError: for bad input only. A doubtful measurement has the status "uncertain" or "failed".
+    """
+    eye = as_eye(eye)
+    order = None if date_order is None else checked_choice(date_order, "date_order", DATE_ORDERS)
+    chosen, spacing = given_spacing(eye, spacing_mm, spacing_of)
+    given, files = read_lesions(eye, lesions, dates, order)
+    # On the page, an image of another modality may have its visit's date and no outline.
+    outlined = {each.date for each in given if not each.blank}
+    drawn = [each for each in given if not each.blank or (each.date and each.date not in outlined)]
+    if not outlined:
+        raise InputError(f"{files[0] if files else 'lesions'}: has no outline; draw one or more on the page")
+    fit = without_lesions(eye, {each.image: each.region for each in drawn}, progress)
+    placed = {each.image: each.region for each in drawn if each.image in fit.eye.placed}
+    scale, to_plane = ruler_for(fit.eye, placed, chosen, spacing)
+    measuring = Visits(fit, drawn, scale.image, to_plane)
+    visits = measuring.measured()
+    series = [each for each in visits if each.image in measuring.series]
+    growth, sqrt_growth = (LesionGrowth.through(series, root=root) for root in (False, True))
+    status = worst([*(each.status for each in visits), "uncertain" if scale.conflicts else "ok"])
+    notes = in_words(scale, eye), *_notes(fit, drawn, visits)
+    return MeasuredLesions(status, tuple(visits), scale, growth, sqrt_growth, notes, fit.eye, tuple(files))
+
+
+def as_eye(given: Eye | PathLike) -> Eye:
+    if isinstance(given, Eye):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"eye: expected what `align` gives, or its folder, got a {type(given).__name__}")
+    if not is_eye(Path(given)):
+        raise InputError(f"{given}: holds no eye.json; give the folder that `itk-retina align` wrote")
+    return load_eye(given)
+
+
+def _notes(fit: Realigned, drawn: Sequence[Drawn], visits: Sequence[LesionVisit]) -> Iterator[str]:
+    if not fit.clean:
+        yield "Too little retina lies around the lesions, so they stay in the fit, which may hide growth."
+    dates = Counter(each.date for each in visits)
+    if set(dates) == {None}:
+        yield "There are no dates, so the visits are taken in the eye's order and have no growth a year."
+    elif max(count for date, count in dates.items() if date) > 1:
+        yield "Visits of one date each count in the fitted line, and have no rate between them."
+    nested = {each.image for each in drawn if each.nested}
+    for visit in visits:
+        remarks = [FLAGS[flag] for flag in visit.flags]
+        if visit.status == "failed":
+            remarks = ["it has no place in the eye, so it is not measured"]
+        elif visit.date is None and len(dates) > 1:
+            remarks.append("it has no date, so it is left out of the changes and the growth")
+        if visit.area == 0 and "vanished" not in visit.flags:
+            remarks.append("its lesion is empty, and counts as an area of 0")
+        if visit.image in nested:
+            remarks.append("an outline within another adds nothing; to make it a hole, subtract it")
+        name = image_name(fit.eye, visit.image)
+        yield from (f"I{name[1:]}: {remark}." for remark in remarks)
