@@ -22,6 +22,7 @@ from itk_retina.interop.foreign import as_map
 from itk_retina.interop.points import read_points
 from itk_retina.interop.slicer import markups
 from itk_retina.io.points import read_landmarks
+from itk_retina.io.regions.geojson import read_features
 from itk_retina.methods.settings import Settings
 from itk_retina.methods.settings_file import read_settings
 from itk_retina.studies.grading.grader import load_grader
@@ -89,6 +90,11 @@ def use_elastix_transform(path):
     assert np.isfinite(as_map(path, GRID, GRID, "start")(POINTS)).all()
 
 
+def use_geojson(path):
+    assert all(each.region.is_valid for each in read_features(path))
+
+
+HOLED = {"type": "MultiPolygon", "coordinates": [[POINTS.tolist(), (POINTS / 2 + 7).tolist()]]}
 POSITIONS = markups.to_positions(POINTS, GRID)
 LEAVES = {"at_most": {"grade": 1}, "above": {"grade": 5}}
 TREE = {"inputs": ["confidence"], "confusion": np.eye(5, dtype=int).tolist()}
@@ -108,6 +114,7 @@ SAMPLES = {
     "points.mrk.json": (use_points, markups.as_json(POSITIONS, "abcd", ["seen; error_px=1"] * 4, False)),
     "points.fcsv": (use_points, markups.as_fcsv(POSITIONS, "abcd", "efgh")),
     "landmarks.csv": (read_landmarks, "fixed_x,fixed_y,moving_x,moving_y\n1,2,3,4\n5.5,6,7,8\nSum,8,10,12\n"),
+    "lesion.geojson": (use_geojson, json.dumps([{"type": "Feature", "geometry": HOLED}], indent=1)),
     "fire.txt": (read_landmarks, "1.5 2 3 4\n5 6 7 8\n"),
     "pairs.csv": (
         use_pairs,

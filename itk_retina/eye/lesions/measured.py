@@ -15,7 +15,7 @@ from itk_retina.eye.lesions import folder as lesion_folder
 from itk_retina.eye.lesions.given import Drawn, image_name, read_lesions
 from itk_retina.eye.lesions.growth import LesionGrowth, LesionVisit
 from itk_retina.eye.lesions.realign import Realigned, without_lesions
-from itk_retina.eye.lesions.ruler import LesionScale, given_spacing, in_words, ruler_for
+from itk_retina.eye.lesions.ruler import LesionScale, given_spacing, in_words, ruler_for, with_scale
 from itk_retina.eye.lesions.visits import FLAGS, Visits
 from itk_retina.eye.load import is_eye, load_eye
 from itk_retina.io.dates import DATE_ORDERS, DateOrder
@@ -103,7 +103,8 @@ def measure_lesions(
     drawn = [each for each in given if not each.blank or (each.date and each.date not in outlined)]
     if not outlined:
         raise InputError(f"{files[0] if files else 'lesions'}: has no outline; draw one or more on the page")
-    fit = without_lesions(eye, {each.image: each.region for each in drawn}, progress)
+    scaled = with_scale(eye)[:1] if chosen is None else [chosen]
+    fit = without_lesions(eye, {each.image: each.region for each in drawn}, scaled, progress)
     placed = {each.image: each.region for each in drawn if each.image in fit.eye.placed}
     scale, to_plane = ruler_for(fit.eye, placed, chosen, spacing)
     measuring = Visits(fit, drawn, scale.image, to_plane)
@@ -126,7 +127,9 @@ def as_eye(given: Eye | PathLike) -> Eye:
 
 
 def _notes(fit: Realigned, drawn: Sequence[Drawn], visits: Sequence[LesionVisit]) -> Iterator[str]:
-    if not fit.clean:
+    if fit.extent == "margins":
+        yield "Too little retina lies around the lesions, so only their margins are left out of the fit."
+    if fit.extent == "nothing":
         yield "Too little retina lies around the lesions, so they stay in the fit, which may hide growth."
     dates = Counter(each.date for each in visits)
     if set(dates) == {None}:

@@ -25,6 +25,8 @@ REACH = 0.1
 # Stated scales that differ by less than this factor are not worth a word.
 SAME_SCALE = 1.01
 
+Origin = Literal["given", "file", "chosen", "none"]
+
 
 @dataclass(frozen=True)
 class LesionScale:
@@ -34,14 +36,14 @@ class LesionScale:
         unit: "mm", or "px" if no scale is known. Pixels that are not square count by their shorter side.
         image: the one that every lesion is carried onto.
         spacing: the width and height of that image's pixels, in the unit.
-        origin: "given" by the user, stated by that image's "file", or "none".
+        origin: "given" by the user; stated by that image's "file", or by a file "chosen" for it; or "none".
         others: for each other image that states a scale, a length by that scale over the same by this one.
     """
 
     unit: Literal["mm", "px"]
     image: int
     spacing: tuple[float, ...]
-    origin: Literal["given", "file", "none"]
+    origin: Origin
     others: dict[int, float]
 
     @property
@@ -72,27 +74,28 @@ def given_spacing(eye: Eye, spacing: object, of: object) -> tuple[int | None, Sp
     return image, None if spacing is None else steps
 
 
+def with_scale(eye: Eye) -> list[int]:
+    """The placed images whose files state one, the reference first."""
+    stated = (i for i in eye.placed if eye.placements[i].source.geometry.calibrated)
+    return sorted(stated, key=lambda i: i != eye.reference)
+
+
 def ruler_for(
     eye: Eye, lesions: Mapping[int, MultiPolygon], chosen: int | None, given: Spacing
 ) -> tuple[LesionScale, Transform]:
     """The scale, and the map from the canvas to a plane that has its unit along both axes."""
-    stated = [i for i in eye.placed if eye.placements[i].source.geometry.calibrated]
+    stated = with_scale(eye)
+    origin: Origin = "given" if given else "chosen" if chosen is not None else "file" if stated else "none"
     whole = united(carried(region, eye.placements[i].to_canvas) for i, region in lesions.items())
     if chosen is None:
-        ranked = sorted(stated, key=lambda i: (not _reaches(eye, i, whole), i != eye.reference))
+        ranked = sorted(stated, key=lambda i: not _reaches(eye, i, whole))
         chosen = ranked[0] if ranked else eye.reference
-    elif chosen not in eye.placed:
-        raise InputError(
-            f"{image_name(eye, chosen)}: cannot be aligned without the lesions, so it cannot give the scale; "
-            "choose another"
-        )
     placement = eye.placements[chosen]
     spacing = given or spacing_mm(placement.source.geometry)
     sides = pixel_sides(placement.source.geometry, spacing)
     own = placement.to_canvas if _reaches(eye, chosen, whole) else Map(placement.to_canvas.affine)
     to_plane = own.inverse.then(Map(scaling_matrix(sides)))
     others = {i: _length_ratio(eye, i, whole, to_plane) for i in stated if given or i != chosen}
-    origin: Literal["given", "file", "none"] = "given" if given else "file" if spacing else "none"
     return LesionScale("mm" if spacing else "px", chosen, sides, origin, others), to_plane
 
 
@@ -103,7 +106,7 @@ def in_words(scale: LesionScale, eye: Eye) -> str:
         " x ".join(dict.fromkeys(f"{each:.5g}" for each in scale.spacing)),
     )
     if scale.origin == "none":
-        return f"No image states a scale, so areas are in pixels of {name}. For mm^2, give --spacing."
+        return f"No aligned image states a scale, so areas are in pixels of {name}. For mm^2, give --spacing."
     source = "as given" if scale.origin == "given" else "as its file states"
     words = f"The scale is {steps} mm a pixel of {name}, {source}."
     if apart := _beyond(scale.others, SAME_SCALE):

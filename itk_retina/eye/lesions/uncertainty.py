@@ -11,7 +11,7 @@ from itk_retina.result import Result
 from itk_retina.transforms import Transform
 
 # A mask's margin runs in steps, which would make it a quarter too long. They are no higher than this.
-STEP_PX = 0.75
+STEP_PX = 1.25
 # The fit holds inside a zone that was left out if it is supported along this fraction of the zone's rim.
 SUPPORTED = 0.5
 

@@ -101,7 +101,7 @@ class Visits:
     def _flags(self, image: int, uncertainty: float | None) -> Iterator[str]:
         placement, drawn = self.eye.placements[image], self.drawn[image]
         if (
-            not self.fit.clean
+            self.fit.extent == "nothing"
             or uncertainty is None
             or placement.verdict.status != "ok"
             or self._is_doubtful(self.ruler, image)

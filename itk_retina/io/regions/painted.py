@@ -59,5 +59,5 @@ def _is_graded(values: Array) -> bool:
     left, right = values[:, :-1], values[:, 1:]
     steps = left != right
     left, right = left[steps], right[steps]
-    inner = np.count_nonzero((left != 0) & (right != 0))
+    inner = int(np.count_nonzero((left != 0) & (right != 0)))
     return len(np.unique(right)) > FEW_VALUES and 4 * inner > len(right)
