@@ -145,6 +145,8 @@ def _notes(fit: Realigned, drawn: Sequence[Drawn], visits: Sequence[LesionVisit]
             remarks.append("it has no date, so it is left out of the changes and the growth")
         if visit.area == 0 and "vanished" not in visit.flags:
             remarks.append("its lesion is empty, and counts as an area of 0")
+        if visit.status == "ok" and visit.uncertainty is None:
+            remarks.append("its lesion lies beyond the scale's image, so its area's error is unknown")
         if visit.image in nested:
             remarks.append("an outline within another adds nothing; to make it a hole, subtract it")
         name = image_name(fit.eye, visit.image)

@@ -36,7 +36,7 @@ class Visits:
         self.fit, self.eye, self.ruler = fit, fit.eye, ruler
         self.drawn = {each.image: each for each in sorted(drawn, key=lambda each: each.date or dt.date.max)}
         self.placed = [image for image in self.drawn if image in self.eye.placed]
-        self.maps = {image: self.eye.placements[image].to_canvas.then(to_plane) for image in self.placed}
+        self.maps = {image: self.eye.placements[image].to_canvas.then(to_plane) for image in self.eye.placed}
         self.regions = {image: carried(self.drawn[image].region, self.maps[image]) for image in self.placed}
         # Among dated visits, one without a date has no place in the order.
         self.series = [image for image in self.placed if self.drawn[image].date] or self.placed
@@ -81,10 +81,10 @@ class Visits:
         """An error that both share, such as that of an image of another modality, only scales the change."""
         relative = self._swept(later.image, earlier.image)
         larger = max(earlier, later, key=lambda each: each.region.area)
-        if relative is None or larger.uncertainty is None:
+        if relative is None:
             return LesionChange.between(earlier, later, None)
         changed = later.region.symmetric_difference(earlier.region).area
-        shared = changed and larger.uncertainty * min(changed / larger.region.area, 1)
+        shared = changed and (larger.uncertainty or 0) * min(changed / larger.region.area, 1)
         return LesionChange.between(earlier, later, relative + shared)
 
     def _swept(self, image: int, other: int) -> float | None:
@@ -95,6 +95,13 @@ class Visits:
             self.drawn[image].region, left_out, self.eye.between(image, other), self.maps[image]
         )
 
+    def _ruler_shows(self, image: int) -> bool:
+        """If not, as in a montage's periphery, the lack of an error there is no fault of the registration."""
+        return bool(self._field(self.ruler).covers(self.regions[image]))
+
+    def _field(self, image: int) -> MultiPolygon:
+        return carried(field_of(self.eye.placements[image].outline), self.maps[image])
+
     def _is_doubtful(self, image: int, other: int) -> bool:
         return self.eye.between(other, image).status != "ok"
 
@@ -102,17 +109,16 @@ class Visits:
         placement, drawn = self.eye.placements[image], self.drawn[image]
         if (
             self.fit.extent == "nothing"
-            or uncertainty is None
+            or (uncertainty is None and self._ruler_shows(image))
             or placement.verdict.status != "ok"
             or self._is_doubtful(self.ruler, image)
         ):
             yield "registration"
-        field = field_of(placement.outline)
-        inner = field.buffer(-EDGE_PX * max(max(placement.outline.size) / TRACED_PX, 1))
+        inner = field_of(placement.outline).buffer(-EDGE_PX * max(max(placement.outline.size) / TRACED_PX, 1))
         others = np.array([self.regions[i] for i in self.placed if i != image], object)
         if not drawn.region.is_empty and not inner.covers(drawn.region):
             yield "cut"
-        elif shapely.area(shapely.difference(others, carried(field, self.maps[image]))).any():
+        elif shapely.area(shapely.difference(others, self._field(image))).any():
             yield "unseen"
         if drawn.region.is_empty and image in self.series:
             shown = [not self.regions[i].is_empty for i in self.series]

@@ -13,8 +13,8 @@ from itk_retina.io.images.mask import _non_zero
 from itk_retina.io.images.read import as_image
 from itk_retina.io.regions.polygons import areas_of, of_mask
 
-# A label map has at most this many values, unless its labels mostly border on the background.
-FEW_VALUES = 8
+# A soft mask has more values than this, and this fraction of its edges' pixels differ from both neighbours.
+FEW_VALUES, RAMPS = 2, 1 / 3
 # With more than this fraction of its pixels far from both extremes, it is a picture of the eye.
 MAX_GREY = 0.25
 # A mask that marks more than this fraction of its frame's edge marks the background.
@@ -55,9 +55,8 @@ def _marked(image: Image, called: str) -> Mask:
 
 
 def _is_graded(values: Array) -> bool:
-    """Whether neighbours differ inside it about as often as along its edge."""
-    left, right = values[:, :-1], values[:, 1:]
-    steps = left != right
-    left, right = left[steps], right[steps]
-    inner = int(np.count_nonzero((left != 0) & (right != 0)))
-    return len(np.unique(right)) > FEW_VALUES and 4 * inner > len(right)
+    """Whether its values between zero and the top pass through ramps. Those of labels lie in plateaus."""
+    steps, inner = values[:, 1:] != values[:, :-1], values[:, 1:-1]
+    at_step = (steps[:, 1:] | steps[:, :-1]) & (inner != 0) & (inner < values.max())
+    on_ramp = (steps[:, 1:] & steps[:, :-1])[at_step]
+    return len(np.unique(inner[at_step])) > FEW_VALUES and bool(on_ramp.mean() > RAMPS)

@@ -7,6 +7,7 @@ import lesion_cases as cases
 import numpy as np
 import pytest
 import shapely
+from eye_cases import fields
 from lesion_cases import CENTRE, DATES, RADII, YEARS, disc, outline, outlines, true_areas
 
 import itk_retina
@@ -97,6 +98,15 @@ def test_a_fit_that_had_to_see_the_lesions_is_not_ok(monkeypatch):
     monkeypatch.setattr(realign, "_aligned_without", lambda *_: None)
     measured = measure_lesions(cases.eye(3), outlines(3))
     assert measured.status == "uncertain" and all(each.flags == ("registration",) for each in measured.visits)
+
+
+def test_a_lesion_beyond_the_reference_is_measured_on_the_canvas():
+    lesion, (middle, side) = disc(45, (225, 705)), fields()[:2]
+    drawn = shapely.transform(lesion, lambda points: side.to_photograph.inverse(points) + 0.5)
+    eye = itk_retina.align([middle.pixels, side.pixels])
+    measured = measure_lesions(eye, [None, drawn], spacing_mm=middle.to_photograph.scale / 100)
+    assert measured.status == "ok" and measured.visits[0].uncertainty is None
+    assert measured.areas == pytest.approx([np.pi * 0.45**2], rel=0.03)
 
 
 def with_a_failure():

@@ -34,6 +34,14 @@ def test_the_area_is_the_count_of_pixels(pixels):
 def test_a_label_for_each_of_many_foci():
     spots = (X % 10 > 4) & (Y % 10 > 4)
     assert read(spots * (1 + X // 10 + 12 * (Y // 10))).area == spots.sum()
+    assert read(RING * (1 + X // 10 + 12 * (Y // 10))).area == RING.sum()
+
+
+def test_an_anti_aliased_edge():
+    fine = cv2.circle(np.zeros((200, 240), np.uint8), (120, 100), 61, 255, -1)
+    assert read(cv2.resize(fine, GRID.size, interpolation=cv2.INTER_AREA)).area == pytest.approx(
+        np.count_nonzero(fine) / 4, rel=0.01
+    )
 
 
 def test_a_jpeg(tmp_path):
