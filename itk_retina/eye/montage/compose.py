@@ -1,15 +1,18 @@
-"""The montage of an eye."""
+"""The montage of an eye, in memory."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tqdm import tqdm
 
+from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import Array
-from itk_retina.images.geometry import scaling_matrix
-from itk_retina.images.resample import sample, sample_mask
-from itk_retina.transforms import Map
-from itk_retina.transforms.lattice import bounds
+from itk_retina.eye.montage.painting import paint
+from itk_retina.eye.montage.plan import plan_of
+from itk_retina.io.images.request import MAX_PIXELS
 
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
@@ -17,10 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Montage:
-    """Attributes:
-    pixels: the picture.
-    sources: for each pixel, the index of the image that it came from, or -1.
-    from_canvas: the matrix from the eye's canvas to these pixels.
+    """The union of an eye's fields as one picture.
+
+    Attributes:
+        pixels: grey or RGB, and zero where there is no retina.
+        sources: for each pixel, the index of the image that it came from, or -1.
+        from_canvas: the matrix from the eye's canvas to these pixels.
     """
 
     pixels: Array
@@ -28,15 +33,38 @@ class Montage:
     from_canvas: Array
 
 
-def montage_of(eye: "Eye", *, size: int | None = None) -> Montage:
-    """`size` is the most pixels that its longer side may have."""
-    placed = [eye.placements[index] for index in eye.placed]
-    low, high = bounds(np.vstack([each.outline.footprint(each.to_canvas) for each in placed]))
-    zoom = min(size / (high - low).max(), 1) if size else 1
-    from_canvas, grid = scaling_matrix((zoom, zoom), -zoom * low), ((high - low) * zoom).astype(int).tolist()
-    pixels, sources = np.zeros((*grid[::-1], 3), np.uint8), np.full(grid[::-1], -1, np.int16)
-    for index, each in zip(eye.placed, placed, strict=True):
-        at = np.nan_to_num(each.to_canvas.then(Map(from_canvas)).inverse.on_grid(grid, 32), nan=-1)
-        inside = sample_mask(each.outline.mask(each.outline.size), at)
-        pixels[inside], sources[inside] = np.atleast_3d(sample(each.source.read().pixels, at))[inside], index
-    return Montage(pixels, sources, from_canvas)
+def montage_of(
+    eye: "Eye",
+    *,
+    size: int | None = None,
+    scale: float | None = None,
+    images: Iterable[int] | None = None,
+    progress: bool | None = None,
+) -> Montage:
+    """Join the fields of an eye, with their lighting evened and seams through plain retina.
+
+    Args:
+        size: the most pixels that the longer side may have.
+        scale: how many pixels span one of the reference's. By default, as many as in the finest image.
+        images: the indices of those that may go in. The first leads, as by default the reference does.
+        progress: whether to show a bar; by default, only on a terminal.
+
+    Raises:
+        InputError: if an image that was asked for failed to align, or the montage would be too large.
+    """
+    with working(progress) as tick:
+        plan = plan_of(eye, images, tick)
+        grid = plan.grid(size, scale, MAX_PIXELS)
+        pixels = np.zeros((*grid.size[::-1], plan.channels), plan.dtype)
+        sources = np.zeros(grid.size[::-1], plan.index_type)
+        paint(plan, grid, pixels, sources, tick)
+    sources -= 1
+    return Montage(pixels if plan.channels > 1 else pixels[..., 0], sources, grid.from_canvas)
+
+
+@contextmanager
+def working(progress: bool | None) -> Iterator[Callable[[], object]]:
+    """Gives the function to call for each step."""
+    hidden = None if progress is None else not progress
+    with small_arrays(), tqdm(desc="montage", unit=" steps", disable=hidden, delay=2, leave=False) as bar:
+        yield bar.update

@@ -1,0 +1,184 @@
+"""A montage as files, by way of a scratch file, so that it is never whole in memory."""
+
+import struct
+import tempfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+
+from itk_retina._util.types import Array, PathLike
+from itk_retina.errors import InputError
+from itk_retina.eye.montage.compose import working
+from itk_retina.eye.montage.painting import Window, paint
+from itk_retina.eye.montage.plan import Grid, Plan, plan_of
+from itk_retina.io.folder import Writer, placing
+from itk_retina.io.images.request import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from itk_retina.eye.eye import Eye
+
+SOURCES = "_sources.tif"
+TILE_PX = 256
+MAX_FILE_PIXELS = 2**33
+# With more bytes than this before compression, a TIFF may need offsets of 64 bits.
+_CLASSIC_TIFF_BYTES = 2**31
+_PNG_TYPES = ("uint8", "uint16")
+
+
+def write_montage(
+    eye: "Eye",
+    path: PathLike,
+    *,
+    size: int | None = None,
+    scale: float | None = None,
+    images: Iterable[int] | None = None,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> list[Path]:
+    """Write the montage as PNG or tiled TIFF, and NAME_sources.tif beside it, and return both paths.
+
+    The other arguments are those of `montage_of`.
+
+    Raises:
+        InputError: also if, without `overwrite`, either file exists with other contents.
+    """
+    path = Path(path)
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
+        raise InputError(f"{path}: cannot write a montage under this suffix; use .png, .tif or .tiff")
+    with placing(path, _files(eye), overwrite=overwrite) as temporary:
+        with working(progress) as tick:
+            plan = plan_of(eye, images, tick)
+        _write(plan, plan.grid(size, scale, MAX_FILE_PIXELS), _mm_a_pixel(eye), temporary, progress)
+    return [path, _sources_beside(path)]
+
+
+def montage_writers(
+    eye: "Eye",
+    *,
+    size: int | None = None,
+    scale: float | None = None,
+    images: Iterable[int] | None = None,
+    progress: bool | None = None,
+) -> dict[str, Writer]:
+    """For an output folder: montage.png, or montage.tif where PNG would not do, and montage_sources.tif."""
+    with working(progress) as tick:
+        plan = plan_of(eye, images, tick)
+    grid = plan.grid(size, scale, MAX_FILE_PIXELS)
+    fits = plan.dtype.name in _PNG_TYPES and np.prod(grid.size) <= MAX_PIXELS
+    name = Path("montage.png" if fits else "montage.tif")
+
+    def write(path: Path) -> None:
+        """Either name writes both files."""
+        if not path.exists():
+            _write(plan, grid, _mm_a_pixel(eye), path.with_name(name.name), progress)
+
+    return dict.fromkeys((name.name, _sources_beside(name).name), write)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scratch:
+    """An array of zeros in a file. A memory map would count as memory, and crash on a full disk."""
+
+    file: IO[bytes]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, window: Window) -> Array:
+        values = np.zeros((*(each.stop - each.start for each in window), *self.shape[2:]), self.dtype)
+        for row in self._sought(window, values):
+            self.file.readinto(row)  # type: ignore[attr-defined]
+        return values
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        for row in self._sought(window, np.ascontiguousarray(values)):
+            self.file.write(row)
+
+    def _sought(self, window: Window, values: Array) -> Iterator[memoryview]:
+        for y, row in enumerate(values, int(window[0].start)):
+            self.file.seek((y * self.shape[1] + int(window[1].start)) * row[0].nbytes)
+            yield row.data
+
+    def bands(self) -> Iterator[Array]:
+        for top in range(0, self.shape[0], TILE_PX):
+            yield self[top : min(top + TILE_PX, self.shape[0]), 0 : self.shape[1]]
+
+
+def _write(plan: Plan, grid: Grid, canvas_mm: float | None, path: Path, progress: bool | None) -> None:
+    is_png = path.suffix.lower() == ".png"
+    if is_png and plan.dtype.name not in _PNG_TYPES:
+        raise InputError(f"{path}: .png cannot hold these {plan.dtype.name} pixels; write .tif")
+    scratch = partial(tempfile.TemporaryFile, dir=path.parent)
+    with working(progress) as tick, scratch() as first, scratch() as second:
+        pixels = _Scratch(first, (*grid.size[::-1], plan.channels), plan.dtype)
+        labels = _Scratch(second, (*grid.size[::-1], 1), plan.index_type)
+        paint(plan, grid, pixels, labels, tick)
+        pixel_mm = canvas_mm and canvas_mm / grid.scale
+        (_write_png if is_png else _write_tiff)(path, pixels, pixels.bands(), pixel_mm)
+        _write_tiff(_sources_beside(path), labels, (band - 1 for band in labels.bands()), pixel_mm)
+
+
+def _write_tiff(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: float | None) -> None:
+    import tifffile
+
+    is_colour = like.shape[2] == 3
+    tifffile.imwrite(
+        path,
+        (band[:, left : left + TILE_PX] for band in bands for left in range(0, like.shape[1], TILE_PX)),
+        shape=like.shape if is_colour else like.shape[:2],
+        dtype=like.dtype,
+        tile=(TILE_PX, TILE_PX),
+        bigtiff=bool(np.prod(like.shape) * like.dtype.itemsize > _CLASSIC_TIFF_BYTES),
+        photometric="rgb" if is_colour else "minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        predictor=like.dtype.kind != "f",
+        resolution=(10 / pixel_mm,) * 2 if pixel_mm else None,
+        resolutionunit="CENTIMETER" if pixel_mm else None,
+        metadata=None,
+        maxworkers=1,  # more would gather the tiles first
+    )
+
+
+def _write_png(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: float | None) -> None:
+    """The libraries at hand encode only a picture that is whole in memory."""
+    (height, width, channels), depth = like.shape, like.dtype.itemsize
+    # Of the settings that compress a photograph, these are the fastest.
+    deflate, sub_filter = zlib.compressobj(1, strategy=zlib.Z_RLE), 1
+    with path.open("wb") as file:
+
+        def chunk(kind: bytes, data: bytes) -> None:
+            file.write(
+                struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+            )
+
+        file.write(b"\x89PNG\r\n\x1a\n")
+        chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * depth, 2 if channels == 3 else 0))
+        if pixel_mm:
+            chunk(b"pHYs", struct.pack(">IIB", *[min(round(1000 / pixel_mm), 2**31 - 1)] * 2, 1))
+        for band in bands:
+            rows = band.astype(like.dtype.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
+            rows[:, channels * depth :] -= rows[:, : -channels * depth]
+            chunk(b"IDAT", deflate.compress(np.pad(rows, ((0, 0), (1, 0)), constant_values=sub_filter).data))
+        chunk(b"IDAT", deflate.flush())
+        chunk(b"IEND", b"")
+
+
+def _mm_a_pixel(eye: "Eye") -> float | None:
+    """On the canvas, by the reference or else the first image whose file states a scale."""
+    for index in (eye.reference, *eye.placed):
+        if (geometry := (placement := eye.placements[index]).source.geometry).calibrated:
+            return float(np.sqrt(np.prod(geometry.spacing))) / placement.to_canvas.scale
+    return None
+
+
+def _files(eye: "Eye") -> Collection[Path | None]:
+    return {each.source.path for each in eye.placements}
+
+
+def _sources_beside(path: Path) -> Path:
+    return path.with_name(path.stem + SOURCES)
