@@ -87,7 +87,7 @@ def simulate_field(
 ) -> Simulated:
     """A round field of a photograph, with a rotation, an exposure, vignetting and noise of its own.
 
-    The arguments are those of `simulate_slo`. The seven `FIELDS` make a montage.
+    The arguments are those of `simulate_slo`.
     """
     random = np.random.default_rng(seed)
     truth = _view(colour, centre, width, size, random.uniform(-5, 5), curve, random)
@@ -96,6 +96,11 @@ def simulate_field(
     lit = np.atleast_3d(view) * random.uniform(0.75, 1.05) * (1 - 0.3 * radius**2)
     pixels = np.clip(lit + random.normal(0, 1.0, radius.shape), 0, 255) * (radius < 1)
     return Simulated(pixels.round().astype(np.uint8).reshape(view.shape), truth)
+
+
+def simulate_fields(colour: Array, *, size: int = 512) -> list[Simulated]:
+    """The seven `FIELDS` of a photograph."""
+    return [simulate_field(colour, centre, size=size, seed=seed) for seed, centre in enumerate(FIELDS)]
 
 
 def _view(

@@ -15,7 +15,7 @@ TRUSTED, BAD_INPUT, DOUBTFUL, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
 
 # Only the chosen command's module is imported.
 COMMANDS = {
-    "demo": "register a bundled photograph to a simulated SLO image",
+    "demo": "register a simulated SLO image to a bundled photograph, and make a montage",
     "register": "align two images and say whether to trust the result",
     "align": "align all images of one eye: visits, modalities, fields or frames",
     "apply": "carry an image, a label map or points through a result",

@@ -1,4 +1,4 @@
-"""Register a bundled fundus photograph to an SLO image simulated from it, and print the true error."""
+"""Register an SLO image simulated from a bundled photograph, and make a montage of seven fields of it."""
 
 import argparse
 import shutil
@@ -13,11 +13,16 @@ from itk_retina.api import register
 from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.register import finish
 from itk_retina.errors import InputError
+from itk_retina.eye import folder as eye_folder
+from itk_retina.eye.align import align
+from itk_retina.eye.montage.write import montage_writers
 from itk_retina.images.image import Image
-from itk_retina.io.folder import placing
+from itk_retina.io.folder import Writer, placing
 from itk_retina.io.images.read import read_image
 from itk_retina.io.images.write import write_image
-from itk_retina.simulate import CREDIT, PHOTOGRAPH, photograph, simulate_slo
+from itk_retina.simulate import CREDIT, FIELDS, PHOTOGRAPH, photograph, simulate_fields, simulate_slo
+
+FIELD_PX = 384
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,20 +42,36 @@ def run(arguments: argparse.Namespace) -> int:
     colour = photograph()
     slo = simulate_slo(colour)
     fixed, moving = arguments.output / "fundus.jpg", arguments.output / "slo.png"
-    writers = partial(shutil.copyfile, PHOTOGRAPH), partial(write_image, Image.from_array(slo.pixels))
-    for path, pixels, write in zip((fixed, moving), (colour, slo.pixels), writers, strict=True):
-        if not _holds(path, pixels):
-            with placing(path, overwrite=arguments.overwrite) as temporary:
-                write(temporary)
+    _provide(fixed, colour, partial(shutil.copyfile, PHOTOGRAPH), overwrite=arguments.overwrite)
+    _provide(moving, slo.pixels, overwrite=arguments.overwrite)
+    montage = _montage(colour, arguments.output, overwrite=arguments.overwrite)
     result = register(fixed, moving)
     points, truth = slo.landmarks()
     error = float(np.linalg.norm(result.fixed_to_moving(points) - truth, axis=1).mean())
     if not arguments.json:
         print(f"{CREDIT}\nThe SLO image is simulated from it, so the true map is known.\n")
-    status = finish(result, arguments.output, arguments, simulated=True, true_error_px=error)
+    status = finish(
+        result, arguments.output, arguments, simulated=True, true_error_px=error, montage=str(montage)
+    )
     if not arguments.json:
         print(f"True error: {error:.2f} SLO pixels on average. Open {arguments.output / 'report.html'}")
+        print(f"\nSeven fields were also cut from the photograph, aligned and joined. Open {montage}")
     return status
+
+
+def _montage(colour: Array, output: Path, *, overwrite: bool) -> Path:
+    paths = [output / "fields" / f"field_{index}.png" for index in range(len(FIELDS))]
+    for path, field in zip(paths, simulate_fields(colour, size=FIELD_PX), strict=True):
+        _provide(path, field.pixels, overwrite=overwrite)
+    eye = align(paths)
+    eye_folder.save(eye, output / "eye", report=True, overwrite=overwrite, more=montage_writers(eye))
+    return output / "eye" / "montage.png"
+
+
+def _provide(path: Path, pixels: Array, write: Writer | None = None, *, overwrite: bool) -> None:
+    if not _holds(path, pixels):
+        with placing(path, overwrite=overwrite) as temporary:
+            (write or partial(write_image, Image.from_array(pixels)))(temporary)
 
 
 def _holds(path: Path, pixels: Array) -> bool:

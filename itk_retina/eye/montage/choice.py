@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from itk_retina._util.types import Array, Points
-from itk_retina.eye.montage.field import DEPTH_PX, Depth, Field, fineness, green, local_mean, off_rim
+from itk_retina.eye.montage.field import DEPTH_PX, Depth, Field, centrality, fineness, green, local_mean
 from itk_retina.eye.parts import Placement
 from itk_retina.transforms.lattice import bounds, over_box
 
@@ -121,8 +121,8 @@ def _cover(
 
 
 def _merit(depth: Array, placement: Placement) -> Array:
-    """Any retina is better than none, that off the rim better still, and the more so the finer it is."""
-    return (depth > 0) + off_rim(depth) * fineness(placement)
+    """Any retina is better than none, that near a middle better still, and the more so the finer it is."""
+    return (depth > 0) + centrality(depth) * fineness(placement)
 
 
 def _is_alike(field: Field, others: Sequence[Field]) -> bool:
@@ -154,7 +154,7 @@ def _new(field: Field, others: Sequence[Field]) -> float:
     for other in others:
         if other.meets(field.box):
             new = new & (other.at(other.depth, field.points) <= 0)
-    return np.count_nonzero(new) / max(np.count_nonzero(inside), 1)
+    return float(new.sum() / (inside.sum() or 1))
 
 
 def _area(cover: Sequence[Field]) -> float:

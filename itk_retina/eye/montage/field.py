@@ -1,5 +1,6 @@
 """An image as the montage knows it between two readings: where it shows retina, and a thumbnail of that."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,27 +8,27 @@ import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Mask, Points
+from itk_retina.eye.montage.shown import shown_in
 from itk_retina.eye.outline import Outline
 from itk_retina.eye.parts import Placement
 from itk_retina.features.vessels import blur
-from itk_retina.images.geometry import apply_matrix, scaling_matrix
+from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.resample import resizing_matrix, sample
-from itk_retina.report.imaged_field import imaged_field
-from itk_retina.report.lettering import lines_of_text
 from itk_retina.report.pictures import Picture, colours
-from itk_retina.report.scene import WHOLE_PX
 from itk_retina.transforms.lattice import bounds, whole_box
 from itk_retina.transforms.table import CHUNK, Table
 
-# The side of a thumbnail, and the longer sides at which the margins and the depth are found for it.
-THUMBNAIL_PX, MARGINS_PX, DEPTH_PX = 64, 320, 128
+# The side of a thumbnail, and the longer side at which the depth is found for it.
+THUMBNAIL_PX, DEPTH_PX = 64, 128
 # A map is tabulated at this many points across its field.
 NODES = 32
 # This fraction of an image's mean is added before a logarithm, which would otherwise magnify dark noise.
 FLOOR = 0.05
 # The rim, where images are dark, flared and blurred, is this fraction of a field's radius wide.
 RIM = 0.2
+# Its middle begins at this depth.
+MIDDLE = 0.7
 # In a colour image, the logarithms of the channels differ by more than this.
 COLOURFUL = 0.05
 # The place of a point that has none.
@@ -53,7 +54,7 @@ class Tones:
 
 @dataclass(frozen=True, eq=False)
 class Depth:
-    """How far each point of an image lies inside an outline, as a fraction of its radius; outside, negative."""
+    """The signed distance into an outline from each point of an image, as a fraction of its radius."""
 
     distances: Array
     from_image: Array
@@ -66,7 +67,7 @@ class Depth:
         inwards, outwards = (
             cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (inside, ~inside)
         )
-        radius = float(np.sqrt(max(np.count_nonzero(inside), 1) / np.pi))
+        radius = math.sqrt((np.count_nonzero(inside) or 1) / math.pi)
         signed = np.where(inside, inwards - 0.5, 0.5 - np.minimum(outwards, longest)) / radius
         # The blur smooths the steps of the mask that the outline was traced on.
         return cls(
@@ -84,7 +85,7 @@ class Field:
     Attributes:
         index, placement: the image in its eye.
         shown: the retina in it, without margins, banners, panels or text.
-        box: around that, on the canvas.
+        extent, box: the box around that on the canvas, and the same with a margin.
         from_canvas: to the image's pixels, within the box.
         dtype, peak, tones: its type of pixel, its highest value, and what the values mean.
         thumbnail: over the box, the logarithm of each channel's light, and then the depth.
@@ -93,6 +94,7 @@ class Field:
     index: int
     placement: Placement
     shown: Outline
+    extent: Points
     box: Points
     from_canvas: Table
     dtype: np.dtype
@@ -103,10 +105,11 @@ class Field:
     @classmethod
     def of(cls, index: int, placement: Placement) -> Self:
         image = placement.source.read()
-        shown, pixels = _shown(image, placement.outline), plain_pixels(image)
-        box = bounds(shown.footprint(placement.to_canvas))
-        step = np.ptp(box, axis=0).max() / NODES
-        box += [[-step / 2], [step / 2]]
+        shown, pixels = shown_in(image, placement.outline), plain_pixels(image)
+        edge = [np.linspace(ring, np.roll(ring, 1, axis=0), 64 // len(ring) + 1) for ring in shown.rings]
+        extent = bounds(placement.to_canvas(np.concatenate([each.reshape(-1, 2) for each in edge])))
+        step = np.ptp(extent, axis=0).max() / NODES
+        box = extent + np.array([[-step], [step]]) / 2
         from_canvas = placement.to_canvas.inverse.tabulated(box, step)
         places = places_in(from_canvas, _from_thumbnail(box), (THUMBNAIL_PX,) * 2)
         depth = Depth.of(shown, DEPTH_PX).at(places)
@@ -118,7 +121,16 @@ class Field:
         tones = Tones(black, level if level > 0 else 1.0)
         thumbnail = np.dstack([np.log(tones.light(values)), depth]).astype(np.float16)
         return cls(
-            index, placement, shown, box, from_canvas, pixels.dtype, float(pixels.max()), tones, thumbnail
+            index,
+            placement,
+            shown,
+            extent,
+            box,
+            from_canvas,
+            pixels.dtype,
+            float(pixels.max()),
+            tones,
+            thumbnail,
         )
 
     @property
@@ -163,6 +175,11 @@ def fineness(placement: Placement) -> float:
 def off_rim(depth: Array) -> Array:
     """0 at the edge of a field and beyond, rising to 1 where its rim ends."""
     return np.clip(depth / RIM, 0, 1)
+
+
+def centrality(depth: Array) -> Array:
+    """Likewise, rising to 1 near the middle, which a photographer has aimed at and focused on."""
+    return np.clip(depth / MIDDLE, 0, 1)
 
 
 def plain_pixels(image: Image) -> Array:
@@ -212,18 +229,3 @@ def local_mean(values: Array, known: Mask | Array, sigma: float) -> Array:
 
 def _from_thumbnail(box: Points) -> Array:
     return Picture(np.empty((THUMBNAIL_PX,) * 2, bool), box).to_image
-
-
-def _shown(image: Image, outline: Outline) -> Outline:
-    """What a report would show of the image, within its outline."""
-    picture = Picture.of(image).part(whole_box(outline.size), WHOLE_PX)
-    small, mask = picture.part(picture.box, MARGINS_PX), outline.mask()
-    inside = apply_matrix(
-        resizing_matrix(mask.shape[::-1], outline.size), 16 * np.argwhere(mask[::16, ::16])[:, ::-1]
-    )
-    polygon = imaged_field(small.pixels, small.from_image(inside), retinal=True)
-    text = [apply_matrix(picture.to_image, box) for box in lines_of_text(picture.pixels)]
-    kept = Picture(mask.view(np.uint8), picture.box).only(
-        None if polygon is None else apply_matrix(small.to_image, polygon), text
-    )
-    return Outline.of(kept.pixels.view(np.bool_), outline.size) if kept.pixels.any() else outline

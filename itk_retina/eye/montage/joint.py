@@ -10,10 +10,10 @@ from itk_retina.features.vessels import blur
 from itk_retina.images.overlay import filled
 from itk_retina.images.resample import resize, sample
 
-# In cells: how far either side of a seam the two are compared, and the blurs of a shift and of a tone along it.
-BAND, SHIFT_SIGMA, TONE_SIGMA = 3, 4.0, 2.0
+# In cells: how far from a seam the two are compared, and the blurs of a shift and of a tone along it.
+BAND, SHIFT_SIGMA, TONE_SIGMA = 2, 3.0, 1.5
 # As fractions of the field's width: how far a shift and a tone reach into it.
-SHIFT_REACH, TONE_REACH = 0.08, 0.25
+SHIFT_REACH, TONE_REACH = 0.12, 0.25
 # The most that it is moved, in working pixels, and that its logarithm is changed.
 MAX_SHIFT, MAX_TONE = 3.0, 0.7
 STEPS = 4
@@ -55,7 +55,7 @@ def shifts(reliefs: Array, seam: Mask, both: Mask) -> Array:
 
 
 def tones(difference: Array, seam: Mask, both: Mask) -> Array:
-    """For each cell and channel, what to add to the new field's logarithm, from the old one's less its own."""
+    """For each cell and channel, what to add to the new logarithm, from the `difference` old less new."""
     along = local_mean(difference, both & (distance_to(seam) <= 1), TONE_SIGMA).clip(-MAX_TONE, MAX_TONE)
     return np.moveaxis(_spread(np.moveaxis(along, -1, 0), seam, TONE_REACH), 0, -1)
 

@@ -19,8 +19,8 @@ OWN = (3.0, 0.08, 0.08, 0.05, 0.05, 0.05, 0.03)
 SHARED = (0.3, 0.15)
 # Colour varies across a field by this fraction of what brightness does.
 COLOUR = 0.3
-# The model's misfit, and the fraction of a thumbnail's pixels at which that is independent.
-MISFIT, INDEPENDENT = 0.03, 0.02
+# The model's misfit, and the fraction of an overlap's samples at which that is independent.
+MISFIT, INDEPENDENT = 0.03, 0.045
 # Rounds of reweighting, which discount flare, shadows and lesions that have changed.
 ROUNDS = 3
 # Beyond the overlaps the terms are extrapolated, so the logarithm is kept this near to the exposure's.
@@ -43,7 +43,7 @@ class Lighting:
 
 
 def lightings(fields: Sequence[Field]) -> list[Lighting]:
-    """Of fields of one modality, by robust least squares. The first keeps the exposure and colour of its middle."""
+    """Of one modality's fields, by robust least squares. The first one's middle stays as it is."""
     sizes = sorted({field.shown.size for field in fields})
     own = len(OWN) * len(fields)
     unknowns = {
@@ -60,17 +60,23 @@ def lightings(fields: Sequence[Field]) -> list[Lighting]:
     solution = np.zeros((len(spreads), channels))
     for done in range(ROUNDS if len(fields) > 1 else 0):
         blocks, right = [], np.zeros_like(solution)
-        for pair, design, differences, weights in _overlaps(fields, channels):
+        for pair, design, differences, depths in _overlaps(fields, channels):
             used = np.concatenate([unknowns[field] for field in pair])
-            if done:
-                misfits = np.abs(differences - design @ solution[used]).mean(axis=1)
-                weights = weights / (1 + (misfits / (2 * MISFIT)) ** 2)  # Cauchy's
+            misfits = differences - design @ solution[used]
+            weights = _weights(misfits if done else misfits - np.median(misfits, axis=0), depths)
             weighted = design.T * (weights * INDEPENDENT / MISFIT**2)
             blocks.append((used, weighted @ design))
             np.add.at(right, used, weighted @ differences)
         brightness = right.mean(axis=1, keepdims=True)
         solution = _solved(blocks, spreads, brightness) + _solved(blocks, colour_spreads, right - brightness)
     return [Lighting(field, solution[unknowns[field]].astype(np.float32)) for field in fields]
+
+
+def _weights(misfits: Array, depths: Array) -> Array:
+    """Cauchy's, and stricter where the field that is nearer to its rim is too bright, as flare makes it."""
+    sizes = np.abs(misfits).mean(axis=1) / (2 * MISFIT)
+    flared = misfits.mean(axis=1) * (depths[1] - depths[0]) > 0
+    return off_rim(depths.min(axis=0)) / (1 + sizes**2) ** (1 + 2 * flared)
 
 
 def _terms(field: Field, points: Array) -> Array:
@@ -84,17 +90,18 @@ def _terms(field: Field, points: Array) -> Array:
 def _overlaps(
     fields: Sequence[Field], channels: int
 ) -> Iterator[tuple[Sequence[Field], Array, Array, Array]]:
-    """For two fields at a time: the design matrix, the differences of their logarithms, and weights."""
+    """For two fields at a time: the design matrix, the differences of their logarithms, and both depths."""
     for pair in itertools.combinations(fields, 2):
         if pair[0].meets(pair[1].box):
-            points = min(pair, key=lambda field: field.width).points[:, ::2, ::2]
+            points = min(pair, key=lambda field: field.width).points[:, ::3, ::3]
             first, second = (field.at(field.thumbnail.astype(np.float32), points) for field in pair)
             # A thumbnail's outermost pixels take in some of the surround.
-            weights = off_rim(np.minimum(first[..., -1], second[..., -1]) - 0.03)
-            both = weights > 0
+            depths = np.array([first[..., -1], second[..., -1]]) - 0.03
+            if not (both := depths.min(axis=0) > 0).any():
+                continue
             design = np.hstack([_terms(pair[0], points[:, both]), -_terms(pair[1], points[:, both])])
             differences = first[both, :channels] - second[both, :channels]
-            yield pair, design.astype(np.float64), differences, weights[both]
+            yield pair, design.astype(np.float64), differences, depths[:, both]
 
 
 def _solved(blocks: Sequence[tuple[Array, Array]], spreads: Array, right: Array) -> Array:

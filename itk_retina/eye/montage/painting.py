@@ -13,6 +13,7 @@ from itk_retina.eye.montage import joint, seam
 from itk_retina.eye.montage.field import (
     FLOOR,
     Depth,
+    centrality,
     fineness,
     green,
     moved,
@@ -27,10 +28,10 @@ from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.resample import erode, resize, resizing_matrix
 from itk_retina.transforms.shrinking import MIN_AVERAGED_PX
 
-# A field is compared with the montage at about this many working pixels across, and cut in cells of this many.
-WORKING_PX, CELL = 384, 2
+# A field is compared with the montage at so many working pixels across, and cut in cells of so many.
+WORKING_PX, CELL = 384, 3
 # The blur of a seam, in cells: enough to hide a change of grain, too little to double a vessel.
-FEATHER = 0.6
+FEATHER = 0.5
 # So many of the montage's pixels are painted at once.
 BAND_PIXELS = 2**17
 
@@ -83,7 +84,7 @@ class _Brush:
 
 @dataclass(frozen=True, eq=False)
 class _Stroke:
-    """For each cell: its place on the canvas, the field's lighting and `share` there, and `shifts` in pixels."""
+    """For each cell: its place on the canvas, and the field's lighting, share and shifts in pixels."""
 
     points: Array
     lighting: Array
@@ -94,7 +95,7 @@ class _Stroke:
 def paint(plan: Plan, grid: Grid, pixels: Sheet, labels: Sheet, tick: Callable[[], object]) -> None:
     """Fill `pixels`, which has a last axis for channels, and `labels` with each image's index plus one."""
     layers = {layer.field.index + 1: layer for layer in plan.layers}
-    for label, layer in layers.items():
+    for layer in plan.layers:
         corners = apply_matrix(grid.from_canvas, layer.field.box)
         low = np.clip(np.floor(corners[0]), 0, np.subtract(grid.size, 1)).astype(int)
         high = np.clip(np.ceil(corners[1]) + 1, low + 1, grid.size).astype(int)
@@ -121,16 +122,15 @@ def _stroke(
     points = moved(to_canvas @ resizing_matrix(size, full), np.indices(size[::-1], np.float32)[::-1])
     lighting = layer.lighting.at(points)
     owners = sources[cell // 2 :: cell, cell // 2 :: cell]
-    old_off_rim, old_fineness = np.zeros((2, *size[::-1]), np.float32)
-    kin = np.zeros(size[::-1], bool)
+    old_depth, (kin, coarser) = np.zeros(size[::-1], np.float32), np.zeros((2, *size[::-1]), bool)
     for label in np.flatnonzero(np.bincount(owners.ravel())[1:]) + 1:
         if layers[label].modality == layer.modality:
             field, own = layers[label].field, owners == label
             kin |= own
-            old_off_rim[own] = off_rim(field.at(field.depth, points))[own]
-            old_fineness[own] = fineness(field.placement)
+            old_depth[own] = field.at(field.depth, points)[own]
+            coarser[own] = fineness(field.placement) < fineness(layer.field.placement)
     if not kin.any():
-        return _Stroke(points, lighting, np.zeros_like(old_off_rim))
+        return _Stroke(points, lighting, np.zeros_like(old_depth))
 
     to_working = to_canvas @ resizing_matrix(working, full)
     new, depth = brush.shrunk(1 / to_working[0, 0]).on(to_working, working, None, cv2.INTER_LINEAR)
@@ -138,14 +138,15 @@ def _stroke(
     known &= kin.repeat(CELL, axis=0).repeat(CELL, axis=1)
     both, depth = _all_of(known, size), resize(depth, size)
     if not both.any():
-        return _Stroke(points, lighting, np.zeros_like(old_off_rim))
+        return _Stroke(points, lighting, np.zeros_like(old_depth))
     before = np.log(layer.tones.light(np.atleast_3d(resize(old, working))))
     after = np.log(layer.field.tones.light(new)) - np.atleast_3d(resize(lighting, working))
     reliefs = np.array([seam.relief(green(each), known) for each in (before, after)])
-    difference, finest = before - after, fineness(layer.field.placement)
-    cost = seam.cost_of(reliefs, green(difference), np.minimum(off_rim(depth), old_off_rim), both)
+    difference = before - after
+    cost = seam.cost_of(reliefs, green(difference), off_rim(np.minimum(depth, old_depth)), both)
     inside = (depth > 0) & (kin | (owners == 0))
-    taken = seam.taken(cost, kin, inside, off_rim(depth) - old_off_rim * old_fineness / finest)
+    advantage = np.where(coarser, off_rim(depth), centrality(depth) - centrality(old_depth))
+    taken = seam.taken(cost, kin, inside, advantage)
 
     line = ~erode(~taken, 1) & ~erode(~(kin & ~taken), 1)
     lighting = lighting - joint.tones(np.atleast_3d(resize(difference, size)), line, both)
@@ -170,7 +171,9 @@ def _apply(
     own, wanted = layer.field.tones, layer.tones
     gain = np.exp(-stroke.lighting) * (wanted.level / own.level)
     needed = ~erode((stroke.share == 0) & _all_of(sources > 0, stroke.share.shape[::-1]), 1)
-    needed &= ~erode(layer.field.at(layer.field.depth, stroke.points) < -0.05, 1)
+    # The thumbnail's depth is rough, and is that of a cell's middle.
+    margin = 0.05 + 3 * cell * to_canvas[0, 0] / layer.field.width
+    needed &= layer.field.at(layer.field.depth, stroke.points) > -margin
     step = math.ceil(BAND_PIXELS / width / cell)
     for first in range(0, height // cell, step):
         if not len(columns := np.flatnonzero(needed[first : first + step].any(axis=0))):

@@ -12,7 +12,7 @@ import numpy as np
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.eye.montage.choice import chosen
-from itk_retina.eye.montage.field import Field, Tones, fineness
+from itk_retina.eye.montage.field import RIM, Field, Tones, fineness
 from itk_retina.eye.montage.lighting import Lighting, lightings
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.io.images.request import MAX_PIXELS
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 SAME_SCALE = 1.25
 # For the sake of its finest image, the others are enlarged to at most this many times their pixels.
 MAX_ENLARGED = 4
-# The montage is dimmed until only this percentage of any field is pushed past white, but no further than this.
+# The montage is dimmed until only this percentage of any field is pushed past white, down to this factor.
 BURNT, MIN_DIMMING = 0.1, 0.6
 
 # The files, the report and `Eye.montage` each ask for the same plan.
@@ -59,7 +59,7 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The `layers` in the order in which they are painted, and the montage's `dtype` and range of `values`."""
+    """The `layers` in the order of painting, and the montage's `dtype` and range of `values`."""
 
     layers: Sequence[Layer]
     dtype: np.dtype
@@ -85,8 +85,8 @@ class Plan:
                 f"scale: expected a number above 0, such as 0.5 for half the size, got {scale!r}"
             )
         fields = [layer.field for layer in self.layers]
-        low, high = bounds(np.vstack([each.shown.footprint(each.placement.to_canvas) for each in fields]))
-        # Where the canvas has the reference's very pixels, so has the montage.
+        low, high = bounds(np.vstack([each.extent for each in fields]))
+        # Whole pixels of the canvas, so that at a scale of 1 the two grids are in step.
         low, high = np.floor(low + 0.01) - 0.5, np.ceil(high - 0.01) + 0.5
         scale = float(min(scale or self._default_scale(), (size or math.inf) / float((high - low).max())))
         width, height = (max(scale * length, 1) for length in (high - low).tolist())
@@ -137,7 +137,10 @@ def _planned(eye: "Eye", order: Sequence[int], tick: Callable[[], object], *, as
         lit = lightings(fields)
         tones = _dimmed((fields[0] if fields[0] in alike else lead).tones, lit, white)
         # A finer field is laid over a coarser one, so that the seam is drawn at its own scale.
-        lit.sort(key=lambda each: fineness(each.field.placement))
+        # The rest grow outwards from the first, since a cut leaves little to one that fills a gap.
+        middles = {field: field.box.mean(axis=0) for field in fields}
+        away = {field: math.dist(middle, middles[fields[0]]) for field, middle in middles.items()}
+        lit.sort(key=lambda each: (fineness(each.field.placement), away[each.field]))
         layers += [Layer(each, modality, tones) for each in lit]
     return Plan(layers, lead.dtype, (black, white))
 
@@ -156,7 +159,9 @@ def _dimmed(tones: Tones, lit: Sequence[Lighting], white: float) -> Tones:
     for lighting in lit:
         field = lighting.field
         # What was burnt out already has nothing to lose.
-        unburnt = (field.depth > 0)[..., None] & (field.tones.values(np.exp(field.logs)) < 0.95 * field.peak)
+        unburnt = (field.depth > RIM / 2)[..., None] & (
+            field.tones.values(np.exp(field.logs)) < 0.95 * field.peak
+        )
         light = np.exp(field.logs - lighting.at(field.points))
         if unburnt.any():
             brightest = np.percentile(light[np.broadcast_to(unburnt, light.shape)], 100 - BURNT)

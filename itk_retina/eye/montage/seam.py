@@ -1,7 +1,7 @@
 """Where a new field takes over from the montage so far: a minimum cut through plain retina.
 
-After Kwatra et al., "Graphcut textures", 2003. The cost is that of the structure which is cut, and not only of
-the difference, so that a seam avoids a vessel even where both sides agree on it.
+After Kwatra et al., "Graphcut textures", 2003. The cost is that of the structure which is cut, and not only
+of the difference, so that a seam avoids a vessel even where both sides agree on it.
 """
 
 import cv2
@@ -19,9 +19,9 @@ ON_VESSEL, ON_RIM, ON_DIFFERENCE = 40.0, 15.0, 20.0
 # Plain retina has this many times the median relief, and logarithms that differ by this cost one more.
 PLAIN, DIFFERENT = 2.0, 0.04
 # The new field must take what it shows better by this fraction of its best.
-BETTER = 0.4
+BETTER = 0.6
 # Beyond that it may take at least and at most this fraction of its width: a sliver stays a sliver.
-MIN_REACH, MAX_REACH = 0.08, 0.22
+MIN_REACH, MAX_REACH = 0.08, 0.3
 # The cut adds 1 to the cost of every step, also outside the montage, where a seam should be free.
 _UNIT = 100.0
 
@@ -44,7 +44,7 @@ def cost_of(reliefs: Array, difference: Array, off_rims: Array, both: Mask) -> A
 
 
 def taken(cost: Array, old: Mask, new: Mask, advantage: Array) -> Mask:
-    """The cells that go to the new field. Its `advantage` is 1 where it is at its best and the old at its worst."""
+    """The cells that go to the new field. Its `advantage` over the old runs up to 1."""
     must = new & (~old | (advantage > BETTER))
     width = max(must.shape)
     thickness = float(distance_to(~must).max(initial=0, where=must))

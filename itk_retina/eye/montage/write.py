@@ -1,13 +1,13 @@
 """A montage as files, by way of a scratch file, so that it is never whole in memory."""
 
 import struct
-import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from io import BufferedRandom
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +27,8 @@ TILE_PX = 256
 MAX_FILE_PIXELS = 2**33
 # With more bytes than this before compression, a TIFF may need offsets of 64 bits.
 _CLASSIC_TIFF_BYTES = 2**31
+# So many rows of a scratch file are held at once.
+_SCRATCH_ROWS = 64
 _PNG_TYPES = ("uint8", "uint16")
 
 
@@ -84,41 +86,47 @@ def montage_writers(
 class _Scratch:
     """An array of zeros in a file. A memory map would count as memory, and crash on a full disk."""
 
-    file: IO[bytes]
+    file: BufferedRandom
     shape: tuple[int, ...]
     dtype: np.dtype
 
     def __getitem__(self, window: Window) -> Array:
-        values = np.zeros((*(each.stop - each.start for each in window), *self.shape[2:]), self.dtype)
-        for row in self._sought(window, values):
-            self.file.readinto(row)  # type: ignore[attr-defined]
-        return values
+        return np.concatenate([band[:, window[1]].copy() for band in self.bands(window[0], _SCRATCH_ROWS)])
 
     def __setitem__(self, window: Window, values: Array) -> None:
-        for row in self._sought(window, np.ascontiguousarray(values)):
-            self.file.write(row)
+        for count, band in enumerate(self.bands(window[0], _SCRATCH_ROWS)):
+            first = count * _SCRATCH_ROWS
+            band[:, window[1]] = values[first : first + len(band)].reshape(band[:, window[1]].shape)
+            self.file.seek(int(window[0].start + first) * band[0].nbytes)
+            self.file.write(band.data)
 
-    def _sought(self, window: Window, values: Array) -> Iterator[memoryview]:
-        for y, row in enumerate(values, int(window[0].start)):
-            self.file.seek((y * self.shape[1] + int(window[1].start)) * row[0].nbytes)
-            yield row.data
-
-    def bands(self) -> Iterator[Array]:
-        for top in range(0, self.shape[0], TILE_PX):
-            yield self[top : min(top + TILE_PX, self.shape[0]), 0 : self.shape[1]]
+    def bands(self, rows: slice = slice(None), height: int = TILE_PX) -> Iterator[Array]:
+        """Some rows from side to side, `height` at a time."""
+        start, stop, _ = rows.indices(self.shape[0])
+        for top in range(start, stop, height):
+            band = np.zeros((min(height, stop - top), *self.shape[1:]), self.dtype)
+            self.file.seek(top * band[0].nbytes)
+            self.file.readinto(band.data)
+            yield band
 
 
 def _write(plan: Plan, grid: Grid, canvas_mm: float | None, path: Path, progress: bool | None) -> None:
     is_png = path.suffix.lower() == ".png"
     if is_png and plan.dtype.name not in _PNG_TYPES:
         raise InputError(f"{path}: .png cannot hold these {plan.dtype.name} pixels; write .tif")
-    scratch = partial(tempfile.TemporaryFile, dir=path.parent)
-    with working(progress) as tick, scratch() as first, scratch() as second:
+    with (
+        working(progress) as tick,
+        TemporaryFile(dir=path.parent) as first,
+        TemporaryFile(dir=path.parent) as second,
+    ):
         pixels = _Scratch(first, (*grid.size[::-1], plan.channels), plan.dtype)
         labels = _Scratch(second, (*grid.size[::-1], 1), plan.index_type)
         paint(plan, grid, pixels, labels, tick)
         pixel_mm = canvas_mm and canvas_mm / grid.scale
-        (_write_png if is_png else _write_tiff)(path, pixels, pixels.bands(), pixel_mm)
+        if is_png:
+            _write_png(path, pixels, pixel_mm)
+        else:
+            _write_tiff(path, pixels, pixels.bands(), pixel_mm)
         _write_tiff(_sources_beside(path), labels, (band - 1 for band in labels.bands()), pixel_mm)
 
 
@@ -144,9 +152,9 @@ def _write_tiff(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: fl
     )
 
 
-def _write_png(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: float | None) -> None:
+def _write_png(path: Path, pixels: _Scratch, pixel_mm: float | None) -> None:
     """The libraries at hand encode only a picture that is whole in memory."""
-    (height, width, channels), depth = like.shape, like.dtype.itemsize
+    (height, width, channels), depth = pixels.shape, pixels.dtype.itemsize
     # Of the settings that compress a photograph, these are the fastest.
     deflate, sub_filter = zlib.compressobj(1, strategy=zlib.Z_RLE), 1
     with path.open("wb") as file:
@@ -160,8 +168,8 @@ def _write_png(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: flo
         chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * depth, 2 if channels == 3 else 0))
         if pixel_mm:
             chunk(b"pHYs", struct.pack(">IIB", *[min(round(1000 / pixel_mm), 2**31 - 1)] * 2, 1))
-        for band in bands:
-            rows = band.astype(like.dtype.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
+        for band in pixels.bands(height=_SCRATCH_ROWS):
+            rows = band.astype(pixels.dtype.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
             rows[:, channels * depth :] -= rows[:, : -channels * depth]
             chunk(b"IDAT", deflate.compress(np.pad(rows, ((0, 0), (1, 0)), constant_values=sub_filter).data))
         chunk(b"IDAT", deflate.flush())
