@@ -14,6 +14,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def seconds(work: Callable[[], object]) -> np.ndarray:
 
 
 def on_vessels(eye: Eye) -> float:
-    """The fraction of the seams that lies on the montage's strongest tenth of lines, where chance gives 0.1."""
+    """The fraction of the seams that lies on the strongest tenth of lines, where chance gives 0.1."""
     montage = montage_of(eye)
     green = np.atleast_3d(montage.pixels)[..., montage.pixels.ndim - 2].astype(np.float32)
     lines = np.abs(np.subtract(*(cv2.GaussianBlur(np.log(green + 5), (0, 0), sigma) for sigma in (1.5, 6))))
@@ -60,7 +61,7 @@ def on_vessels(eye: Eye) -> float:
 
 
 def stretch(eye: Eye) -> list[float]:
-    """Against the fields' own pixels: the least and most area of one, and the most uneven stretch anywhere."""
+    """Against the fields' own pixels: the least and most area of one, and the most uneven stretch."""
     placed = [eye.placements[index] for index in eye.placed]
     jacobians = [each.to_canvas.jacobian(spread_over(each.outline.hull, 24)) for each in placed]
     areas = [np.abs(np.linalg.det(each)).mean() for each in jacobians]
@@ -112,8 +113,8 @@ def main() -> None:
                 "median  " + "".join(f"{statistics.median(each):11.3f}" for each in zip(*rows, strict=True))
             )
         for count in GRIDS if arguments.only != "fields" else ():
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                peak = pool.apply(peak_megabytes, (count, folder))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                peak = pool.submit(peak_megabytes, count, folder).result()
             print(f"{count**2:>4} tiles, {PERIOD * (count - 1) + SIDE} px a side: {peak:.0f} MB", flush=True)
 
 

@@ -55,7 +55,7 @@ class _Candidate:
     @property
     def gain(self) -> float:
         better = np.maximum(_merit(self.depth, self.placement) - self.best, 0)
-        return self.fraction(better) / (1 + fineness(self.placement))
+        return max(self.fraction(self.best == 0), self.fraction(better) / (1 + fineness(self.placement)))
 
     @property
     def rank(self) -> float:

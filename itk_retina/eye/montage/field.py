@@ -24,7 +24,7 @@ THUMBNAIL_PX, DEPTH_PX = 64, 128
 # A map is tabulated at this many points across its field.
 NODES = 32
 # This fraction of an image's mean is added before a logarithm, which would otherwise magnify dark noise.
-FLOOR = 0.05
+FLOOR = 0.02
 # The rim, where images are dark, flared and blurred, is this fraction of a field's radius wide.
 RIM = 0.2
 # Its middle begins at this depth.
@@ -113,8 +113,9 @@ class Field:
         from_canvas = placement.to_canvas.inverse.tabulated(box, step)
         places = places_in(from_canvas, _from_thumbnail(box), (THUMBNAIL_PX,) * 2)
         depth = Depth.of(shown, DEPTH_PX).at(places)
-        whole = whole_box(shown.size)
-        small = Picture(pixels, whole).part(shown.box, THUMBNAIL_PX)
+        # Oblong pixels are shrunk only as far as their longer side allows.
+        longest = round(THUMBNAIL_PX * np.linalg.cond(placement.to_canvas.affine[:2, :2]))
+        small = Picture(pixels, whole_box(shown.size)).part(shown.box, longest)
         values = np.atleast_3d(sample(small.pixels, moved(np.linalg.inv(small.to_image), places)))
         black = min(float(pixels.min()), 0.0)
         level = float(values[depth >= min(depth.max(), 0)].mean(dtype=np.float64)) - black

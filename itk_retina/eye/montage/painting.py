@@ -123,7 +123,7 @@ def _stroke(
     lighting = layer.lighting.at(points)
     owners = sources[cell // 2 :: cell, cell // 2 :: cell]
     old_depth, (kin, coarser) = np.zeros(size[::-1], np.float32), np.zeros((2, *size[::-1]), bool)
-    for label in np.flatnonzero(np.bincount(owners.ravel())[1:]) + 1:
+    for label in set(np.unique(owners).tolist()) - {0}:
         if layers[label].modality == layer.modality:
             field, own = layers[label].field, owners == label
             kin |= own
@@ -154,7 +154,9 @@ def _stroke(
     share = blur(
         (seam.distance_to(taken) < seam.distance_to((owners > 0) & ~taken)).astype(np.float32), FEATHER
     )
-    return _Stroke(points, lighting, share, joint.shifts(reliefs, line, both) * (cell / CELL))
+    return _Stroke(
+        points, lighting, share, np.dstack(list(joint.shifts(reliefs, line, both))) * (cell / CELL)
+    )
 
 
 def _apply(
@@ -180,17 +182,13 @@ def _apply(
             continue
         cells = np.s_[first : min(first + step, height // cell), columns[0] : columns[-1] + 1]
         window = tuple(slice(cell * each.start, cell * each.stop) for each in cells)
-        shifts = (
-            None
-            if stroke.shifts is None
-            else np.array([_enlarged(each, cells, cell) for each in stroke.shifts])
-        )
+        shifts = None if stroke.shifts is None else _enlarged(stroke.shifts, cells, cell).transpose(2, 0, 1)
         to_band = to_canvas @ scaling_matrix((1, 1), (window[1].start, window[0].start))
         values, depth = brush.on(to_band, sources[window].shape[::-1], shifts, cv2.INTER_CUBIC)
         share = np.maximum(_enlarged(stroke.share, cells, cell), sources[window] == 0) * (depth > 0)
-        lit = (values + np.float32(FLOOR * own.level - own.black)) * np.atleast_3d(
-            _enlarged(gain, cells, cell)
-        )
+        # From the field's light to the montage's values, in fewer passes than `Tones` takes.
+        lit = values + np.float32(FLOOR * own.level - own.black)
+        lit *= np.atleast_3d(_enlarged(gain, cells, cell))
         lit += wanted.black - FLOOR * wanted.level
         lit = np.broadcast_to(lit.clip(*limits), old[window].shape)
         mixed = np.atleast_3d(cv2.blendLinear(lit, old[window].astype(np.float32), share, 1 - share))

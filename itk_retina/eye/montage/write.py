@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedRandom
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.eye.montage.compose import working
@@ -75,7 +77,7 @@ def montage_writers(
     name = Path("montage.png" if fits else "montage.tif")
 
     def write(path: Path) -> None:
-        """Either name writes both files."""
+        """The first call writes both files, into a folder that starts empty."""
         if not path.exists():
             _write(plan, grid, _mm_a_pixel(eye), path.with_name(name.name), progress)
 
@@ -123,28 +125,32 @@ def _write(plan: Plan, grid: Grid, canvas_mm: float | None, path: Path, progress
         labels = _Scratch(second, (*grid.size[::-1], 1), plan.index_type)
         paint(plan, grid, pixels, labels, tick)
         pixel_mm = canvas_mm and canvas_mm / grid.scale
-        if is_png:
-            _write_png(path, pixels, pixel_mm)
-        else:
-            _write_tiff(path, pixels, pixels.bands(), pixel_mm)
-        _write_tiff(_sources_beside(path), labels, (band - 1 for band in labels.bands()), pixel_mm)
+        writes = (
+            partial(_write_png if is_png else _write_tiff, path, pixels),
+            partial(_write_tiff, _sources_beside(path), labels, less=1),
+        )
+        side_by_side(lambda write: write(pixel_mm), writes)
 
 
-def _write_tiff(path: Path, like: _Scratch, bands: Iterable[Array], pixel_mm: float | None) -> None:
+def _write_tiff(path: Path, pixels: _Scratch, pixel_mm: float | None, less: int = 0) -> None:
     import tifffile
 
-    is_colour = like.shape[2] == 3
+    is_colour = pixels.shape[2] == 3
     tifffile.imwrite(
         path,
-        (band[:, left : left + TILE_PX] for band in bands for left in range(0, like.shape[1], TILE_PX)),
-        shape=like.shape if is_colour else like.shape[:2],
-        dtype=like.dtype,
+        (
+            band[:, left : left + TILE_PX] - less
+            for band in pixels.bands()
+            for left in range(0, pixels.shape[1], TILE_PX)
+        ),
+        shape=pixels.shape if is_colour else pixels.shape[:2],
+        dtype=pixels.dtype,
         tile=(TILE_PX, TILE_PX),
-        bigtiff=bool(np.prod(like.shape) * like.dtype.itemsize > _CLASSIC_TIFF_BYTES),
+        bigtiff=bool(np.prod(pixels.shape) * pixels.dtype.itemsize > _CLASSIC_TIFF_BYTES),
         photometric="rgb" if is_colour else "minisblack",
         compression="zlib",
         compressionargs={"level": 1},
-        predictor=like.dtype.kind != "f",
+        predictor=pixels.dtype.kind != "f",
         resolution=(10 / pixel_mm,) * 2 if pixel_mm else None,
         resolutionunit="CENTIMETER" if pixel_mm else None,
         metadata=None,

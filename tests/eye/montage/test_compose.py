@@ -85,11 +85,10 @@ def test_a_seam_winds_round_every_vessel_that_it_need_not_cross():
     vessels, random = np.zeros((SIDE, 500), np.uint8), np.random.default_rng(0)
     for count, y in enumerate(range(30, SIDE, 50)):  # like fingers, from either side past the middle
         cv2.line(vessels, (500 * (count % 2), y), (235 if count % 2 else 265, y), 1, 2)
-    first, second = (
-        np.uint8(150 - 30.0 * vessels[:, x : x + SIDE] + random.normal(0, 1.5, (SIDE, SIDE)))
-        for x in (0, 180)
-    )
-    found = montage_of(eye_of(placed(first, at(0)), placed(second, at(180))))
+    seen = np.linspace(100, 200, 500) - 30 * vessels
+    first, second = (np.uint8(seen[:, x : x + SIDE] + random.normal(0, 1.5, (SIDE, SIDE))) for x in (0, 180))
+    whole = np.ones((SIDE, SIDE), bool)
+    found = montage_of(eye_of(placed(first, at(0), mask=whole), placed(second, at(180), mask=whole)))
     assert used(found) == [0, 1]
     assert not under(found, cv2.dilate(vessels, np.ones((5, 5))))[seams(found.sources)].any()
 
@@ -248,6 +247,19 @@ def test_a_finer_image_sets_the_scale_and_is_laid_over_a_coarser_one(photograph)
     assert found.from_canvas[0, 0] == pytest.approx(1 / scale)
     assert 0.5 * 400**2 < (found.sources == 1).sum() <= 400**2
     assert log_ratio(found)[inner(found)].std() < 0.012
+
+
+@pytest.mark.parametrize("kind", ["mirrored", "turned", "oblong pixels"])
+def test_a_field_may_lie_any_way(kind):
+    pixels, matrix = {
+        "mirrored": (crop(320)[:, ::-1], [[-1, 0, SIDE - 1], [0, 1, 0]]),
+        "turned": (np.rot90(crop(320)), [[0, -1, SIDE - 1], [1, 0, 0]]),
+        "oblong pixels": (crop(320).repeat(3, axis=1), [[1 / 3, 0, -1 / 3], [0, 1, 0]]),
+    }[kind]
+    place = Map(np.array([*matrix, [0, 0, 1.0]])).then(at(320, 200))
+    found = montage_of(eye_of(placed(crop(120), at(120, 200)), placed(pixels, place)), scale=1)
+    assert found.sources.shape == pytest.approx((SIDE, 520), abs=1)
+    assert np.abs(found.pixels - under(found, scene()).astype(int))[inner(found)].mean() < 0.5
 
 
 def test_a_tiny_fine_reference_does_not_make_a_vast_montage():
