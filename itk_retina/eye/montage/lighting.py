@@ -14,7 +14,7 @@ from itk_retina._util.types import Array
 from itk_retina.eye.montage.field import Field, off_rim
 
 # The prior standard deviations of a field's own terms: 1, x, y, x^2, xy, y^2 and r^4, with r = 1 at its edge.
-OWN = (3.0, 0.08, 0.08, 0.05, 0.05, 0.05, 0.03)
+OWN = (100.0, 0.08, 0.08, 0.05, 0.05, 0.05, 0.03)
 # And of r^2 and r^4 in the vignetting that the fields of one size share, as those of one camera do.
 SHARED = (0.3, 0.15)
 # Colour varies across a field by this fraction of what brightness does.

@@ -259,7 +259,9 @@ def test_a_field_may_lie_any_way(kind):
     place = Map(np.array([*matrix, [0, 0, 1.0]])).then(at(320, 200))
     found = montage_of(eye_of(placed(crop(120), at(120, 200)), placed(pixels, place)), scale=1)
     assert found.sources.shape == pytest.approx((SIDE, 520), abs=1)
-    assert np.abs(found.pixels - under(found, scene()).astype(int))[inner(found)].mean() < 0.5
+    error = found.pixels - under(found, scene()).astype(np.float32)
+    assert np.abs(error - cv2.blur(error, (9, 9)))[inner(found)].mean() < 0.5  # the details are in place
+    assert log_ratio(found)[inner(found)].std() < 0.012
 
 
 def test_a_tiny_fine_reference_does_not_make_a_vast_montage():
