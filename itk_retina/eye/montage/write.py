@@ -1,0 +1,198 @@
+"""A montage as files, by way of a scratch file, so that it is never whole in memory."""
+
+import struct
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from io import BufferedRandom
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from itk_retina._util.threads import side_by_side
+from itk_retina._util.types import Array, PathLike
+from itk_retina.errors import InputError
+from itk_retina.eye.montage.compose import working
+from itk_retina.eye.montage.painting import Window, paint
+from itk_retina.eye.montage.plan import Grid, Plan, plan_of
+from itk_retina.io.folder import Writer, placing
+from itk_retina.io.images.request import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from itk_retina.eye.eye import Eye
+
+SOURCES = "_sources.tif"
+TILE_PX = 256
+MAX_FILE_PIXELS = 2**33
+# With more bytes than this before compression, a TIFF may need offsets of 64 bits.
+_CLASSIC_TIFF_BYTES = 2**31
+# So many rows of a scratch file are held at once.
+_SCRATCH_ROWS = 64
+_PNG_TYPES = ("uint8", "uint16")
+
+
+def write_montage(
+    eye: "Eye",
+    path: PathLike,
+    *,
+    size: int | None = None,
+    scale: float | None = None,
+    images: Iterable[int] | None = None,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> list[Path]:
+    """Write the montage as PNG or tiled TIFF, and NAME_sources.tif beside it, and return both paths.
+
+    The other arguments are those of `montage_of`.
+
+    Raises:
+        InputError: also if, without `overwrite`, either file exists with other contents.
+    """
+    path = Path(path)
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
+        raise InputError(f"{path}: cannot write a montage under this suffix; use .png, .tif or .tiff")
+    with placing(path, _files(eye), overwrite=overwrite) as temporary:
+        with working(progress) as tick:
+            plan = plan_of(eye, images, tick)
+        _write(plan, plan.grid(size, scale, MAX_FILE_PIXELS), _mm_a_pixel(eye), temporary, progress)
+    return [path, _sources_beside(path)]
+
+
+def montage_writers(
+    eye: "Eye",
+    *,
+    size: int | None = None,
+    scale: float | None = None,
+    images: Iterable[int] | None = None,
+    progress: bool | None = None,
+) -> dict[str, Writer]:
+    """For an output folder: montage.png, or montage.tif where PNG would not do, and montage_sources.tif."""
+    with working(progress) as tick:
+        plan = plan_of(eye, images, tick)
+    grid = plan.grid(size, scale, MAX_FILE_PIXELS)
+    fits = plan.dtype.name in _PNG_TYPES and np.prod(grid.size) <= MAX_PIXELS
+    name = Path("montage.png" if fits else "montage.tif")
+
+    def write(path: Path) -> None:
+        """The first call writes both files, into a folder that starts empty."""
+        if not path.exists():
+            _write(plan, grid, _mm_a_pixel(eye), path.with_name(name.name), progress)
+
+    return dict.fromkeys((name.name, _sources_beside(name).name), write)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scratch:
+    """An array of zeros in a file. A memory map would count as memory, and crash on a full disk."""
+
+    file: BufferedRandom
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, window: Window) -> Array:
+        return np.concatenate([band[:, window[1]].copy() for band in self.bands(window[0], _SCRATCH_ROWS)])
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        for count, band in enumerate(self.bands(window[0], _SCRATCH_ROWS)):
+            first = count * _SCRATCH_ROWS
+            band[:, window[1]] = values[first : first + len(band)].reshape(band[:, window[1]].shape)
+            self.file.seek(int(window[0].start + first) * band[0].nbytes)
+            self.file.write(band.data)
+
+    def bands(self, rows: slice = slice(None), height: int = TILE_PX) -> Iterator[Array]:
+        """Some rows from side to side, `height` at a time."""
+        start, stop, _ = rows.indices(self.shape[0])
+        for top in range(start, stop, height):
+            band = np.zeros((min(height, stop - top), *self.shape[1:]), self.dtype)
+            self.file.seek(top * band[0].nbytes)
+            self.file.readinto(band.data)
+            yield band
+
+
+def _write(plan: Plan, grid: Grid, canvas_mm: float | None, path: Path, progress: bool | None) -> None:
+    is_png = path.suffix.lower() == ".png"
+    if is_png and plan.dtype.name not in _PNG_TYPES:
+        raise InputError(f"{path}: .png cannot hold these {plan.dtype.name} pixels; write .tif")
+    with (
+        working(progress) as tick,
+        TemporaryFile(dir=path.parent) as first,
+        TemporaryFile(dir=path.parent) as second,
+    ):
+        pixels = _Scratch(first, (*grid.size[::-1], plan.channels), plan.dtype)
+        labels = _Scratch(second, (*grid.size[::-1], 1), plan.index_type)
+        paint(plan, grid, pixels, labels, tick)
+        pixel_mm = canvas_mm and canvas_mm / grid.scale
+        writes = (
+            partial(_write_png if is_png else _write_tiff, path, pixels),
+            partial(_write_tiff, _sources_beside(path), labels, less=1),
+        )
+        side_by_side(lambda write: write(pixel_mm), writes)
+
+
+def _write_tiff(path: Path, pixels: _Scratch, pixel_mm: float | None, less: int = 0) -> None:
+    import tifffile
+
+    is_colour = pixels.shape[2] == 3
+    tifffile.imwrite(
+        path,
+        (
+            band[:, left : left + TILE_PX] - less
+            for band in pixels.bands()
+            for left in range(0, pixels.shape[1], TILE_PX)
+        ),
+        shape=pixels.shape if is_colour else pixels.shape[:2],
+        dtype=pixels.dtype,
+        tile=(TILE_PX, TILE_PX),
+        bigtiff=bool(np.prod(pixels.shape) * pixels.dtype.itemsize > _CLASSIC_TIFF_BYTES),
+        photometric="rgb" if is_colour else "minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        predictor=pixels.dtype.kind != "f",
+        resolution=(10 / pixel_mm,) * 2 if pixel_mm else None,
+        resolutionunit="CENTIMETER" if pixel_mm else None,
+        metadata=None,
+        maxworkers=1,  # more would gather the tiles first
+    )
+
+
+def _write_png(path: Path, pixels: _Scratch, pixel_mm: float | None) -> None:
+    """The libraries at hand encode only a picture that is whole in memory."""
+    (height, width, channels), depth = pixels.shape, pixels.dtype.itemsize
+    # Of the settings that compress a photograph, these are the fastest.
+    deflate, sub_filter = zlib.compressobj(1, strategy=zlib.Z_RLE), 1
+    with path.open("wb") as file:
+
+        def chunk(kind: bytes, data: bytes) -> None:
+            file.write(
+                struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+            )
+
+        file.write(b"\x89PNG\r\n\x1a\n")
+        chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * depth, 2 if channels == 3 else 0))
+        if pixel_mm:
+            chunk(b"pHYs", struct.pack(">IIB", *[min(round(1000 / pixel_mm), 2**31 - 1)] * 2, 1))
+        for band in pixels.bands(height=_SCRATCH_ROWS):
+            rows = band.astype(pixels.dtype.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
+            rows[:, channels * depth :] -= rows[:, : -channels * depth]
+            chunk(b"IDAT", deflate.compress(np.pad(rows, ((0, 0), (1, 0)), constant_values=sub_filter).data))
+        chunk(b"IDAT", deflate.flush())
+        chunk(b"IEND", b"")
+
+
+def _mm_a_pixel(eye: "Eye") -> float | None:
+    """On the canvas, by the reference or else the first image whose file states a scale."""
+    for index in (eye.reference, *eye.placed):
+        if (geometry := (placement := eye.placements[index]).source.geometry).calibrated:
+            return float(np.sqrt(np.prod(geometry.spacing))) / placement.to_canvas.scale
+    return None
+
+
+def _files(eye: "Eye") -> Collection[Path | None]:
+    return {each.source.path for each in eye.placements}
+
+
+def _sources_beside(path: Path) -> Path:
+    return path.with_name(path.stem + SOURCES)
