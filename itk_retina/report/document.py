@@ -13,14 +13,17 @@ if TYPE_CHECKING:
 NOTICE = "Research software, not a medical device."
 
 
-def render(template: str, style: str = "", scripts: Sequence[str] = (), **values: object) -> str:
+def render(
+    template: str, style: str | Sequence[str] = (), scripts: Sequence[str] = (), **values: object
+) -> str:
     """Fill in a template with `style`, `script`, the `script_hash` that lets only that run, and more values.
 
     Files are named by their paths within the package.
     """
     script = '"use strict";\n' + "\n".join(map(_text, scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    own = {"style": style and _text(style), "script": script, "script_hash": digest, "notice": NOTICE}
+    styles = "\n".join(map(_text, [style] if isinstance(style, str) else style))
+    own = {"style": styles, "script": script, "script_hash": digest, "notice": NOTICE}
     return _environment().get_template(template).render(own | values)
 
 

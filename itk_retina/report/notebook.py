@@ -1,13 +1,15 @@
 """A result in a Jupyter notebook."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from itk_retina.errors import InputError
 from itk_retina.report.document import render
-from itk_retina.report.page import HEADLINES
-from itk_retina.report.pictures import as_urls
+from itk_retina.report.pictures import Picture, as_urls
 from itk_retina.report.plots import checkerboard
+from itk_retina.report.viewer import HEADLINES
+from itk_retina.verdict import Status
 
 if TYPE_CHECKING:
     from itk_retina.result import Result
@@ -27,11 +29,23 @@ class Embedded:
 
 
 def summary_html(result: "Result") -> str:
-    """The verdict and a checkerboard. It has no script, so it also shows where a notebook is only read."""
+    """The verdict and a checkerboard."""
+    lines = [
+        f"confidence {result.confidence:.2f}, {result.model} map",
+        result.reason,
+        f"Error (95%): {result.error_summary}",
+    ]
+    return pictured_verdict(result.status, lines, lambda: checkerboard(result), "Checkerboard of the overlap")
+
+
+def pictured_verdict(
+    status: Status, lines: Sequence[str], draw: Callable[[], Picture], described: str
+) -> str:
+    """It has no script, so it also shows where a notebook is only read."""
     url = problem = ""
     try:
-        (url,) = as_urls([checkerboard(result).pixels], PICTURE_BYTES)
-    except InputError as error:  # a loaded result whose images are gone
+        (url,) = as_urls([draw().pixels], PICTURE_BYTES)
+    except InputError as error:  # the images of what was loaded are gone
         problem = str(error)
-    headline = HEADLINES[result.status]
-    return render("report/assets/summary.html", result=result, headline=headline, url=url, problem=problem)
+    verdict = {"status": status, "headline": HEADLINES[status], "lines": lines}
+    return render("report/assets/summary.html", url=url, problem=problem, described=described, **verdict)

@@ -3,58 +3,47 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from itk_retina import __version__
 from itk_retina._util.types import SIDES
 from itk_retina.anatomy.disc import measure, scale
 from itk_retina.anatomy.disc.upright import Orientation
-from itk_retina.io.images.write import default_suffix
-from itk_retina.io.source import Source
-from itk_retina.report.document import render
 from itk_retina.report.error_layer import ErrorLayer
 from itk_retina.report.facts import facts_of, needs_mirroring
 from itk_retina.report.grades import grades_of, stamp_of
-from itk_retina.report.pictures import Picture, as_urls
+from itk_retina.report.pictures import Picture
 from itk_retina.report.scene import Scene, Side
 from itk_retina.report.slices import scenes_of
 from itk_retina.report.tables import deformation_grid, map_table
+from itk_retina.report.viewer import embedded, name_of, viewer_html, write_page
 
 if TYPE_CHECKING:
     from itk_retina.result import Result
 
 # For the pictures and the map's tables. With the script, this keeps any report under 3 MB.
 DATA_BYTES = 2_800_000
-HEADLINES = {"ok": "OK", "uncertain": "Uncertain", "failed": "Failed"}
 _SCRIPTS = (
-    "document",
     "grades",
-    "plane",
-    "layers",
-    "pane",
-    "views",
+    "scenes",
+    "overlays",
     "tsnit",
     "doubts",
-    "commands",
     "outline_file",
     "outline",
     "landmarks",
-    "pointer",
     "own_grade",
     "main",
 )
 
 
 def write_report(result: "Result", path: Path, *, in_batch: bool = False) -> None:
-    path.write_text(report_html(result, in_batch=in_batch), encoding="utf-8", errors="replace", newline="")
+    write_page(report_html(result, in_batch=in_batch), path)
 
 
 def report_html(result: "Result", *, in_batch: bool = False) -> str:
     """A report `in_batch` links back to the index in the folder above."""
-    return render(
+    return viewer_html(
         "report/assets/report.html",
-        "report/assets/report.css",
         [f"report/assets/{name}.js" for name in _SCRIPTS],
         status=result.status,
-        headline=HEADLINES[result.status],
         confidence=f"{result.confidence:.2f}",
         reason=result.reason,
         fixed=name_of(result.fixed, "fixed"),
@@ -62,14 +51,8 @@ def report_html(result: "Result", *, in_batch: bool = False) -> str:
         facts=facts_of(result),
         grades=grades_of(volume=result.map.ndim == 3),
         in_batch=in_batch,
-        version=__version__,
         data=_data(result),
     )
-
-
-def name_of(source: Source, side: str) -> str:
-    """The file's name without its folders. An image from memory has the name that `save` gives it."""
-    return source.name or side + default_suffix(source.image)
 
 
 def _data(result: "Result") -> dict[str, Any]:
@@ -78,9 +61,6 @@ def _data(result: "Result") -> dict[str, Any]:
     scenes = [
         _scene_data(scene, result, pictures) | {"errors": errors.cells(scene)} for scene in scenes_of(result)
     ]
-    urls = as_urls(
-        [picture.pixels for picture in pictures], max(DATA_BYTES - len(str(scenes)), DATA_BYTES // 2)
-    )
     volume = result.map.ndim == 3
     return {
         "status": result.status,
@@ -92,9 +72,7 @@ def _data(result: "Result") -> dict[str, Any]:
         "windows": [] if volume else [[w.x, w.y, w.width, w.agrees] for w in result.verdict.windows],
         "errorClasses": errors.legend,
         "scenes": scenes,
-        "pictures": [
-            {"url": url, "box": picture.box.tolist()} for url, picture in zip(urls, pictures, strict=True)
-        ],
+        "pictures": embedded(pictures, DATA_BYTES, scenes),
         "disc": None if volume else _disc_data(result),
     }
 

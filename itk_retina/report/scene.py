@@ -56,11 +56,11 @@ class Side:
 
     @cached_property
     def whole(self) -> Picture:
-        return self._uncut_whole.only(self._field, self._text)
+        return self._uncut_whole.only(self._field, self.text)
 
     def part(self, box: Points, longest: int) -> Picture:
         """The pixels within a box, shrunk if need be to `longest` a side."""
-        return self._uncut.part(box, longest).only(self._field, self._text)
+        return self._uncut.part(box, longest).only(self._field, self.text)
 
     @cached_property
     def _uncut(self) -> Picture:
@@ -79,7 +79,8 @@ class Side:
         return None if found is None else apply_matrix(small.to_image, found)
 
     @cached_property
-    def _text(self) -> list[Points]:
+    def text(self) -> list[Points]:
+        """The box around each line of text."""
         picture = self._uncut_whole
         return [apply_matrix(picture.to_image, box) for box in lines_of_text(picture.pixels)]
 

@@ -36,6 +36,9 @@ function commandAt({ protocol, host, pathname }, name) {
   };
 }
 
+const inNotebook = location.protocol === "about:";
+const commandHere = (name) => commandAt(location.protocol === "file:" ? folder : location, name);
+
 // `options` are words by name, and one list of `rows` of numbers. A notebook gets a `call` with them instead.
 function showCommand(name, call, options) {
   const given = Object.entries(options).filter(([, value]) => value);
@@ -44,8 +47,7 @@ function showCommand(name, call, options) {
   // The equals sign lets the first number be negative.
   const flag = ([key, value]) =>
     Array.isArray(value) ? `--${key}="${rounded(value).join(";")}"` : `--${key} ${value}`;
-  const { start, where } = commandAt(location.protocol === "file:" ? folder : location, name);
-  const inNotebook = location.protocol === "about:";
+  const { start, where } = commandHere(name);
   byId(`${name}-command`).textContent = inNotebook
     ? `${call}, ${given.map(keyword).join(", ")})`
     : [start, ...given.map(flag)].join(" ");

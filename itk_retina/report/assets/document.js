@@ -1,4 +1,4 @@
-// What every page needs: its elements, its folder, and CSV downloads.
+// What every page needs: its elements, its folder, its storage, and downloads.
 
 const byId = (id) => document.getElementById(id);
 
@@ -20,6 +20,21 @@ function folderName() {
   return decoded(name) ?? name;
 }
 
+function withStorage(action) {
+  try {
+    return action(localStorage);
+  } catch {
+    return null; // storage is forbidden or full
+  }
+}
+
+function downloadFile(name, type, ...parts) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob(parts, { type }));
+  link.download = name;
+  link.click();
+}
+
 function csvCell(value) {
   if (typeof value === "number") return value;
   // An apostrophe keeps a spreadsheet from running text as a formula.
@@ -31,8 +46,5 @@ function downloadCsv(name, columns, rows) {
   const text = [columns, ...rows].map((row) => row.map(csvCell).join(",") + "\n").join("");
   // Excel takes a file for UTF-8 only if it has the mark.
   const mark = /[^\0-\x7f]/.test(text) ? "\ufeff" : "";
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([mark, text], { type: "text/csv" }));
-  link.download = name;
-  link.click();
+  downloadFile(name, "text/csv", mark, text);
 }

@@ -19,14 +19,6 @@ function isSameAlignment(stamp, other) {
   return [...first[2]].every((...at) => (apart(...at) + 36 + TOLERATED_STEPS) % 36 <= 2 * TOLERATED_STEPS);
 }
 
-function withStorage(action) {
-  try {
-    return action(localStorage);
-  } catch {
-    return null; // storage is forbidden or full
-  }
-}
-
 // What the browser would not store, and so lasts only until the page is closed.
 const unstored = new Map();
 

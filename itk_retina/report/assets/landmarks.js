@@ -20,7 +20,7 @@ function similarityMiss(from, to) {
   return Math.sqrt(Math.max(1 - explained, 0));
 }
 
-class Landmarks extends Marks {
+class Landmarks extends PairMarks {
   kind = "landmarks";
   hint = "Each image zooms and pans by itself here. Drag a point to move it; click it to select its pair.";
 

@@ -1,12 +1,9 @@
 // The embedded data and pictures, and how an image is drawn from them.
 
 const data = JSON.parse(byId("data").textContent);
-for (const scene of data.scenes) {
-  scene.map = mapOf(scene.map);
-  scene.grid.shifts = unpackedPoints(scene.grid.shifts);
-}
-const names = { fixed: byId("fixed-name").textContent, moving: byId("moving-name").textContent };
-const state = { scene: data.scenes[0], view: "checkerboard", tool: "review", exchanged: false, cursor: null };
+// Each page sets the `scene`, and the `names` of its two images.
+const names = {};
+const state = { scene: null, view: "checkerboard", tool: "review", exchanged: false, cursor: null };
 const SIDES = ["fixed", "moving"];
 const onEachSide = (make) => Object.fromEntries(SIDES.map((side) => [side, make(side)]));
 const otherSide = (side) => (side === "fixed" ? "moving" : "fixed");
@@ -30,9 +27,13 @@ function loadPictures() {
   );
 }
 
-function copyOf(image, width = image.width, height = image.height) {
+function blankContext(width, height) {
   const context = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d");
-  context.imageSmoothingQuality = "high";
+  return Object.assign(context, { imageSmoothingQuality: "high" });
+}
+
+function copyOf(image, width = image.width, height = image.height) {
+  const context = blankContext(width, height);
   context.drawImage(image, 0, 0, width, height);
   return context;
 }
@@ -89,7 +90,7 @@ function toned(picture, layerName) {
     if (invert) image = mixed(image, "difference", "#fff");
     return enhance && isMoving ? mixed(image, "overlay", MOVING_TINT) : image;
   };
-  return (picture.toned[[enhance, invert]] ??= make());
+  return (picture.toned[[enhance, invert, isMoving]] ??= make());
 }
 
 function polygon(points, closed = true) {
@@ -107,10 +108,8 @@ function drawLayer(context, layerName, { clipped = true, alpha = 1 } = {}) {
     context.setTransform(context.getTransform().multiply(asMatrix(state.scene.before).inverse()));
   if (clipped) context.clip(polygon(layer.edge));
   context.globalAlpha = alpha;
-  layer.pictures.forEach((place, order) => {
-    const picture = data.pictures[place];
-    const finer = data.pictures[layer.pictures[order + 1]];
-    const rectangle = ([low, high]) => [...low, ...minus(high, low)];
+  layer.pictures.forEach((picture, order) => {
+    const finer = layer.pictures[order + 1];
     context.save();
     if (finer && alpha < 1) {
       // Two pictures of one place would add up to more than `alpha`.

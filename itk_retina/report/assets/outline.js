@@ -1,37 +1,10 @@
-// The points that the user clicks, and the disc outline through them.
+// The disc outline through the points that the user clicks.
 
-const OUTLINE_COLOUR = "#5cf2ff";
 // A traced or automatic outline is opened as this many points, few enough to edit.
 const EDITABLE_POINTS = 24;
 
-// Each of `points` has a `fixed` and a `moving` pixel. The list is replaced and never changed, for undoing.
-class Marks {
-  points = [];
-  saved = this.points;
-  earlier = [];
-  selected = -1;
-
-  remember() {
-    this.earlier.push(this.points);
-  }
-
-  replace(points, selected = -1) {
-    this.remember();
-    Object.assign(this, { points, selected });
-  }
-
-  undo() {
-    Object.assign(this, { points: this.earlier.pop() ?? this.points, selected: -1 });
-  }
-
-  remove(index) {
-    if (this.points[index]) this.replace(this.points.filter((_, other) => other !== index));
-  }
-
-  move(index, side, pixel) {
-    this.points = this.points.with(index, this.placed(side, pixel, this.points[index]));
-  }
-
+// Marks on both images of a pair, which are saved as a table or in a command.
+class PairMarks extends Marks {
   get complete() {
     return this.points.filter((point) => point.fixed && point.moving);
   }
@@ -49,31 +22,9 @@ class Marks {
   copy(command) {
     if (copyText(command)) this.saved = this.points;
   }
-
-  drawHandles(context, pane, colour, radius) {
-    this.points.forEach((point, index) => {
-      if (!point[pane.side]) return;
-      const [place] = pane.toScreen([point[pane.side]]);
-      strokeBoldly(context, circle(place, radius), index === this.selected ? "#fff" : colour);
-    });
-  }
 }
 
-function distanceToEdge(point, from, to) {
-  const [edge, offset] = [minus(to, from), minus(point, from)];
-  const share = clamp(sum(scaled(edge, offset)) / sum(scaled(edge, edge)) || 0, 0, 1);
-  return distance(offset, times(edge, share));
-}
-
-function showWarnings(element, warnings) {
-  const lines = warnings
-    .filter(Boolean)
-    .map((textContent) => Object.assign(document.createElement("p"), { textContent, className: "warning" }));
-  element.replaceChildren(...lines);
-  element.hidden = !lines.length;
-}
-
-class Outline extends Marks {
+class Outline extends PairMarks {
   kind = "outline";
   hint = "Click round the edge of the disc, on either image. Drag a point to move it; click it to select it.";
   // The smooth curve and its measurement on each image, and the measurement that is shown.
@@ -128,7 +79,7 @@ class Outline extends Marks {
     const [eye, upright, on] = [byId("eye").value, byId("upright").value, holderOf(this.points)];
     const clicks = this.points.map((point) => point[on]);
     const curve = smoothOutline(clicks, scene[on].spacing);
-    const tangled = curve && crossesItself(curve);
+    const tangled = curve && ringsCross(curve, curve);
     this.curves = curve && onEachSide((side) => curve.map((point) => scene.map.carry(point, on, side)));
     // Either eye gives the same area and diameters, but only the right one names the radii.
     const frame = data.disc.frames[upright || data.disc.upright];

@@ -17,8 +17,6 @@ function downloadPoints(kind, points) {
   downloadCsv(downloadName(kind), COLUMNS, rows);
 }
 
-class FileProblem extends Error {}
-
 // Each row has the pixel of each image that has columns, and its `label`.
 function rowsOf(text) {
   const lines = text.split(/\r\n|\r|\n/);

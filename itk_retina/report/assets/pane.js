@@ -89,9 +89,7 @@ class Pane {
 
 const panes = [...byId("stage").children].map((figure) => new Pane(figure));
 
-// Landmarks are for a map that is wrong, so then each image moves alone.
-const linked = () => state.tool !== "landmarks";
-
+// Where the page says that the map is wrong, and the images are not `linked`, each moves alone.
 function follow(side) {
   if (!linked()) return;
   const { map } = state.scene;

@@ -13,6 +13,7 @@ const mean = (values) => sum(values) / values.length;
 const following = (ring, index) => ring[(index + 1) % ring.length];
 const bounds = (points) =>
   [Math.min, Math.max].map((end) => [0, 1].map((axis) => end(...points.map((p) => p[axis]))));
+const rectangle = ([low, high]) => [...low, ...minus(high, low)];
 const wholeBox = (size) => [[-0.5, -0.5], minus(size, [0.5, 0.5])];
 
 const asMatrix = ([[a, c, e], [b, d, f]]) => new DOMMatrix([a, b, c, d, e, f]);

@@ -31,7 +31,7 @@ function addPoint(pane, place) {
 }
 
 // What a press takes hold of: `drag` follows it once it moves, and `click` ends it if it never does.
-// `revert` takes back a drag that turns out to be the start of a pinch.
+// `end` follows a drag, and `revert` takes back one that turns out to be the start of a pinch.
 function grab(pane, start) {
   const [marks, index, pixel] = [activeMarks(), handleAt(pane, start), pane.toImage(start)];
   if (index >= 0) {
@@ -40,6 +40,7 @@ function grab(pane, start) {
     return {
       begin: () => marks.remember(),
       revert: () => marks.undo(),
+      click: () => marks.pick(index),
       drag: (place) =>
         marks.points[index] &&
         marks.move(index, pane.side, ontoImage(pane, plus(pane.toImage(place), offset))),
@@ -48,7 +49,8 @@ function grab(pane, start) {
   if (onDivider(pane, start)) {
     return { drag: (place) => (VIEWS.swipe.slider.value = clamp((100 * place[0]) / pane.size[0], 0, 100)) };
   }
-  return { drag: (place) => pane.move(pixel, place), click: () => addPoint(pane, start) };
+  const dragging = marks?.tracing?.(pane, pixel) ?? { drag: (place) => pane.move(pixel, place) };
+  return { ...dragging, click: () => addPoint(pane, start) };
 }
 
 // One of two fingers moves, and the image follows both.
@@ -95,7 +97,7 @@ function listenTo(pane) {
   };
   canvas.onpointerup = canvas.onpointercancel = (event) => {
     if (!presses.delete(event.pointerId)) return;
-    if (event.type === "pointerup" && held && !held.moved) held.click?.();
+    if (event.type === "pointerup" && held) (held.moved ? held.end : held.click)?.();
     held = null;
     update();
   };

@@ -1,7 +1,5 @@
 // An outline's smooth curve, area and radii, as the disc package defines them, and their plot.
 
-const chordsOf = (ring) => ring.map((point, index) => distance(point, following(ring, index)));
-
 // A periodic cubic spline over chord length, or null if the points enclose nothing.
 function smoothOutline(pixels, spacing) {
   const clicks = pixels.map((pixel) => scaled(pixel, spacing));
@@ -38,22 +36,6 @@ function smoothOutline(pixels, spacing) {
   return areaAndCentre(curve).area > 1e-4 * perimeter ** 2
     ? curve.map((point) => divided(point, spacing))
     : null;
-}
-
-function crossesItself(curve) {
-  const edges = curve.map((point, index) => minus(following(curve, index), point));
-  const sideOf = (index, point) => cross(edges[index], minus(point, curve[index]));
-  const straddles = (index, other) =>
-    sideOf(index, curve[other]) * sideOf(index, following(curve, other)) < 0;
-  return curve.some((_, index) =>
-    curve.some((_, other) => other < index && straddles(index, other) && straddles(other, index)),
-  );
-}
-
-function areaAndCentre(curve) {
-  const twice = curve.map((point, index) => cross(point, following(curve, index)));
-  const moments = curve.map((point, index) => times(plus(point, following(curve, index)), twice[index]));
-  return { area: Math.abs(sum(twice)) / 2, centre: times(moments.reduce(plus), 1 / (3 * sum(twice))) };
 }
 
 // Anticlockwise from the right in a left eye, and mirrored in a right one.
