@@ -35,6 +35,10 @@ def until(condition):
     return found
 
 
+def is_download(path):
+    return path.suffix in (".csv", ".geojson") and path.stat().st_size
+
+
 def address_of(page):
     return page if isinstance(page, str) else page.as_uri()
 
@@ -120,7 +124,7 @@ class Firefox(User):
 
     def download(self, selector):
         self.click(selector)
-        (path,) = until(lambda: [each for each in self.arrivals.glob("*.csv") if each.stat().st_size])
+        (path,) = until(lambda: [each for each in self.arrivals.iterdir() if is_download(each)])
         return path.replace(self.downloads / path.name)
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import Page
 
+from itk_retina.eye.eye import Eye
+from itk_retina.eye.outline import Outline
+from itk_retina.eye.parts import Link, Placement
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.io.source import Source
@@ -79,9 +83,55 @@ def named(result, fixed, moving):
     )
 
 
+def eye_of(images, maps=None, statuses=(), *, retinal=False):
+    """An eye whose maps onto the canvas are given. Each placed image is linked to the one before."""
+    placements = []
+    for index, each in enumerate(images):
+        source = Source.of(each if isinstance(each, Image) else Image.from_array(each), retinal=retinal)
+        status, size = dict(statuses).get(index, "ok"), source.geometry.size
+        frame = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * np.subtract(size, 1.0)
+        verdict = Verdict(status, 0.9, f"Its vessels are {status}.")
+        to_canvas = maps[index] if maps else Map.identity()
+        placements.append(Placement(source, to_canvas, verdict, Outline(size, (frame,)), Outline(size)))
+    placed = [index for index, each in enumerate(placements) if each.verdict.status != "failed"]
+    links = [
+        Link(a, b, placements[a].to_canvas.then(placements[b].to_canvas.inverse), placements[b].verdict)
+        for a, b in pairwise(placed)
+    ]
+    return Eye(tuple(placements), placed[0], tuple(links))
+
+
+def ring_eye():
+    """Four images of eight red dots: plain, larger and bent, with oblong pixels, and one that has failed.
+
+    Gives each image's dots too.
+    """
+    angles = np.radians(np.arange(8) * 45 + 15)
+    points = 200 + [90, 110] * np.column_stack([np.cos(angles), np.sin(angles)])
+    bend = Quadratic.over(np.zeros(2), np.full(2, 600.0)).with_coefficients(
+        np.array([[9, -5], [6, 9], [-8, 7.0]])
+    )
+    maps = [
+        Map.identity(),
+        Map(affine_matrix(0.7 * rotation_matrix(20), np.full(2, 300), np.array([210, 190])), (bend,)),
+        Map(affine_matrix(np.diag([1, 2.0]), np.array([200, 100]), np.array([180, 215]))),
+        Map.identity(),
+    ]
+    sides = [((400, 400), (6, 6), None), ((600, 600), (9, 9), None), ((400, 200), (6, 3), (0.01, 0.02))]
+    dots = [each.inverse(points) for each in maps]
+    images = [
+        Image(dotted(size, own, np.array(radii), RED), Geometry.of_pixels(size, mm))
+        for own, (size, radii, mm) in zip(dots, [*sides, ((380, 380), (6, 6), None)], strict=True)
+    ]
+    return eye_of(images, maps, {3: "failed"}), dots
+
+
+def data_in(html):
+    return json.loads(re.search(r'application/json">(.*?)</script>', html)[1], parse_constant=pytest.fail)
+
+
 def data_of(result):
-    text = re.search(r'application/json">(.*?)</script>', report_html(result))[1]
-    return json.loads(text, parse_constant=pytest.fail)
+    return data_in(report_html(result))
 
 
 def decoded(url):

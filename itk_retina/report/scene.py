@@ -13,9 +13,10 @@ from itk_retina.images.image import Image
 from itk_retina.report.imaged_field import FIELD_PX, imaged_field
 from itk_retina.report.lettering import lines_of_text
 from itk_retina.report.pictures import Picture
-from itk_retina.transforms import Map, Transform
+from itk_retina.transforms import Transform
 from itk_retina.transforms.fit import affine_matrix
 from itk_retina.transforms.lattice import bounds, over_box, whole_box
+from itk_retina.verdict import Verdict
 
 # The longer side of a whole image's picture, and of one that covers only the overlap.
 WHOLE_PX = 1600
@@ -122,12 +123,7 @@ class Scene:
     @cached_property
     def footprint(self) -> Points:
         """The edge of the moving field of view, in fixed pixels."""
-        edge = self.moving.edge
-        if not self.map.is_smooth:
-            parts = np.linspace(edge, np.roll(edge, -1, axis=0), EDGE_PARTS, endpoint=False, axis=1)
-            edge = parts.reshape(-1, 2)
-        points = self.map.inverse(edge)
-        return np.where(np.isnan(points), Map(self.map.affine).inverse(edge), points)
+        return carried_edge(self.moving.edge, self.map.inverse)
 
     @cached_property
     def overlap(self) -> Points | None:
@@ -168,6 +164,19 @@ class Scene:
         size = OVERSAMPLING * density * np.ptp(box, axis=0)
         size = np.maximum(size * min(longest / size.max(), 1), 2).astype(int).tolist()
         return source.seen_through(self.map, box, size)
+
+
+def agreeing_places(verdict: Verdict) -> Points:
+    """The fixed pixels at which the images agree."""
+    return np.reshape([(each.x, each.y) for each in verdict.windows if each.agrees], (-1, 2))
+
+
+def carried_edge(edge: Points, transform: Transform) -> Points:
+    """Where a map takes a polygon; by its affine part, where it takes it nowhere."""
+    if not transform.is_smooth:
+        edge = np.linspace(edge, np.roll(edge, -1, axis=0), EDGE_PARTS, endpoint=False, axis=1).reshape(-1, 2)
+    points = transform(edge)
+    return np.where(np.isnan(points), apply_matrix(transform.affine, edge), points)
 
 
 def centred(fixed: Geometry, moving: Geometry) -> Array:

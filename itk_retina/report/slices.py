@@ -10,7 +10,7 @@ from itk_retina._util.types import Array, Points
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image
 from itk_retina.report.pictures import colours
-from itk_retina.report.scene import Scene, Side, centred
+from itk_retina.report.scene import Scene, Side, agreeing_places, centred
 from itk_retina.transforms import Map
 from itk_retina.transforms.lattice import lattice
 
@@ -27,7 +27,7 @@ def scenes_of(result: "Result") -> list[Scene]:
     before = centred(result.fixed.geometry, result.moving.geometry)
     if result.map.ndim == 3:
         return [_slice(result, before, axes) for axes in itertools.combinations(range(3), 2)]
-    matched = np.reshape([(each.x, each.y) for each in result.verdict.windows if each.agrees], (-1, 2))
+    matched = agreeing_places(result.verdict)
     fixed = Side(result.fixed.image, result.fixed.retinal, matched)
     moving = Side(result.moving.image, result.moving.retinal, np.nan_to_num(result.fixed_to_moving(matched)))
     side_by_side(lambda side: side.whole, (fixed, moving))  # both are kept, so this halves the wait

@@ -10,10 +10,12 @@ from itk_retina.images.geometry import apply_matrix
 from itk_retina.report.scene import Scene
 from itk_retina.transforms import Chain, Inverse, Map, Transform
 from itk_retina.transforms.fit import fit_linear
-from itk_retina.transforms.lattice import bounds, lattice
+from itk_retina.transforms.lattice import along_axes, bounds, hats, lattice
 
 # Nodes a side over the overlap, and over both images. Between them the script interpolates linearly.
 FINE_NODES, COARSE_NODES = 81, 25
+# A `sampled_table` has at most so many nodes across a smooth map, and down the rows of a scan.
+SMOOTH_NODES, ROW_NODES = 2**5 + 1, 2**9 + 1
 # Cells along the overlap's longer side, and points along a cell's side.
 GRID_CELLS, CELL_POINTS = 12, 3
 
@@ -50,13 +52,49 @@ def _displacements(transform: Transform, focus: Points, both: Points) -> dict[st
         fine = np.linspace(focus[0], focus[1], FINE_NODES)
         coarse = np.linspace(both[0], both[1], COARSE_NODES)
         axes = [np.union1d(*pair) for pair in zip(fine.T.round(2), coarse.T.round(2), strict=True)]
+    return _stored(axes, _beyond_affine(transform, axes))
+
+
+def sampled_table(transform: Transform, box: Points, tolerance: float, most_nodes: int) -> dict[str, Any]:
+    """Any map as one lattice over a box, the coarsest that is within `tolerance` of it.
+
+    It rounds off a jump between rows, but is small, and quick enough for the script to warp a picture by.
+    """
+    counts = np.full(2, 2 if transform.is_linear else SMOOTH_NODES)
+    for frame in transform.row_frames:
+        counts[np.abs(frame[1, :2]).argmax()] = ROW_NODES
+    axes = list(map(np.linspace, box[0], box[1], counts))
+    finest = _gapless(_beyond_affine(transform, axes)).T.reshape(2, *counts[::-1])
+
+    def misses(strides: Array) -> Array:
+        kept = finest[:, :: strides[1], :: strides[0]]
+        return np.hypot(*(along_axes(kept, list(map(hats, counts, kept.shape[:0:-1]))) - finest))
+
+    strides = counts - 1
+    while misses(strides).max() > tolerance and 2 * np.prod((counts - 1) // strides + 1) <= most_nodes:
+        finer = [strides // halved for halved in ((2, 1), (1, 2)) if (strides // halved).all()]
+        if not finer:
+            break
+        strides = min(finer, key=lambda each: np.square(misses(each)).sum())
+    kept = finest[:, :: strides[1], :: strides[0]].reshape(2, -1).T
+    axes = [axis[::stride].round(3) for axis, stride in zip(axes, strides, strict=True)]
+    return {"matrix": transform.affine[:2].tolist()} | _stored(axes, kept)
+
+
+def _beyond_affine(transform: Transform, axes: list[Array]) -> Points:
     nodes = lattice(axes)
-    return {
-        "kind": "table",
-        "xs": axes[0].tolist(),
-        "ys": axes[1].tolist(),
-        "displacements": _packed(transform(nodes) - apply_matrix(transform.affine, nodes)),
-    }
+    return transform(nodes) - apply_matrix(transform.affine, nodes)
+
+
+def _gapless(values: Points) -> Points:
+    """An inverse has no value within a jump. There, that of the node before stands in."""
+    known = np.where(np.isfinite(values).all(axis=1), np.arange(len(values)), 0)
+    return np.nan_to_num(values[np.maximum.accumulate(known)])
+
+
+def _stored(axes: list[Array], displacements: Points) -> dict[str, Any]:
+    xs, ys = (axis.tolist() for axis in axes)
+    return {"kind": "table", "xs": xs, "ys": ys, "displacements": _packed(displacements)}
 
 
 def deformation_grid(scene: Scene, fixed_to_moving: Transform) -> dict[str, Any]:

@@ -5,6 +5,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from report_cases import Viewer
 
+from itk_retina.eye.eye import Eye
+from itk_retina.eye.report.page import write_eye_report
 from itk_retina.report.page import write_report
 
 
@@ -19,7 +21,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a result's report, or a page, and afterwards insists on no complaint and no request."""
+    """Opens the report of a result or an eye, or a page, and afterwards insists on no complaint and no request."""
     problems = []
     with ExitStack() as stack:
         context = stack.enter_context(
@@ -42,7 +44,7 @@ def show(browser, tmp_path):
             if path is None:
                 path = tmp_path / folder / "report.html"
                 path.parent.mkdir(exist_ok=True)
-                write_report(result, path)
+                (write_eye_report if isinstance(result, Eye) else write_report)(result, path)
             page = context.new_page()
             page.goto(path.as_uri())
             page.frames[-1].wait_for_selector("[data-ready]")

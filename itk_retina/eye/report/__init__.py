@@ -1,0 +1,1 @@
+"""The review page of an eye, and its notebook output."""
