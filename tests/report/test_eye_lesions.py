@@ -47,7 +47,7 @@ def test_foci_holes_and_dates_are_saved_in_each_images_own_pixels(viewer, tmp_pa
     viewer.press(".")
     dots = viewer.dots(RED)
     middle = dots.mean(axis=0)
-    for ring in (square(middle, 50), dots, square(middle, 20), square(middle + np.array([230, 230]), 20)):
+    for ring in (square(middle, 50), dots, square(middle, 20), square(middle + 170, 20)):
         draw(viewer, ring)
     assert viewer.text("#lesion-state") == "3 foci, 1 hole."
     viewer.press(".", "s", ",", ",")

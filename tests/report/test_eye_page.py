@@ -28,6 +28,8 @@ from itk_retina.transforms.lattice import whole_box
 def test_a_thousand_frames_give_a_small_page_of_a_sample_with_the_doubtful_ones(monkeypatch):
     frame = np.random.default_rng(0).integers(0, 256, (48, 48), np.uint8)
     eye = eye_of([frame] * 1000, statuses={0: "failed", 503: "uncertain", 777: "failed"})
+    filed = replace(eye.placements[0].source, path=Path("film.avi"), saved_identity="a")
+    eye = replace(eye, placements=tuple(replace(each, source=replace(filed)) for each in eye.placements))
     sources = 1 + np.arange(48 * 48).reshape(48, 48) % 500
     read = []
     monkeypatch.setattr(Source, "read", lambda source: read.append(source) or source.held)

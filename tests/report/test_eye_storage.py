@@ -22,9 +22,10 @@ def test_a_drawing_outlasts_a_reload_and_a_new_page(browser, tmp_path):
         user.wait_for("[data-ready]")
         for key in "ptl.":
             user.press(key)
-        corner = user.run("(({ x, y }) => [x, y])(panes[0].canvas.getBoundingClientRect())")
-        for place in user.run(f"panes[0].toScreen({dots[1][::2].tolist()})"):
-            user.click_at(*np.add(place, corner))
+        box = user.all("canvas", "each.getBoundingClientRect().toJSON()")[0]
+        middle, zoom = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2], box["height"] / 600
+        for place in middle + zoom * (dots[1][::2] - 299.5):
+            user.click_at(*place)
         assert not user.is_warned_on_leaving()
 
         write_eye_report(eye, path)

@@ -27,7 +27,7 @@ def test_the_dots_stand_still_from_the_montage_through_the_visits(show):
     assert len(expected) == 8
     viewer.press("v")
     for index in (0, 1, 2):
-        assert caption(viewer) == f"[{index}] image_00{index}.png"
+        assert caption(viewer).startswith(f"[{index}] image_00{index}.")
         assert viewer.dots(RED) == pytest.approx(expected, abs=0.6)
         viewer.press("]")
     viewer.press("f")
@@ -47,10 +47,12 @@ def test_a_click_on_a_link_compares_its_images(show):
         "all => all.map(each => each.className.baseVal)"
     )
     assert classes == ["link ok guided", "link false", "link ok"]
-    middle = "path => path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM()).toJSON()"
-    place = viewer.page.locator("[data-ends='1 2'] path").first.evaluate(middle)
-    viewer.click_at([place["x"], place["y"]])
-    assert caption(viewer) == "Fixed: [1] image_001.png · Moving: [2] image_002.png"
+    middle = """(path) => {
+        const { x, y } = path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM());
+        return [x, y];
+    }"""
+    viewer.click_at(viewer.page.locator("[data-ends='1 2'] path").first.evaluate(middle))
+    assert caption(viewer) == "Fixed: [1] image_001.png · Moving: [2] image_002.nrrd"
     viewer.press("f", "x")
     first = viewer.dots(RED)
     viewer.press("x")

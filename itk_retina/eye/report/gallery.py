@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tqdm import tqdm
 
 from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Points
@@ -53,10 +54,12 @@ def gallery_of(eye: "Eye", indices: Sequence[int]) -> dict[int, Shown]:
         source = eye.placements[index].source
         side = Side(source.read(), source.retinal, _matched(graph, index))
         picture = side.part(side.box, longest)
+        bar.update()
         # A copy, since a view would keep all the frames that were read with it.
         return Shown(Picture(picture.pixels.copy(), picture.box), side.edge, side.text)
 
-    return dict(zip(indices, side_by_side(shown, indices), strict=True))
+    with tqdm(total=len(indices), unit="picture", disable=None, delay=2, leave=False) as bar:
+        return dict(zip(indices, side_by_side(shown, indices), strict=True))
 
 
 def _sample(indices: list[int], most: int) -> list[int]:

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from itk_retina._util.types import Array, Points
+from itk_retina._util.types import Mask, Points
 from itk_retina.eye.montage.compose import Montage, montage_of
+from itk_retina.eye.outline import convex_hull
 from itk_retina.eye.report.gallery import Shown, gallery_of
 from itk_retina.images.image import Image
+from itk_retina.images.resample import erode
 from itk_retina.report.lettering import lines_of_text
 from itk_retina.report.pictures import Picture
 from itk_retina.report.scene import carried_edge
 from itk_retina.transforms import Map, Transform
-from itk_retina.transforms.lattice import outline
+from itk_retina.transforms.lattice import outline, whole_box
 
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
@@ -47,25 +49,21 @@ def overview_of(
         for count, length in zip(shrunk.pixels.shape[:2], montage.sources.shape, strict=True)
     )
     sources = montage.sources[np.ix_(rows, columns)]
-    used = {*np.flatnonzero(np.bincount(sources[sources >= 0])).tolist(), *gallery} & {*eye.placed}
+    gallery = {index: gallery[index] for index in eye.placed if index in gallery}
+    used = {*np.flatnonzero(np.bincount(sources[sources >= 0])).tolist(), *gallery}
     fields, text, outlines = np.zeros(sources.shape, bool), np.zeros(sources.shape, bool), {}
     for index, shown in _alike(eye, gallery, sorted(used)).items():
         to_picture = eye.placements[index].to_canvas.then(from_canvas)
         edge, own = carried_edge(shown.edge, to_picture), sources == index
         fields |= own & _filled(sources.shape, [edge])
         if shown.text:
-            boxes = [
-                cv2.convexHull(carried_edge(outline(box, 4), to_picture).astype(np.float32))
-                for box in shown.text
-            ]
-            blended = cv2.dilate(
-                own.view(np.uint8), np.ones((2 * int(FEATHER * max(own.shape)) + 1,) * 2, np.uint8)
+            text |= _blended(own) & _filled(
+                sources.shape, [_carried_box(box, to_picture) for box in shown.text]
             )
-            text |= blended.view(np.bool_) & _filled(sources.shape, boxes)
         outlines[index] = cv2.approxPolyDP(edge.astype(np.float32), OUTLINE_PX, closed=True)[:, 0].astype(
             float
         )
-    picture = Picture.of(Image.from_array(cv2.copyTo(shrunk.pixels, (fields & ~text).view(np.uint8))))
+    picture = Picture(cv2.copyTo(shrunk.pixels, (fields & ~text).view(np.uint8)), whole_box(shrunk.size))
     return Overview(picture.only(None, lines_of_text(shrunk.pixels)), from_canvas, outlines)
 
 
@@ -80,7 +78,15 @@ def _alike(eye: "Eye", gallery: dict[int, Shown], indices: list[int]) -> dict[in
     }
 
 
-def _filled(shape: tuple[int, ...], polygons: list[Points]) -> Array:
+def _blended(own: Mask) -> Mask:
+    return ~erode(~own, int(FEATHER * max(own.shape)))
+
+
+def _carried_box(box: Points, to_picture: Transform) -> Points:
+    return convex_hull(carried_edge(outline(box, 4), to_picture))
+
+
+def _filled(shape: tuple[int, ...], polygons: list[Points]) -> Mask:
     mask = np.zeros(shape, np.uint8)
     for polygon in polygons:
         cv2.fillPoly(mask, [polygon.round().astype(np.int32)], 1)

@@ -34,23 +34,23 @@ function addPoint(pane, place) {
 // `end` follows a drag, and `revert` takes back one that turns out to be the start of a pinch.
 function grab(pane, start) {
   const [marks, index, pixel] = [activeMarks(), handleAt(pane, start), pane.toImage(start)];
+  const tracing = marks?.tracing?.(pane, pixel);
   if (index >= 0) {
     marks.selected = index;
     const offset = minus(marks.points[index][pane.side], pixel);
-    return {
+    const moving = {
       begin: () => marks.remember(),
       revert: () => marks.undo(),
-      click: () => marks.pick(index),
       drag: (place) =>
         marks.points[index] &&
         marks.move(index, pane.side, ontoImage(pane, plus(pane.toImage(place), offset))),
     };
+    return { ...(tracing ?? moving), click: () => marks.pick(index) };
   }
   if (onDivider(pane, start)) {
     return { drag: (place) => (VIEWS.swipe.slider.value = clamp((100 * place[0]) / pane.size[0], 0, 100)) };
   }
-  const dragging = marks?.tracing?.(pane, pixel) ?? { drag: (place) => pane.move(pixel, place) };
-  return { ...dragging, click: () => addPoint(pane, start) };
+  return { drag: (place) => pane.move(pixel, place), ...tracing, click: () => addPoint(pane, start) };
 }
 
 // One of two fingers moves, and the image follows both.

@@ -10,14 +10,15 @@ function distanceToEdge(point, from, to) {
 
 // Whether an edge of one passes through an edge of the other. A ring may be both.
 function ringsCross(first, second) {
-  const straddles = (ring, index, other, place) => {
-    const edge = minus(following(ring, index), ring[index]);
-    const sideOf = (point) => cross(edge, minus(point, ring[index]));
-    return sideOf(other[place]) * sideOf(following(other, place)) < 0;
+  const straddles = ([from, to], [start, end]) => {
+    const sideOf = (point) => cross(minus(to, from), minus(point, from));
+    return sideOf(start) * sideOf(end) < 0;
   };
-  return first.some((_, index) =>
-    second.some((_, place) => straddles(first, index, second, place) && straddles(second, place, first, index)),
+  const [own, others] = [first, second].map((ring) =>
+    ring.map((point, index) => [point, following(ring, index)].sort((a, b) => a[1] - b[1])),
   );
+  const shareRows = (a, b) => a[0][1] <= b[1][1] && b[0][1] <= a[1][1];
+  return own.some((a) => others.some((b) => shareRows(a, b) && straddles(a, b) && straddles(b, a)));
 }
 
 // By the even-odd rule.

@@ -7,8 +7,9 @@
 // The longest side at which change is shown, and the cells along it to which the lighting is fitted.
 const CHANGE_PX = 1024;
 const LIGHTING_CELLS = 128;
-// The surface's degree rises by these steps, so that it cannot bend to a lesion before that is an outlier.
-const DEGREES = [0, 1, 2, 2, 2, 3, 4, 4];
+// The surface's degree. It is fitted first to the differences between cells this far apart.
+const DEGREE = 4;
+const LAG = 3;
 // What the polynomial leaves, such as a shadow at the rim, is evened out over this fraction of the side. Each
 // pass follows a gentle slope further, and none climbs a lesion's margin.
 const SHADOW = 0.04;
@@ -59,18 +60,33 @@ function logGreens(size) {
 function lightingOf(size) {
   const { difference, level, valid } = logGreens(size);
   const cells = [...valid.keys()].filter((at) => valid[at]);
-  const [middle, highest] = [medianOf(cells.map((at) => level[at])), DEGREES.at(-1)];
+  const middle = medianOf(cells.map((at) => level[at]));
   const termsAt = (at) => {
-    const [x, y] = [at % size[0], Math.floor(at / size[0])].map((place, axis) => (2 * place) / size[axis] - 1);
+    const [x, y] = [at % size[0], Math.floor(at / size[0])].map(
+      (place, axis) => (2 * place) / size[axis] - 1,
+    );
     const terms = [level[at] - middle];
-    for (let degree = 0; degree <= highest; degree++)
+    for (let degree = 0; degree <= DEGREE; degree++)
       for (let power = 0; power <= degree; power++) terms.push(x ** power * y ** (degree - power));
     return terms;
   };
-  const targets = cells.map((at) => difference[at]);
-  const counts = DEGREES.map((degree) => 1 + ((degree + 1) * (degree + 2)) / 2);
-  const { factors, fit } = robustFit(cells.map(termsAt), targets, [0, medianOf(targets)], counts);
-  let lighting = level.map((_, at) => fit(termsAt(at)));
+  const terms = Array.from(valid, (_, at) => termsAt(at));
+  // Within a lesion, however large, the gradient is the lighting's. Only its thin margin is an outlier to that.
+  const steps = cells
+    .flatMap((at) => [at % size[0] < size[0] - LAG && [at, at + LAG], [at, at + LAG * size[0]]])
+    .filter((step) => valid[step[1]]);
+  const first = robustFit(
+    steps.map(([from, to]) => terms[to].map((term, place) => term - terms[from][place])),
+    steps.map(([from, to]) => difference[to] - difference[from]),
+    terms[0].map(() => 0),
+  );
+  const offset = medianOf(cells.map((at) => difference[at] - dot(first, terms[at])));
+  const factors = robustFit(
+    cells.map((at) => terms[at]),
+    cells.map((at) => difference[at]),
+    first.with(1, first[1] + offset),
+  );
+  let lighting = level.map((_, at) => dot(factors, terms[at]));
   for (let pass = 0; pass < SHADOW_PASSES; pass++) {
     const left = difference.map((value, at) => value - lighting[at]);
     const weights = new Float32Array(valid.length);
@@ -79,7 +95,12 @@ function lightingOf(size) {
     lighting = lighting.map((value, at) => value + shadows[at]);
   }
   const surface = lighting.map((value, at) => value - factors[0] * level[at]);
-  return { surface, slope: factors[0], middle, alike: detailCorrelation(difference, level, valid, size) > ALIKE };
+  return {
+    surface,
+    slope: factors[0],
+    middle,
+    alike: detailCorrelation(difference, level, valid, size) > ALIKE,
+  };
 }
 
 function detailOf(values, valid, size, radius) {
@@ -90,7 +111,12 @@ function detailOf(values, valid, size, radius) {
 // Robustly, from the spreads of the two images' sum and difference, so that a lesion does not lower it.
 function detailCorrelation(difference, level, valid, size) {
   const [apart, together] = [difference, level.map((value) => 2 * value)].map(
-    (values) => medianOf(detailOf(values, valid, size, 1).filter((_, at) => valid[at]).map(Math.abs)) ** 2,
+    (values) =>
+      medianOf(
+        detailOf(values, valid, size, 1)
+          .filter((_, at) => valid[at])
+          .map(Math.abs),
+      ) ** 2,
   );
   return (together - apart) / (together + apart);
 }
@@ -105,7 +131,10 @@ function measureChange() {
   const density = (image) => image.pictures[0].image.width / image.size[0];
   const coarser = Math.min(density(fixed), density(moving) * Math.sqrt(map.areaScale));
   const [size, cells] = [Math.min(coarser * Math.max(...extent), CHANGE_PX), LIGHTING_CELLS].map(sizeFor);
-  const [{ difference, level, valid }, { surface, slope, middle, alike }] = [logGreens(size), lightingOf(cells)];
+  const [{ difference, level, valid }, { surface, slope, middle, alike }] = [
+    logGreens(size),
+    lightingOf(cells),
+  ];
   const step = divided(cells, size);
   const residuals = difference.map((value, at) => {
     const x = ((at % size[0]) + 0.5) * step[0] - 0.5;
@@ -114,12 +143,20 @@ function measureChange() {
   });
   const details = FOCUS_RADII.map((radius) => detailOf(level, valid, size, radius));
   const samples = [];
-  for (let at = 0; at < valid.length; at += Math.ceil(valid.length / FOCUS_SAMPLES) | 1) if (valid[at]) samples.push(at);
+  for (let at = 0; at < valid.length; at += Math.ceil(valid.length / FOCUS_SAMPLES) | 1)
+    if (valid[at]) samples.push(at);
   // Fitted where the noise is smoothed, since that of either image alone is in both the detail and the residual.
   const [smooth, ...terms] = [residuals, ...details].map((values) => smoothed(values, valid, size, 1));
   const rows = samples.map((at) => terms.map((term) => term[at]));
-  const { factors } = robustFit(rows, samples.map((at) => smooth[at]), [], Array(3).fill(terms.length));
-  const focused = terms.reduce((left, term, place) => left.map((value, at) => value - factors[place] * term[at]), smooth);
+  const factors = robustFit(
+    rows,
+    samples.map((at) => smooth[at]),
+    terms.map(() => 0),
+  );
+  const focused = terms.reduce(
+    (left, term, place) => left.map((value, at) => value - factors[place] * term[at]),
+    smooth,
+  );
   // Shot noise: that of the logarithm grows as the root of the darkness.
   const change = focused.map((value, at) => value * Math.exp(Math.min(level[at] - middle, 0) / 2));
   const noise = deviationOf(samples.map((at) => change[at]));

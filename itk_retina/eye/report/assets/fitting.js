@@ -3,7 +3,9 @@
 // Tukey's constant, in standard deviations; and the least of those, which 8-bit JPEG copies have anyway.
 const TUKEY = 4.685;
 const LEAST_NOISE = 0.015;
+const REWEIGHTINGS = 4;
 
+const dot = (a, b) => a.reduce((total, value, at) => total + value * b[at], 0);
 const medianOf = (values) => Float32Array.from(values).sort()[values.length >> 1] ?? 0;
 const deviationOf = (residuals) => Math.max(1.4826 * medianOf(residuals.map(Math.abs)), LEAST_NOISE);
 
@@ -32,7 +34,9 @@ function boxFiltered(values, [width, height], radius) {
 function smoothed(values, weights, size, radius, prior = 1e-4) {
   const twice = (each) => boxFiltered(boxFiltered(each, size, radius), size, radius);
   const total = twice(weights);
-  return twice(values.map((value, at) => value * weights[at])).map((value, at) => value / (total[at] + prior));
+  return twice(values.map((value, at) => value * weights[at])).map(
+    (value, at) => value / (total[at] + prior),
+  );
 }
 
 // Weighted least squares, by Gauss-Jordan steps on the normal equations. A slight ridge keeps them regular.
@@ -45,7 +49,7 @@ function leastSquares(rows, targets, weights, count) {
       system[i][count] += weighted * targets[at];
     }
   });
-  system.forEach((line, i) => (line[i] += 1e-6 * rows.length));
+  system.forEach((line, i) => (line[i] += 1e-8 * (rows.length + 1)));
   system.forEach((pivot, i) => {
     for (const line of system.filter((each) => each !== pivot)) {
       const factor = line[i] / pivot[i];
@@ -55,15 +59,14 @@ function leastSquares(rows, targets, weights, count) {
   return system.map((line, i) => line[count] / line[i]);
 }
 
-// By iteratively reweighted least squares from a `start`, with as many of the terms as each of `counts` says.
-function robustFit(rows, targets, start, counts) {
+// By iteratively reweighted least squares, from the factors of a `start`.
+function robustFit(rows, targets, start) {
   let factors = start;
-  const fit = (terms) => factors.reduce((total, factor, term) => total + factor * terms[term], 0);
-  for (const count of counts) {
-    const residuals = rows.map((row, at) => targets[at] - fit(row));
-    factors = leastSquares(rows, targets, tukeyWeights(residuals), count).map((factor) => factor || 0);
+  for (let pass = 0; pass < REWEIGHTINGS; pass++) {
+    const weights = tukeyWeights(targets.map((target, at) => target - dot(factors, rows[at])));
+    factors = leastSquares(rows, targets, weights, start.length);
   }
-  return { factors, fit };
+  return factors;
 }
 
 function bilinear(values, size, x, y) {

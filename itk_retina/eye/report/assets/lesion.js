@@ -6,9 +6,12 @@ const GHOST_COLOUR = "#ffe27a";
 const OPEN = 0;
 // A traced outline gets a point at least this many screen pixels after the last.
 const TRACE_STEP = 10;
+// It may run on past its start for this fraction of its points, which are dropped.
+const OVERSHOOT = 0.25;
 const DATE = /^(19|2\d)\d\d-\d\d-\d\d$/;
 
-const isDate = (text) => DATE.test(text) && new Date(text).toJSON()?.startsWith(text);
+const isDate = (text) =>
+  typeof text === "string" && DATE.test(text) && new Date(text).toJSON()?.startsWith(text);
 const pointsOf = (rings) => rings.flatMap((ring, place) => ring.map((fixed) => ({ fixed, ring: place + 1 })));
 const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
 
@@ -60,7 +63,9 @@ class Lesion extends Marks {
   get shape() {
     if (this.known?.points === this.points) return this.known;
     const all = this.numbers.map((number) => this.pixelsOfRing(number));
-    const rings = all.filter((ring) => ring.length > 2 && (areaAndCentre(ring).area || ringsCross(ring, ring)));
+    const rings = all.filter(
+      (ring) => ring.length > 2 && (areaAndCentre(ring).area || ringsCross(ring, ring)),
+    );
     const meet = (a, b) => a[0].every((low, axis) => low <= b[1][axis] && b[0][axis] <= a[1][axis]);
     const boxes = rings.map(bounds);
     const tangled = rings.filter((ring, place) =>
@@ -145,10 +150,11 @@ class Lesion extends Marks {
       drag: (place) => extend(pane.toImage(place)),
       end: () => {
         const open = this.pixelsOfRing(OPEN);
-        // A hand overshoots, so the ring ends where it first comes back.
+        // A hand overshoots, so the ring ends where it comes back.
         const isNear = (pixel) => gap(open[0], pixel) < 2 * TRACE_STEP;
-        const away = open.findLastIndex((pixel, at) => !isNear(pixel) && open.slice(at).some(isNear));
-        if (away < 0) return;
+        const back = open.findLastIndex(isNear);
+        const away = open.findLastIndex((pixel, at) => !isNear(pixel) && at < back);
+        if (away < 2 || away < (1 - OVERSHOOT) * open.length - 2) return;
         this.points = this.points.slice(0, this.startOf(OPEN) + away + 1);
         this.points = this.closed;
       },
@@ -170,7 +176,9 @@ class Lesion extends Marks {
   }
 
   inherit() {
-    this.replace(pointsOf(this.previous.rings.map((ring) => ring.map((pixel) => ontoImage(panes[0], pixel)))));
+    this.replace(
+      pointsOf(this.previous.rings.map((ring) => ring.map((pixel) => ontoImage(panes[0], pixel)))),
+    );
   }
 
   copy(command) {
@@ -189,7 +197,8 @@ class Lesion extends Marks {
     const previous = this.previous;
     this.ghosts = byId("ghost").checked ? (previous?.rings ?? []) : [];
     byId("inherit").disabled = !previous;
-    byId("inherit").textContent = `Start from ${previous ? `image ${previous.from.index}` : "the previous visit"}'s`;
+    byId("inherit").textContent =
+      `Start from ${previous ? `image ${previous.from.index}` : "the previous visit"}'s`;
     byId("close-ring").disabled = this.pixelsOfRing(OPEN).length < 3;
     byId("remove-ring").disabled = !this.points[this.selected];
     byId("lesion-state").textContent = this.summary || "Nothing is drawn on this image, and it has no date.";

@@ -4,6 +4,9 @@ const LESIONS_FILE = "lesions.geojson";
 // The file counts from the corner of the first pixel, as QuPath does, and the page from its centre.
 const CORNER = [0.5, 0.5];
 
+// More are too many to edit, and to draw at once.
+const MAX_POINTS = 10000;
+
 const recorded = () => images.filter(({ lesion }) => lesion.shape.rings.length || lesion.date);
 
 // Closed, and by RFC 7946 with a hole running against its outer ring.
@@ -15,7 +18,10 @@ function filedRing(ring, place) {
 function downloadLesions() {
   const features = recorded().map(({ index, identity, lesion }) => ({
     type: "Feature",
-    geometry: { type: "MultiPolygon", coordinates: lesion.shape.polygons.map((rings) => rings.map(filedRing)) },
+    geometry: {
+      type: "MultiPolygon",
+      coordinates: lesion.shape.polygons.map((rings) => rings.map(filedRing)),
+    },
     properties: { image: index, identity, date: lesion.date || null },
   }));
   downloadFile(LESIONS_FILE, "application/geo+json", JSON.stringify({ type: "FeatureCollection", features }));
@@ -28,6 +34,8 @@ function ringsIn(geometry, image) {
   const isPixel = (pixel) => listOf(Number.isFinite)(pixel) && pixel.length >= 2;
   if (!listOf(listOf(listOf(isPixel)))(polygons))
     throw new FileProblem(`the lesion of image ${image.index} is not made of polygons`);
+  if (polygons.flat(2).length > MAX_POINTS)
+    throw new FileProblem(`the lesion of image ${image.index} has over ${MAX_POINTS} points`);
   return polygons.flat().map((ring) => {
     const open = ring.length && distance(ring[0], ring.at(-1)) === 0 ? ring.slice(0, -1) : ring;
     if (open.length < 3 || open.some(([x, y]) => x < 0 || y < 0 || x > image.size[0] || y > image.size[1]))
@@ -45,20 +53,21 @@ function readLesions(text) {
     throw new FileProblem("it is not JSON");
   }
   if (!Array.isArray(features)) throw new FileProblem("it is no FeatureCollection");
-  const [found, others] = [new Map(), new Set()];
+  const found = new Map();
+  let others = features.length;
   for (const feature of features) {
     const { image: index, identity, date } = feature?.properties ?? {};
     const twins = images.filter((each) => each.identity === identity);
     const image = twins.find((each) => each.index === index) ?? twins[0];
-    if (!image) others.add(feature);
-    else if (date && !isDate(date)) throw new FileProblem(`the date of image ${image.index} is not YYYY-MM-DD`);
-    else {
-      const earlier = found.get(image) ?? { rings: [], date: "" };
-      found.set(image, { rings: [...earlier.rings, ...ringsIn(feature.geometry, image)], date: date || earlier.date });
-    }
+    if (!image) continue;
+    if (date && !isDate(date)) throw new FileProblem(`the date of image ${image.index} is not YYYY-MM-DD`);
+    const earlier = found.get(image) ?? { rings: [], date: "" };
+    const rings = [...earlier.rings, ...ringsIn(feature.geometry, image)];
+    found.set(image, { rings, date: date || earlier.date });
+    others--;
   }
   if (!found.size) throw new FileProblem("it names none of this page's images");
-  return { found, others: others.size };
+  return { found, others };
 }
 
 // Says what went wrong, if anything did. Undo brings back an image's earlier outlines.
@@ -70,7 +79,9 @@ function openLesions(text) {
       lesion.date = date || lesion.date;
       lesion.keep();
     }
-    return others ? `Left out: ${counted(others, "feature", "features")} of images that are not on this page.` : "";
+    return others
+      ? `Left out: ${counted(others, "feature", "features")} of images that are not on this page.`
+      : "";
   } catch (error) {
     if (!(error instanceof FileProblem)) throw error;
     return `That file was not opened: ${error.message}.`;

@@ -12,7 +12,9 @@ let fileRemark = "";
 const linked = () => !state.scene.apart;
 const activeMarks = () => (state.tool === "lesions" ? state.image.lesion : undefined);
 const currentLink = () =>
-  links.find(({ ends }) => state.pair[0] !== state.pair[1] && state.pair.every((image) => ends.includes(image)));
+  links.find(
+    ({ ends }) => state.pair[0] !== state.pair[1] && state.pair.every((image) => ends.includes(image)),
+  );
 
 function annotate(context, pane) {
   if (state.tool === "montage" && byId("outlines").checked) drawFields(context, pane);
@@ -26,6 +28,7 @@ function sceneOfTool() {
 }
 
 function chooseImage(image) {
+  if (image !== state.image) fileRemark = "";
   state.image = image;
   byId("date").value = image.lesion.date;
   enterScene(sceneOfTool());
@@ -67,7 +70,8 @@ function pickImage(image) {
 }
 
 function step(by) {
-  const next = (list, current) => list.at((Math.max(list.indexOf(current), by < 0 ? 0 : -1) + by) % list.length);
+  const next = (list, current) =>
+    list.at((Math.max(list.indexOf(current), by < 0 ? 0 : -1) + by) % list.length);
   if (state.tool === "compare") openLink(next(links, currentLink()).ends);
   else chooseImage(next(state.tool === "visits" ? visitOrder() : images, state.image));
 }
@@ -76,11 +80,13 @@ function markCurrent() {
   const current = (state.tool === "compare" ? state.pair : [state.image]).map(({ index }) => index);
   for (const element of document.querySelectorAll(".current")) element.classList.remove("current");
   const marked = current.map((index) => `[data-index="${index}"]`);
-  if (current.length > 1) marked.push(...[current, current.toReversed()].map((ends) => `[data-ends="${ends.join(" ")}"]`));
+  if (current.length > 1)
+    marked.push(...[current, current.toReversed()].map((ends) => `[data-ends="${ends.join(" ")}"]`));
   for (const element of document.querySelectorAll(marked.join())) element.classList.add("current");
 }
 
-const statusDoubt = ({ index, status, reason }) => status !== "ok" && `Image ${index} is ${status}. ${reason}`;
+const statusDoubt = ({ index, status, reason }) =>
+  status !== "ok" && `Image ${index} is ${status}. ${reason}`;
 
 function updatePair() {
   const [link, { overlaps, apart }] = [currentLink(), state.scene];
@@ -140,7 +146,9 @@ function updatePage() {
 
 function listenToGraph() {
   on("#graph .link", "click", (link) => openLink(link.dataset.ends.split(" ").map(imageAt)));
-  on("#graph .node, #images button", "click", (each) => pickImage(imageAt(each.closest("[data-index]").dataset.index)));
+  on("#graph .node, #images button", "click", (each) =>
+    pickImage(imageAt(each.closest("[data-index]").dataset.index)),
+  );
   for (const node of byId("graph").querySelectorAll(".node")) {
     node.onpointerenter = () => {
       for (const link of byId("graph").querySelectorAll(".link"))

@@ -82,14 +82,24 @@ function focusOf(edges) {
   if (shared.length < 3) return { overlaps: false, focus: bounds(edges.flatMap(bounds)) };
   const box = bounds(shared);
   const least = bounds(edges.map((edge) => extentOf(bounds(edge))))[0];
-  const half = extentOf(box).map((length, axis) => Math.max(length, LEAST_FOCUS * least[axis]) * (0.5 + MARGIN));
+  const half = extentOf(box).map(
+    (length, axis) => Math.max(length, LEAST_FOCUS * least[axis]) * (0.5 + MARGIN),
+  );
   const centre = times(plus(...box), 0.5);
   return { overlaps: true, focus: [minus(centre, half), plus(centre, half)] };
 }
 
 // One layer, in the pixels of `frame`.
 function singleScene(frame, layer = frame, whole = frame.edge, focus = bounds(whole)) {
-  return { frame, fixed: layer, moving: layer, aligned: { edge: whole }, map: IDENTITY, focus, overlaps: true };
+  return {
+    frame,
+    fixed: layer,
+    moving: layer,
+    aligned: { edge: whole },
+    map: IDENTITY,
+    focus,
+    overlaps: true,
+  };
 }
 
 function pairScene(fixed, moving) {
@@ -120,7 +130,10 @@ function enterScene(scene) {
   if (fitted) return;
   const map = new BetweenMap(from, to);
   const centre = from === to ? cameras.fixed.centre : map.toMoving(cameras.fixed.centre);
-  cameras.fixed = { centre, zoom: zoom / Math.sqrt(map.areaScale * aspectOf("fixed")[0] * aspectOf("fixed")[1]) };
+  cameras.fixed = {
+    centre,
+    zoom: zoom / Math.sqrt(map.areaScale * aspectOf("fixed")[0] * aspectOf("fixed")[1]),
+  };
   if (from !== to && !liesOn("fixed", centre)) fitted = "whole";
   follow("fixed");
 }

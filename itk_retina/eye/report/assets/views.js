@@ -43,16 +43,19 @@ Object.assign(VIEWS, {
   change: {
     // In standard deviations of what has not changed.
     slider: { name: "Threshold", min: 2, max: 12, step: 0.5, value: 5 },
-    hint: "Colour marks what the lighting does not explain, and what is dimmed is not compared.",
+    hint: "Colour marks what the lighting does not explain, and what is dimmed is not compared. X changes the image beneath.",
     captions: () => [bothLabels()],
     paint(context) {
-      const { focus, fixed, overlaps } = state.scene;
-      drawLayer(context, "fixed");
+      const { focus, overlaps } = state.scene;
+      const ground = state.exchanged ? "aligned" : "fixed";
+      const { edge } = state.scene[ground];
+      drawLayer(context, ground);
       context.save();
-      Object.assign(context, { globalCompositeOperation: "saturation", fillStyle: "#888" });
-      context.fill(polygon(fixed.edge));
+      Object.assign(context, { globalCompositeOperation: "saturation", fillStyle: "#888" }).fill(
+        polygon(edge),
+      );
       context.restore();
-      const beyond = polygon(cornersOf(bounds([...wholeBox(fixed.size), ...focus])));
+      const beyond = polygon(cornersOf(bounds([...edge, ...focus])));
       if (overlaps) beyond.rect(...rectangle(focus));
       Object.assign(context, { fillStyle: `rgb(0 0 0 / ${DIMMED})` }).fill(beyond, "evenodd");
       if (overlaps) context.drawImage(changePicture(VIEWS.change.slider.value), ...rectangle(focus));
@@ -63,10 +66,15 @@ Object.assign(VIEWS, {
 
 // The current image's outline is drawn last, and so lies on top. Images without a picture get a faint one.
 function drawFields(context, pane) {
-  const fields = Object.entries(data.outlines).map(([index, points]) => [imageAt(index), pane.toScreen(points)]);
+  const fields = Object.entries(data.outlines).map(([index, points]) => [
+    imageAt(index),
+    pane.toScreen(points),
+  ]);
   Object.assign(context, { strokeStyle: "#fff3", lineWidth: 1 });
   for (const [, points] of fields.filter(([image]) => !image)) context.stroke(polygon(points));
-  const named = fields.filter(([image]) => image).sort(([a], [b]) => (a === state.image) - (b === state.image));
+  const named = fields
+    .filter(([image]) => image)
+    .sort(([a], [b]) => (a === state.image) - (b === state.image));
   const colourOf = (image) => (image === state.image ? CURRENT_COLOUR : STATUS_COLOURS[image.status]);
   for (const [image, points] of named) strokeBoldly(context, polygon(points), colourOf(image), 1);
   const taken = [];

@@ -15,7 +15,9 @@ function resampled(source, nodes, steps, [width, height]) {
   for (let row = 0, out = 0; row < height; row++) {
     const above = Math.floor(row / steps[1]);
     const down = row / steps[1] - above;
-    const line = nodes[above].map((node, at) => plus(times(node, 1 - down), times(nodes[above + 1][at], down)));
+    const line = nodes[above].map((node, at) =>
+      plus(times(node, 1 - down), times(nodes[above + 1][at], down)),
+    );
     for (let cell = 0, column = 0; column < width; cell++) {
       let [x, y] = line[cell];
       const [byX, byY] = times(minus(line[cell + 1], line[cell]), 1 / steps[0]);
@@ -42,7 +44,10 @@ function warped(picture, map, box, jumps) {
   const density = divided([source.width, source.height], minus(picture.box[1], picture.box[0]));
   const { a, b, c, d } = map.matrix;
   const extent = minus(box[1], box[0]);
-  const wanted = scaled(extent, [Math.hypot(...scaled([a, b], density)), Math.hypot(...scaled([c, d], density))]);
+  const wanted = scaled(extent, [
+    Math.hypot(...scaled([a, b], density)),
+    Math.hypot(...scaled([c, d], density)),
+  ]);
   const size = times(wanted, Math.min(OVERSAMPLING, LONGEST_WARP / Math.max(...wanted))).map((length) =>
     Math.max(Math.round(length), 2),
   );
