@@ -21,7 +21,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens the report of a result or an eye, or a page, and afterwards insists on no complaint and no request."""
+    """Opens a result's or an eye's report, or a page, and then insists on no complaint and no request."""
     problems = []
     with ExitStack() as stack:
         context = stack.enter_context(

@@ -48,7 +48,8 @@ def test_a_click_on_a_link_compares_its_images(show):
     )
     assert classes == ["link ok guided", "link false", "link ok"]
     middle = """(path) => {
-        const { x, y } = path.getPointAtLength(path.getTotalLength() / 2).matrixTransform(path.getScreenCTM());
+        const point = path.getPointAtLength(path.getTotalLength() / 2);
+        const { x, y } = point.matrixTransform(path.getScreenCTM());
         return [x, y];
     }"""
     viewer.click_at(viewer.page.locator("[data-ends='1 2'] path").first.evaluate(middle))

@@ -1,8 +1,8 @@
 // What has changed from one image to another, once their lighting is matched.
 //
 // The log of the ratio of their greens is fitted as lighting: a smooth surface, plus a multiple of the
-// brightness for a change of contrast, and of the detail for one of focus. The fit is robust, so a lesion is an
-// outlier and stays in the residual.
+// brightness for a change of contrast, and of the detail for one of focus. The fit is robust, so a lesion is
+// an outlier and stays in the residual.
 
 // The longest side at which change is shown, and the cells along it to which the lighting is fitted.
 const CHANGE_PX = 1024;
@@ -71,7 +71,7 @@ function lightingOf(size) {
     return terms;
   };
   const terms = Array.from(valid, (_, at) => termsAt(at));
-  // Within a lesion, however large, the gradient is the lighting's. Only its thin margin is an outlier to that.
+  // Within a lesion, however large, the gradient is the lighting's. Only its margin is an outlier.
   const steps = cells
     .flatMap((at) => [at % size[0] < size[0] - LAG && [at, at + LAG], [at, at + LAG * size[0]]])
     .filter((step) => valid[step[1]]);
@@ -145,7 +145,7 @@ function measureChange() {
   const samples = [];
   for (let at = 0; at < valid.length; at += Math.ceil(valid.length / FOCUS_SAMPLES) | 1)
     if (valid[at]) samples.push(at);
-  // Fitted where the noise is smoothed, since that of either image alone is in both the detail and the residual.
+  // Smoothed first, since either image's noise is in both the detail and the residual.
   const [smooth, ...terms] = [residuals, ...details].map((values) => smoothed(values, valid, size, 1));
   const rows = samples.map((at) => terms.map((term) => term[at]));
   const factors = robustFit(

@@ -59,7 +59,7 @@ class Lesion extends Marks {
     return [...new Set(this.points.map(({ ring }) => ring))];
   }
 
-  // The `rings` that enclose something, those that are `tangled`, and the `polygons`: each a focus and its holes.
+  // The `rings` that enclose something, the `tangled` ones, and the `polygons`: each a focus and its holes.
   get shape() {
     if (this.known?.points === this.points) return this.known;
     const all = this.numbers.map((number) => this.pixelsOfRing(number));
@@ -189,8 +189,8 @@ class Lesion extends Marks {
   get summary() {
     const { polygons, rings } = this.shape;
     if (!rings.length) return this.date ? "No lesion at this visit." : "";
-    const holes = rings.length - polygons.length;
-    return `${counted(polygons.length, "focus", "foci")}${holes ? `, ${counted(holes, "hole", "holes")}` : ""}.`;
+    const [foci, holes] = [counted(polygons.length, "focus", "foci"), rings.length - polygons.length];
+    return holes ? `${foci}, ${counted(holes, "hole", "holes")}.` : `${foci}.`;
   }
 
   update() {

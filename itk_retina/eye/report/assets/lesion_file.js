@@ -44,7 +44,7 @@ function ringsIn(geometry, image) {
   });
 }
 
-// For each of this page's images that the file names, its `rings` and its `date`; and how many `others` it has.
+// The `rings` and the `date` of each of this page's images that the file names, and how many `others` it has.
 function readLesions(text) {
   let features;
   try {

@@ -62,7 +62,7 @@ function compare(fixed, moving) {
   chooseTool("compare");
 }
 
-// In the table or the graph. An image without a place is seen beside the reference, and else can only be drawn on.
+// In the table or the graph. An image without a place is shown beside the reference.
 function pickImage(image) {
   if (state.tool === "compare") compare(image === state.pair[0] ? state.pair[1] : state.pair[0], image);
   else if (image.placed || state.tool === "lesions") chooseImage(image);
@@ -104,7 +104,7 @@ function updatePair() {
     ...[...new Set(state.pair)].map(statusDoubt),
     changing &&
       !changeOfScene().alike &&
-      "These two differ in their fine detail, as two modalities do, so a colour need not be a change of the retina.",
+      "Their fine detail differs, as that of two modalities does, so a colour need not mean change.",
   ]);
 }
 

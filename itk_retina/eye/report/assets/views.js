@@ -12,7 +12,7 @@ function visitCaption() {
 
 Object.assign(VIEWS, {
   montage: {
-    hint: "Vessels should cross each outline without a step. Click a link in the graph to compare its two images.",
+    hint: "Vessels should cross each outline without a step. Click a link in the graph to compare its images.",
     captions: () => ["Montage"],
     paint: paintAlone,
   },
@@ -43,7 +43,7 @@ Object.assign(VIEWS, {
   change: {
     // In standard deviations of what has not changed.
     slider: { name: "Threshold", min: 2, max: 12, step: 0.5, value: 5 },
-    hint: "Colour marks what the lighting does not explain, and what is dimmed is not compared. X changes the image beneath.",
+    hint: "Colour marks what lighting does not explain. The dimmed part is not compared. X shows the other.",
     captions: () => [bothLabels()],
     paint(context) {
       const { focus, overlaps } = state.scene;
