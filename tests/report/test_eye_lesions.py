@@ -53,6 +53,8 @@ def test_foci_holes_and_dates_are_saved_in_each_images_own_pixels(viewer, tmp_pa
     viewer.press(".", "s", ",", ",")
     viewer.page.click("#date", position={"x": 10, "y": 10})
     viewer.page.keyboard.type("03032021m")
+    viewer.click("Next image")
+    assert "saved as having no lesion: [0]." in viewer.text("#lesion-doubts")
     dated, drawn, inherited = features_of(viewer)
 
     assert dated["geometry"] == {"type": "MultiPolygon", "coordinates": []}

@@ -29,9 +29,10 @@ OUTLINE_PX = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """The montage's `picture`, the map from the canvas onto it, and by index the fields' `outlines` there."""
+    """The montage's `picture` and its `edge`, the map onto it, and by index the fields' `outlines` there."""
 
     picture: Picture
+    edge: Points
     from_canvas: Transform
     outlines: dict[int, Points]
 
@@ -60,11 +61,9 @@ def overview_of(
             text |= _blended(own) & _filled(
                 sources.shape, [_carried_box(box, to_picture) for box in shown.text]
             )
-        outlines[index] = cv2.approxPolyDP(edge.astype(np.float32), OUTLINE_PX, closed=True)[:, 0].astype(
-            float
-        )
+        outlines[index] = _simplified(edge)
     picture = Picture(cv2.copyTo(shrunk.pixels, (fields & ~text).view(np.uint8)), whole_box(shrunk.size))
-    return Overview(picture.only(None, lines_of_text(shrunk.pixels)), from_canvas, outlines)
+    return Overview(picture.only(None, lines_of_text(shrunk.pixels)), _edge(fields), from_canvas, outlines)
 
 
 def _alike(eye: "Eye", gallery: dict[int, Shown], indices: list[int]) -> dict[int, Shown]:
@@ -76,6 +75,17 @@ def _alike(eye: "Eye", gallery: dict[int, Shown], indices: list[int]) -> dict[in
         index: gallery[min(gallery, key=lambda other: (sizes[other] != sizes[index], abs(other - index)))]
         for index in indices
     }
+
+
+def _edge(mask: Mask) -> Points:
+    """One polygon round all its parts, which comes back to its first point after each."""
+    parts, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [_simplified(part) for part in parts] or [np.zeros((1, 2))]
+    return np.vstack([piece for ring in rings for piece in (ring, ring[:1], rings[0][:1])])
+
+
+def _simplified(ring: Points) -> Points:
+    return cv2.approxPolyDP(ring.astype(np.float32), OUTLINE_PX, closed=True)[:, 0].astype(float)
 
 
 def _blended(own: Mask) -> Mask:

@@ -40,6 +40,7 @@ def eye_report_html(eye: "Eye", *, montage: Montage | None = None, in_batch: boo
     data = {
         "reference": eye.reference,
         "size": overview.picture.size,
+        "edge": overview.edge.tolist(),
         "outlines": {index: points.round(1).tolist() for index, points in overview.outlines.items()},
         "images": [
             {"index": index, "name": names[index]}

@@ -24,7 +24,7 @@ function annotate(context, pane) {
 function sceneOfTool() {
   if (state.tool === "compare") return pairScene(...state.pair);
   if (state.tool === "visits") return visitScene(state.image);
-  return singleScene(state.tool === "lesions" ? state.image : montage);
+  return state.tool === "lesions" ? singleScene(state.image) : singleScene(montage, montage, allFields);
 }
 
 function chooseImage(image) {
@@ -120,6 +120,8 @@ function updateLesions() {
   byId("save-lesions").disabled = tangled.length > 0 || !recorded().length;
   byId("lesions-paste").hidden = !recorded().length;
   showLesionsCommand();
+  const bare = recorded().filter((each) => each !== image && !each.lesion.shape.rings.length);
+  const indicesOf = (list) => list.map(({ index }) => `[${index}]`).join(", ");
   const isTyping = document.activeElement === byId("date");
   // An outline that is still being clicked often crosses the line back to its start.
   const isDrawing = (each) => each === image && image.lesion.startOf(OPEN) >= 0;
@@ -132,6 +134,7 @@ function updateLesions() {
         ? "If it were closed now, an outline would cross itself or another."
         : `Outlines cross on image ${each.index}. Move or remove the red ones' points, to download.`,
     ),
+    bare.length > 0 && `Dated but not outlined, and so saved as having no lesion: ${indicesOf(bare)}.`,
     isAtRisk() && "This browser cannot keep the drawing. Download it before you leave the page.",
   ]);
 }

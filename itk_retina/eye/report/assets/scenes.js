@@ -24,15 +24,17 @@ const images = data.images.map((image, place) => ({
   placed: image.status !== "failed",
 }));
 const imageAt = (index) => images.find((image) => image.index === Number(index));
-const cornersOf = ([low, high]) => [low, [high[0], low[1]], high, [low[0], high[1]]];
 const montage = {
   size: data.size,
   spacing: [1, 1],
-  edge: cornersOf(wholeBox(data.size)),
+  edge: data.edge,
   pictures: [montagePicture],
   toMontage: IDENTITY,
   placed: true,
 };
+
+// A montage may leave out an image of another modality, whose field then reaches beyond it.
+const allFields = [...wholeBox(data.size), ...Object.values(data.outlines).flatMap(bounds)];
 
 // From the pixels of one image, or of the montage, to another's.
 class BetweenMap extends PixelMap {
@@ -118,7 +120,7 @@ let visitsFocus;
 function visitScene(image) {
   const edges = [...visitLayers.values()].map((layer) => layer.edge);
   visitsFocus ??= focusOf(edges).focus;
-  return singleScene(montage, visitLayers.get(image), montage.edge, visitsFocus);
+  return singleScene(montage, visitLayers.get(image), allFields, visitsFocus);
 }
 
 // If the user has zoomed or panned, the new scene shows the same retina as large.

@@ -55,7 +55,8 @@ Object.assign(VIEWS, {
         polygon(edge),
       );
       context.restore();
-      const beyond = polygon(cornersOf(bounds([...edge, ...focus])));
+      const beyond = new Path2D();
+      beyond.rect(...rectangle(bounds([...edge, ...focus])));
       if (overlaps) beyond.rect(...rectangle(focus));
       Object.assign(context, { fillStyle: `rgb(0 0 0 / ${DIMMED})` }).fill(beyond, "evenodd");
       if (overlaps) context.drawImage(changePicture(VIEWS.change.slider.value), ...rectangle(focus));
