@@ -77,7 +77,6 @@ function openLesions(text) {
     for (const [{ lesion }, { rings, date }] of found) {
       lesion.replace(pointsOf(rings));
       lesion.date = date || lesion.date;
-      lesion.keep();
     }
     return others
       ? `Left out: ${counted(others, "feature", "features")} of images that are not on this page.`

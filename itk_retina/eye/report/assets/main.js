@@ -142,7 +142,7 @@ function updateLesions() {
 const isAtRisk = () => recorded().some(({ lesion }) => !lesion.stored && !lesion.downloaded);
 
 function updatePage() {
-  state.image.lesion.keep();
+  for (const { lesion } of images) lesion.keep();
   if (state.tool === "compare") updatePair();
   if (state.tool === "lesions") updateLesions();
 }
