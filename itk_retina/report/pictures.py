@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -20,6 +20,8 @@ from itk_retina.transforms.lattice import whole_box
 CLIPPED = 0.1
 # An 8-bit image that never reaches this level is too dark to show as it is.
 DIM = 128
+# The level to which a dark image of a series is raised.
+BRIGHT = 200
 # On a screen, a map that is evaluated this many pixels apart looks exact.
 LATTICE_STEP = 16
 # JPEG qualities to try in turn. Below the last, blocks hide vessels, so the pictures shrink instead.
@@ -94,8 +96,7 @@ def displayable(image: Image) -> Array:
     pixels = colours(image)
     if pixels.dtype == np.uint8 and pixels.max() >= DIM:
         return np.ascontiguousarray(pixels)
-    step = max(pixels.shape) // 256 + 1
-    low, high = _range_of(pixels[::step, ::step], CLIPPED)
+    low, high = _usual_range(pixels)
     if high <= low:  # nearly flat, as a mask with a small label is
         low, high = _range_of(pixels, 0)
     gain = 255 / (high - low) if high > low else 0.0
@@ -103,6 +104,14 @@ def displayable(image: Image) -> Array:
     if pixels.dtype.kind == "f":
         pixels = np.fmin(np.fmax(pixels, low), high)  # which makes NaN black
     return cv2.addWeighted(pixels, gain, pixels, 0, -gain * low, dtype=cv2.CV_8U)
+
+
+def brightened(image: Image) -> Image:
+    """A dark 8-bit image times a gain. In a series, `displayable` would make frames around `DIM` flash."""
+    if image.pixels.dtype != np.uint8 or not 0 < (high := _usual_range(colours(image))[1]) < BRIGHT:
+        return image
+    levels = np.minimum(np.arange(256) * BRIGHT / high, 255).round().astype(np.uint8)
+    return replace(image, pixels=cv2.LUT(np.ascontiguousarray(image.pixels), levels))
 
 
 def as_urls(pictures: Sequence[Array], most_bytes: int) -> list[str]:
@@ -114,6 +123,11 @@ def as_urls(pictures: Sequence[Array], most_bytes: int) -> list[str]:
             if total <= most_bytes:
                 return urls
         pictures = [_shrunk(pixels, 0.95 * (most_bytes / total) ** 0.5) for pixels in pictures]
+
+
+def _usual_range(pixels: Array) -> Array:
+    step = max(pixels.shape) // 256 + 1
+    return _range_of(pixels[::step, ::step], CLIPPED)
 
 
 def _range_of(pixels: Array, clipped: float) -> Array:

@@ -69,6 +69,16 @@ def test_no_picture_shows_text_from_the_margin_or_from_the_retina():
         assert (picture[..., 0] > 60).mean() > 0.4
 
 
+def test_dark_frames_look_alike_whether_or_not_they_hold_a_bright_speck():
+    frames = np.tile(np.random.default_rng(0).integers(20, 90, (200, 200), np.uint8), (2, 1, 1))
+    frames[1, 100, 100] = 140
+    first, second = (
+        decoded(each["url"]) for each in data_in(eye_report_html(eye_of(frames)))["pictures"][1:]
+    )
+    assert first.mean() == pytest.approx(second.mean(), abs=1)
+    assert first.mean() > 2 * frames.mean()
+
+
 def test_a_montage_that_is_given_is_used_at_any_size(monkeypatch):
     eye, _ = ring_eye()
     small = montage_of(eye)

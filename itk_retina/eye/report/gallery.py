@@ -10,7 +10,7 @@ from tqdm import tqdm
 from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Points
 from itk_retina.eye.graph import Graph
-from itk_retina.report.pictures import Picture
+from itk_retina.report.pictures import Picture, brightened
 from itk_retina.report.scene import DETAIL_PX, Side, agreeing_places
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def gallery_of(eye: "Eye", indices: Sequence[int]) -> dict[int, Shown]:
 
     def shown(index: int) -> Shown:
         source = eye.placements[index].source
-        side = Side(source.read(), source.retinal, _matched(graph, index))
+        side = Side(brightened(source.read()), source.retinal, _matched(graph, index))
         picture = side.part(side.box, longest)
         bar.update()
         # A copy, since a view would keep all the frames that were read with it.

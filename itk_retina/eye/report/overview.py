@@ -13,7 +13,7 @@ from itk_retina.eye.report.gallery import Shown, gallery_of
 from itk_retina.images.image import Image
 from itk_retina.images.resample import erode
 from itk_retina.report.lettering import lines_of_text
-from itk_retina.report.pictures import Picture
+from itk_retina.report.pictures import Picture, brightened
 from itk_retina.report.scene import carried_edge
 from itk_retina.transforms import Map, Transform
 from itk_retina.transforms.lattice import outline, whole_box
@@ -41,7 +41,7 @@ def overview_of(
     eye: "Eye", gallery: dict[int, Shown], longest: int, montage: Montage | None = None
 ) -> Overview:
     montage = montage or montage_of(eye, size=longest)
-    whole = Picture.of(Image.from_array(montage.pixels))
+    whole = Picture.of(brightened(Image.from_array(montage.pixels)))
     shrunk = whole.part(whole.box, longest)
     from_canvas = Map(np.linalg.inv(shrunk.to_image) @ montage.from_canvas)
     # The nearest pixel's, since an index cannot be averaged.
@@ -58,9 +58,8 @@ def overview_of(
         edge, own = carried_edge(shown.edge, to_picture), sources == index
         fields |= own & _filled(sources.shape, [edge])
         if shown.text:
-            text |= _blended(own) & _filled(
-                sources.shape, [_carried_box(box, to_picture) for box in shown.text]
-            )
+            boxes = [_carried_box(box, to_picture) for box in shown.text]
+            text |= _blended(own) & _filled(sources.shape, boxes)
         outlines[index] = _simplified(edge)
     picture = Picture(cv2.copyTo(shrunk.pixels, (fields & ~text).view(np.uint8)), whole_box(shrunk.size))
     return Overview(picture.only(None, lines_of_text(shrunk.pixels)), _edge(fields), from_canvas, outlines)
