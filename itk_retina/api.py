@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_retina._util.threads import side_by_side, small_arrays
-from itk_retina._util.types import PAIR_KEYS, PathLike, Points
+from itk_retina._util.types import PAIR_KEYS, Mask, PathLike, Points
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
@@ -147,11 +147,22 @@ def _with_start(pair: Pair, landmarks: Any, start: Any) -> Pair:
 
 
 def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bool) -> Pyramid:
-    image = as_image(given, side)
-    if isinstance(
-        given, np.ndarray | Image
-    ):  # the caller may change it, or have changed it since it was read
-        image = replace(image, pixels=image.pixels.copy(), source_state=None)
+    image = usable(as_own_image(given, side), side, retinal=retinal)
+    return pyramid_of(
+        image, None if mask is None else as_mask(mask, image.geometry, side), side, retinal=retinal
+    )
+
+
+def as_own_image(given: ImageLike, called: str) -> Image:
+    """The caller may change an image in memory, or have changed it since it was read."""
+    image = as_image(given, called)
+    if isinstance(given, np.ndarray | Image):
+        return replace(image, pixels=image.pixels.copy(), source_state=None)
+    return image
+
+
+def usable(image: Image, side: str, *, retinal: bool) -> Image:
+    """Refuse what cannot be registered, and drop a scale that cannot be true."""
     grid, called = image.geometry, image.source or side
     if min(grid.size[:2]) < MIN_SIDE_PX:
         raise InputError(f"{called}: is {size_of(grid)} pixels; at least {MIN_SIDE_PX} a side are needed")
@@ -159,11 +170,15 @@ def prepared(given: ImageLike, mask: ImageLike | None, side: str, *, retinal: bo
         raise InputError(f"{called}: is a segmentation of several layers; give it as a mask, or one layer")
     if retinal and grid.ndim == 2 and grid.calibrated and not fits_an_eye(grid.size, grid.spacing):
         log.info("%s image: no retina has the size that its spacing states, so it has no scale", side)
-        image = replace(image, geometry=replace(grid, calibrated=False))
-    pyramid = Pyramid(image, None if mask is None else as_mask(mask, grid, side), retinal=retinal)
-    pyramid = retina_of(pyramid, masked=mask is not None)
+        return replace(image, geometry=replace(grid, calibrated=False))
+    return image
+
+
+def pyramid_of(image: Image, mask: Mask | None, side: str, *, retinal: bool) -> Pyramid:
+    pyramid = retina_of(Pyramid(image, mask, retinal=retinal), masked=mask is not None)
     if log.isEnabledFor(logging.INFO):  # a user's mask is as large as the image
-        log.info("%s image: %s pixels, of which %.0f%% count", side, size_of(grid), 100 * pyramid.mask.mean())
+        size = size_of(image.geometry)
+        log.info("%s image: %s pixels, of which %.0f%% count", side, size, 100 * pyramid.mask.mean())
     return pyramid
 
 

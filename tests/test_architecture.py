@@ -15,6 +15,7 @@ LAYERS = [
         "verdict",
         "images",
         "transforms",
+        "tracking",
         "io",
         "simulate",
         "features",

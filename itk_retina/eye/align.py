@@ -1,34 +1,32 @@
 """`align`: from any number of images of one eye, as users give them, to an `Eye`."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from tqdm import tqdm
 
 from itk_retina._util.threads import side_by_side, small_arrays
-from itk_retina.api import prepared
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
-from itk_retina.eye.outline import Outline
+from itk_retina.eye.given import MAX_FRAMES, Given, Images, Masks, expanded
 from itk_retina.eye.parts import Placement
-from itk_retina.eye.placing import place
-from itk_retina.images.image import ImageLike
-from itk_retina.images.pyramid import Pyramid
-from itk_retina.images.resample import resize_mask
-from itk_retina.io.images.mask import as_mask
-from itk_retina.io.source import Source
-from itk_retina.stages.marks import retina_of
+from itk_retina.eye.placing import Placed, place
+from itk_retina.eye.prepared import Prepared
+from itk_retina.eye.series.finding import prepared_frame, series_among
+from itk_retina.eye.series.frames import frames_of, is_tracked
+from itk_retina.tracking.series import Series
+from itk_retina.transforms import Map
+from itk_retina.verdict import Verdict
 
 # The pixels of files are kept up to this many bytes in all. The rest are read again when they are needed.
 HELD_BYTES = 2**28
-
-Masks = Sequence[ImageLike | None] | None
+# Of images that are no frames of a series. All are in memory at once, and any two may be compared.
+MAX_IMAGES = 300
 
 
 def align(
-    images: Sequence[ImageLike],
+    images: Images,
     *,
     reference: int | None = None,
     masks: Masks = None,
@@ -38,99 +36,134 @@ def align(
     """Align two or more images of one eye, in any order and any mix of modality, size and field.
 
     Args:
-        images: paths, NumPy arrays, or SimpleITK or ITK images.
-        reference: the index of the image whose grid and way up the results have. By default it is the first
-            that belongs to the eye.
-        masks: for each image, None or an image that is non-zero where pixels count, as for `register`.
+        images: a list or any iterable of paths, NumPy arrays, or SimpleITK or ITK images. A video, a
+            multi-page TIFF, a DICOM film, a folder or an array of frames stands for all of its images, alone
+            or in the list.
+        reference: the index of the image whose grid and way up the results have, counting every frame. By
+            default it is the first that belongs to the eye and, in a series, is sharp and steady.
+        masks: images that are non-zero where pixels count, as for `register`: one for all, or a list with a
+            mask or None for each entry of `images`, or for each frame.
         exclude: likewise, non-zero where pixels are left out of the fit, as a lesion that changes should be.
         progress: whether to show a bar; by default, only on a terminal.
 
     Raises:
         InputError: for bad input only. An image that matches no other has the status "failed".
     """
-    images = list(images)
-    if len(images) < 2:
-        raise InputError(f"images: expected two or more, got {len(images)}")
-    if reference is not None and not (
-        isinstance(reference, int | np.integer) and 0 <= reference < len(images)
-    ):
-        raise InputError(f"reference: expected the index of an image, from 0 to {len(images) - 1}")
-    return _aligned(None, images, reference, masks, exclude, progress)
+    began, given = time.perf_counter(), expanded(images, masks, exclude)
+    if len(given) < 2:
+        if given and given[0].source:  # what cannot be read has a better message
+            raise InputError(f"{given[0].called}: is one image; give two or more, or a video or a stack")
+        raise InputError("images: expected two or more, got none")
+    is_index = isinstance(reference, int | np.integer) and not isinstance(reference, bool)
+    if reference is not None and not (is_index and 0 <= reference < len(given)):
+        raise InputError(
+            f"reference: expected the index of an image, from 0 to {len(given) - 1}, got {reference!r}"
+        )
+    return _aligned(None, given, None if reference is None else int(reference), progress, began)
 
 
-def extended(
-    eye: Eye, images: Sequence[ImageLike], *, masks: Masks, exclude: Masks, progress: bool | None
-) -> Eye:
+def extended(eye: Eye, images: Images, *, masks: Masks, exclude: Masks, progress: bool | None) -> Eye:
     """`Eye.add`."""
-    return _aligned(eye, list(images), eye.reference, masks, exclude, progress)
-
-
-@dataclass(frozen=True, eq=False)
-class _Prepared:
-    source: Source
-    pyramid: Pyramid
-    outline: Outline
-    excluded: Outline
+    began, given = time.perf_counter(), expanded(images, masks, exclude, MAX_FRAMES - len(eye))
+    if not given:
+        raise InputError("images: expected one or more to add, got none")
+    return _aligned(eye, given, eye.reference, progress, began)
 
 
 @small_arrays()
 def _aligned(
-    earlier: Eye | None,
-    images: list[ImageLike],
-    reference: int | None,
-    masks: Masks,
-    exclude: Masks,
-    progress: bool | None,
+    earlier: Eye | None, images: list[Given], reference: int | None, progress: bool | None, began: float
 ) -> Eye:
-    began, before = time.perf_counter(), earlier.placements if earlier else ()
-    given = zip(
-        images, _each(masks, "masks", len(images)), _each(exclude, "exclude", len(images)), strict=True
-    )
-    share = HELD_BYTES // len(images)
-    ready = side_by_side(_again, before)
-    ready += side_by_side(lambda item: _prepared(item[0], *item[1], share), [*enumerate(given, len(before))])
-    pinned = {index: before[index] for index in earlier.placed} if earlier else {}
-    with tqdm(unit="pair", disable=None if progress is None else not progress, delay=2, leave=False) as bar:
-        pyramids, outlines = (
-            {i: getattr(each, key) for i, each in enumerate(ready)} for key in ("pyramid", "outline")
+    placements = dict(enumerate(earlier.placements if earlier else ()))
+    given = dict(enumerate(images, len(placements)))
+
+    def bar(unit: str, total: int | None = None) -> tqdm:  # type: ignore[type-arg]
+        return tqdm(
+            unit=unit, total=total, disable=None if progress is None else not progress, delay=2, leave=False
         )
-        found = place(pyramids, outlines, reference, pinned, bar.update)
-    placements = tuple(
-        pinned.get(index)
-        or Placement(each.source, found.maps[index], found.verdicts[index], each.outline, each.excluded)
-        for index, each in enumerate(ready)
+
+    with bar("frame", len(given)) as frames:
+        series = series_among(given, reference, frames.update)
+    ready = _prepared(placements, given, series)
+    pinned = {index: placements[index] for index in earlier.placed if index in ready} if earlier else {}
+    with bar("pair") as pairs:
+        found = _placed(ready, reference, pinned, series, pairs.update)
+    for index in found.maps:
+        each = ready[index]
+        placements[index] = Placement(
+            each.source, found.maps[index], found.verdicts[index], each.outline, each.excluded
+        )
+    links = [*(earlier.links if earlier else ()), *found.links]
+    for one in series:
+        own, ties = frames_of(one, given, placements[one.reference])
+        placements, links = placements | own, links + ties
+    if reference is None or placements[reference].verdict.status == "failed":
+        reference = found.reference
+    return Eye(
+        tuple(placements[i] for i in sorted(placements)), reference, tuple(links), time.perf_counter() - began
     )
-    links = (*(earlier.links if earlier else ()), *found.links)
-    return Eye(placements, found.reference, links, time.perf_counter() - began)
-
-
-def _each(given: Masks, called: str, count: int) -> Sequence[ImageLike | None]:
-    if given is not None and (not isinstance(given, list | tuple) or len(given) != count):
-        raise InputError(f"{called}: expected a list with a mask or None for each of the {count} images")
-    return [None] * count if given is None else given
 
 
 def _prepared(
-    index: int, image: ImageLike, mask: ImageLike | None, exclude: ImageLike | None, share: int
-) -> _Prepared:
-    pyramid = prepared(image, mask, f"images[{index}]", retinal=True)
-    source, size = Source.of(pyramid.image, retinal=True), pyramid.geometry.size
-    if len(size) != 2:
+    earlier: Mapping[int, Placement], given: Mapping[int, Given], series: list[Series]
+) -> dict[int, Prepared]:
+    """The images that are to be placed by links. Of a series, that is only its reference."""
+    keys, frames = (
+        {each.reference: each for each in series},
+        {index for each in series for index in each.tracks},
+    )
+    wanted = [index for index, each in earlier.items() if not is_tracked(each)]
+    wanted += [index for index in given if index not in frames]
+    if len(wanted) > MAX_IMAGES:
         raise InputError(
-            f"{source.given or f'images[{index}]'}: is a volume; give a slice or a projection of it"
+            f"images: {len(wanted):,} of them are no frames of a series, which is past the limit of {MAX_IMAGES}; "
+            "give fewer, or `sort` them first if they are of several eyes"
         )
-    if pyramid.image.pixels.nbytes > share:
-        source, pyramid = source.released(), pyramid.without_colours()
-    outline = Outline.of(pyramid.mask, size)
-    if exclude is None:
-        return _Prepared(source, pyramid, outline, Outline(size))
-    left_out = as_mask(exclude, pyramid.geometry, f"images[{index}]")
-    pyramid = pyramid.with_mask(resize_mask(pyramid.mask, size) & ~left_out)
-    return _Prepared(source, pyramid, outline, Outline.of(left_out, size))
+
+    def prepared(index: int) -> Prepared:
+        if index in keys:
+            return prepared_frame(keys[index], given[index], index)
+        return (
+            Prepared.of(given[index], HELD_BYTES // len(wanted))
+            if index in given
+            else Prepared.again(earlier[index])
+        )
+
+    return dict(zip(wanted, side_by_side(prepared, wanted), strict=True))
 
 
-def _again(placement: Placement) -> _Prepared:
-    """An image of an earlier eye, with the mask that it had there."""
-    mask = placement.outline.mask() & ~placement.excluded.mask()
-    pyramid = retina_of(Pyramid(placement.source.read(), mask), masked=True).without_colours()
-    return _Prepared(placement.source, pyramid, placement.outline, placement.excluded)
+def _placed(
+    ready: Mapping[int, Prepared],
+    reference: int | None,
+    pinned: Mapping[int, Placement],
+    series: list[Series],
+    tried: Callable[[], object],
+) -> Placed:
+    """`place` counts a series as one image, so the longest is pinned where it would lose to a few strangers."""
+    pyramids, outlines = (
+        {i: each.pyramid for i, each in ready.items()},
+        {i: each.outline for i, each in ready.items()},
+    )
+    if pinned or not series:
+        return place(pyramids, outlines, reference, pinned, tried)
+    key = max(
+        series, key=lambda each: (reference in (each.reference, *each.followed), len(each.followed))
+    ).reference
+    first = min(ready) if reference is None else reference
+    if first in ready and first != key:
+        found = place(pyramids, outlines, reference, {}, tried)
+        if found.verdicts[key].status != "failed" or (found.reference == reference and found.links):
+            return found
+    each, spacing = ready[key], np.array(ready[key].source.geometry.spacing)
+    to_canvas, verdict = (
+        Map(np.diag([*spacing / spacing.min(), 1])),
+        Verdict("ok", 1.0, "It is the reference."),
+    )
+    found = place(
+        pyramids,
+        outlines,
+        key,
+        {key: Placement(each.source, to_canvas, verdict, each.outline, each.excluded)},
+        tried,
+    )
+    return Placed(key, found.links, found.maps | {key: to_canvas}, found.verdicts | {key: verdict})

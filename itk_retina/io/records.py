@@ -16,10 +16,11 @@ from itk_retina.error_field import ErrorField, rounded_up
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Laterality
-from itk_retina.io.images.files import checksum_of, has_checksum
+from itk_retina.io.images.files import checksum_of
+from itk_retina.io.images.reel import reel_of
 from itk_retina.io.images.request import MAX_VOXELS
 from itk_retina.io.place import Place
-from itk_retina.io.source import Source
+from itk_retina.io.source import Source, holds
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import spread
 from itk_retina.verdict import Status, Verdict, Window
@@ -36,6 +37,7 @@ class StoredSource(Place, kw_only=True):
     retinal: bool
     first_release: bool = False
     geometry: Geometry
+    time_s: float | msgspec.UnsetType = msgspec.UNSET
 
 
 class _StoredErrors(msgspec.Struct):
@@ -109,16 +111,23 @@ def _described(source: Source, place: Place, part: str | None, checksum: str | N
         retinal=source.retinal,
         first_release=source.first_release,
         geometry=source.geometry,
+        time_s=msgspec.UNSET if source.time_s is None else source.time_s,
     )
 
 
 def source_from(stored: StoredSource, folder: Path) -> Source:
     paths = stored.candidates(folder)
-    right = (each for each in paths if paths[1:] and has_checksum(each, stored.checksum or ""))
+    reels = {each: reel_of(each) for each in paths if stored.part and not stored.first_release}
+    right = (
+        each
+        for each in paths
+        if paths[1:] and holds(each, stored.checksum or "", reels.get(each), stored.part)
+    )
+    path = next(right, paths[0])
     return Source(
         stored.geometry,
         stored.eye,
-        next(right, paths[0]),
+        path,
         stored.part,
         stored.checksum,
         stored.retinal,
@@ -126,6 +135,8 @@ def source_from(stored: StoredSource, folder: Path) -> Source:
         given=PureWindowsPath(stored.path).name if stored.first_release else stored.path,
         saved_identity=stored.identity,
         first_release=stored.first_release,
+        time_s=None if stored.time_s is msgspec.UNSET else stored.time_s,
+        reel=reels.get(path),
     )
 
 

@@ -1,6 +1,7 @@
 """What a result remembers of each image: its geometry, and its pixels or the way back to them."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from itk_retina.images.image import Image, Laterality
 from itk_retina.io.folder import same_file
 from itk_retina.io.images.files import checksum_of, files_of, has_checksum, identity_of, state_of
 from itk_retina.io.images.read import Use, read_image, read_request
+from itk_retina.io.images.reel import Reel
 from itk_retina.io.images.request import Request
 
 
@@ -31,6 +33,9 @@ class Source:
         given: the path as the user typed it, which is all of it that may be written anywhere.
         saved_identity: the `identity` that it had when the result was saved.
         first_release: whether the first release read it; see `Request`.
+        time_s: for a frame of a film, the time since the first, if the file says.
+        reel: its file, opened once for all of the frames that it holds.
+        spooled: gives an image from memory that is not held there.
     """
 
     geometry: Geometry
@@ -43,6 +48,9 @@ class Source:
     given: str | None = None
     saved_identity: str | None = field(default=None, repr=False)
     first_release: bool = field(default=False, repr=False)
+    time_s: float | None = None
+    reel: Reel | None = field(default=None, repr=False)
+    spooled: Callable[[], Image] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, image: Image, *, retinal: bool = False) -> Self:
@@ -63,7 +71,7 @@ class Source:
     @cached_property
     def file_checksum(self) -> str | None:
         """That of the file which the pixels came from. None if there is none, or it holds others by now."""
-        if self.held is None or self.path is None:
+        if self.held is None or self.path is None or self.reel:
             return self.checksum
         with suppress(OSError, InputError):
             found = checksum_of(files_of(self.path))
@@ -80,7 +88,7 @@ class Source:
             return self.saved_identity
         if self.file_checksum:
             return identity_of(self.file_checksum, self.part)
-        return identity_of(hashlib.sha256(np.ascontiguousarray(self.image.pixels).data).hexdigest(), None)
+        return identity_of(hashlib.sha256(np.ascontiguousarray(self.read().pixels).data).hexdigest(), None)
 
     def is_file(self, path: Path) -> bool:
         return self.path is not None and same_file(self.path, path)
@@ -107,13 +115,22 @@ class Source:
         """As `image`, but not kept, for a walk through many."""
         if self.held is not None:
             return self.held
+        if self.spooled:
+            return self.spooled()
         assert self.path is not None
-        image = self.read_alike(Request(self.path, self.part))
-        changed = self.checksum is not None and not has_checksum(self.path, self.checksum)
+        image = self.reel.read(self.part) if self.reel else self.read_alike(Request(self.path, self.part))
+        changed = self.checksum is not None and not holds(self.path, self.checksum, self.reel, self.part)
         if changed or image.geometry.size != self.geometry.size:
             raise InputError(f"{self.path}: has changed since it was registered; register it again")
         # A copy kept as a picture has lost these.
         return replace(image, geometry=self.geometry, eye=self.eye, source_as_given=self.given)
+
+
+def holds(path: Path, checksum: str, reel: Reel | None, part: str | None) -> bool:
+    """Whether a file has a checksum. Its reel knows that without reading it again."""
+    with suppress(OSError):
+        return reel.checksum(part) == checksum if reel else has_checksum(path, checksum)
+    return False
 
 
 def _same_pixels(first: Image, second: Image) -> bool:

@@ -17,12 +17,19 @@ from itk_retina.transforms.warp import warp
 
 def as_mask(given: ImageLike, grid: Geometry, side: str) -> Mask:
     """Where on `grid` the mask is non-zero. `side` is "fixed" or "moving"."""
-    image = as_image(given, f"{side}_mask", use="mask")
-    called, other = str(image.source or f"{side}_mask"), f"the {side} image"
+    return mask_on(given, grid, f"{side}_mask", f"the {side} image")
+
+
+def mask_on(given: ImageLike, grid: Geometry, called: str, other: str, *, may_be_empty: bool = False) -> Mask:
+    """As `as_mask`. In messages a mask that has no file is `called` so, and its image is the `other`."""
+    image = as_image(given, called, use="mask")
+    called = str(image.source or called)
     advice = "give a mask of that size, or one with its own place in that image's space"
     image, matrix = lying_on(image, grid, called, other, advice)
     mask = _non_zero(image)
     if not mask.any():
+        if may_be_empty:
+            return np.zeros(grid.shape, bool)
         raise InputError(f"{called}: is zero everywhere; it must be non-zero where pixels count")
     if image.geometry.size != grid.size or not np.array_equal(matrix, np.eye(grid.ndim + 1)):
         mask = warp(replace(image, pixels=mask), Map(matrix), grid, labels=True).pixels

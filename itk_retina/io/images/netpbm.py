@@ -20,9 +20,11 @@ _COMMENT = rb"#[^\r\n]*+"
 _HEADER = re.compile(rb"\s*P([2356])" + rb"(?:\s|%b)++(\d+)" % _COMMENT * 3 + rb"(?:%b)?\s" % _COMMENT)
 
 
-def read_netpbm(request: Request, head: bytes) -> Image:
+def read_netpbm(request: Request) -> Image:
     with request.decoding("PGM or PPM"):
-        with _OPENERS.get(head[:2], open)(request.path, "rb") as file:
+        with request.path.open("rb") as file:
+            opener = _OPENERS.get(file.read(2), open)
+        with opener(request.path, "rb") as file:
             data = b"".join(_pieces(file, request))
         first, end = _image_at(data, 0, request)
         images = [first]

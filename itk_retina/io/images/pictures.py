@@ -10,6 +10,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,17 @@ import numpy as np
 from itk_retina._util.types import Array
 from itk_retina.images.image import Image
 from itk_retina.images.scale import MM_PER_INCH
+from itk_retina.io.images.mean import aligned_mean
 from itk_retina.io.images.palette import Use, through_palette
 from itk_retina.io.images.picture_grid import StoredGrid, upright
 from itk_retina.io.images.request import Request, no_warnings
+from itk_retina.io.images.shot import Shot
 
 ORIENTATION_TAG = 274
+# The parts that are made of all pages.
+WHOLES = {"mean": "their average, aligned", "unaligned": "their plain average", "volume": "all as slices"}
+# A JPEG or PNG file of several pictures says so in a header, with these bytes.
+_MANY_FRAMES, _HEADER_BYTES = {"Jpeg": b"MPF\0", "Png": b"acTL"}, 2**20
 # Besides the critical ones. Pillow stops at a long or broken chunk of text, which no viewer minds.
 _PNG_CHUNKS = (b"tRNS", b"acTL", b"fcTL", b"fdAT", b"eXIf", b"pHYs", b"sCAL")
 _JFIF_UNITS_MM = {1: MM_PER_INCH, 2: 10.0}
@@ -37,37 +44,62 @@ def read_picture(request: Request, kind: str, use: Use) -> Image:
     """`kind` is the format as Pillow's plug-ins spell it, such as "Png"."""
     with request.decoding(kind.upper()):
         data = request.path.read_bytes()
-        if kind == "Png":
-            data = _bare_png(data)
-        elif kind == "Jpeg" and (rare := _rare_jpeg(request, data)) is not None:
+        if kind == "Jpeg" and (rare := _rare_jpeg(request, data)) is not None:
             request.choose_only_image()
             return Image.from_array(rare)
+        grid, sizes, frame = _frames(request, kind, data, use)
+        return grid.placing(from_pages(request, sizes, frame))
+
+
+def picture_shots(request: Request, kind: str) -> list[Shot]:
+    """The frames of an animation, or the views of a stereo JPEG."""
+    with request.decoding(kind.upper()):
+        data = request.path.read_bytes()
+        if kind in _MANY_FRAMES and _MANY_FRAMES[kind] not in data[:_HEADER_BYTES]:
+            return []
+        grid, sizes, frame = _frames(request, kind, data, "view")
+
+    def read(index: int) -> Image:
+        with request.decoding(kind.upper()):
+            return grid.placing(Image.from_array(frame(index)))
+
+    return [Shot(str(index + 1), partial(read, index)) for index in range(len(sizes))]
+
+
+def _frames(
+    request: Request, kind: str, data: bytes, use: Use
+) -> tuple[StoredGrid, list[tuple[int, int]], Callable[[int], Array]]:
+    data = _bare_png(data) if kind == "Png" else data
+    with no_warnings():
+        picture = _opened(request, kind, data)
+        grid = _stored_grid(picture, data)
+        frames = list(range(getattr(picture, "n_frames", 1)))
+        if picture.format == "MPO":
+            frames = [0, *(index for index in frames[1:] if _is_second_view(request, data, index))]
+    request.check_size(picture.size)
+
+    def frame(index: int) -> Array:
         with no_warnings():
-            picture = _opened(request, kind, data)
-            grid = _stored_grid(picture, data)
-            frames = list(range(getattr(picture, "n_frames", 1)))
-            if picture.format == "MPO":
-                frames = [0, *(index for index in frames[1:] if _is_second_view(request, data, index))]
-        request.check_size(picture.size)
+            picture.seek(frames[index])
+        quick = _decoded_fast(request, picture, data) if len(frames) == 1 else None
+        return upright(pixels_of(picture, use) if quick is None else quick, grid.orientation)
 
-        def frame(index: int) -> Array:
-            with no_warnings():
-                picture.seek(frames[index])
-            quick = _decoded_fast(request, picture, data) if len(frames) == 1 else None
-            return upright(pixels_of(picture, use) if quick is None else quick, grid.orientation)
-
-        return grid.placing(from_pages(request, [picture.size] * len(frames), frame))
+    return grid, [picture.size] * len(frames), frame
 
 
 def from_pages(request: Request, sizes: list[tuple[int, int]], page: Callable[[int], Array]) -> Image:
     """The only page, the chosen one of several, or all of them as a volume or as their mean."""
     choices = {str(index + 1): "" if sizes[1:] else "its only image" for index in range(len(sizes))}
     if sizes[1:] and len(set(sizes)) == 1:
-        choices |= {"mean": "their average", "volume": "all as slices"}
+        choices |= WHOLES
     part = request.choose(choices)
     if part.isdigit():
         request.check_size(sizes[int(part) - 1])
         return Image.from_array(page(int(part) - 1), str(request.path))
+    if part == "mean" and not request.first_release:
+        request.check_size(sizes[0])
+        if (aligned := aligned_mean(request, len(sizes), page)) is not None:
+            return Image.from_array(aligned)
     request.check_size((*sizes[0], len(sizes)))
     pages = np.stack([page(index) for index in range(len(sizes))])
     if part == "volume":

@@ -3,20 +3,23 @@
 import os
 import re
 import stat
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from itk_retina._util.types import PathLike
 from itk_retina.images.image import Image, ImageLike
-from itk_retina.io.images import dicom, heidelberg, netpbm
+from itk_retina.io.images import dicom, heidelberg, netpbm, video
 from itk_retina.io.images.files import state_of
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, from_toolkit, read_medical, suffix_of
 from itk_retina.io.images.palette import Use
-from itk_retina.io.images.pictures import pixels_of, read_picture
+from itk_retina.io.images.pictures import picture_shots, pixels_of, read_picture
 from itk_retina.io.images.request import Request
-from itk_retina.io.images.tiff import read_tiff
+from itk_retina.io.images.shot import Shot
+from itk_retina.io.images.tiff import read_tiff, tiff_shots
 
 # Files are known by their first bytes, since exports often carry a wrong suffix or none.
 _PICTURES = {
@@ -66,12 +69,42 @@ def read_request(request: Request, use: Use = "view") -> Image:
     return replace(_read(request, use), source=request.path, part=request.part, source_state=state)
 
 
-def _read(request: Request, use: Use) -> Image:
+def shots_of(request: Request) -> list[Shot]:
+    """The images of a TIFF, an animation, a video, or a DICOM file or folder. Other files give none."""
+    kind = kind_of(request)
+    if kind in _PICTURES:
+        return picture_shots(request, kind)
+    readers = {"DICOM": dicom.dicom_shots, "TIFF": tiff_shots, "video": video.video_shots}
+    return readers[kind](request) if kind in readers else []
+
+
+def kind_of(request: Request) -> str | None:
+    """The format of a file; None if it is no image."""
+    if (head := _head(request)) is None or dicom.is_dicom(
+        head
+    ):  # first, since its preamble may be a TIFF header
+        return "DICOM"
+    for kind, signature in (_PICTURES | {"video": video.SIGNATURE, "Netpbm": netpbm.SIGNATURE}).items():
+        if re.match(signature, head, re.DOTALL):
+            return kind
+    if head.startswith(_TIFF):
+        return "TIFF"
+    if request.path.name.lower().endswith(netpbm.PACKED_SUFFIXES):
+        return "Netpbm"
+    if suffix_of(request.path) in MEDICAL_SUFFIXES:
+        return "medical"
+    if heidelberg.is_vol(head) or suffix_of(request.path) == ".vol":
+        return "vol"
+    return "e2e" if heidelberg.is_e2e(head) else None
+
+
+def _head(request: Request) -> bytes | None:
+    """A file's first bytes; None for a folder."""
     try:
         mode = request.path.stat().st_mode
         if stat.S_ISDIR(mode):
             os.scandir(request.path).close()
-            return dicom.read_dicom(request)
+            return None
         if not stat.S_ISREG(mode):
             raise request.error("is not an ordinary file; save the image to one first")
         with request.path.open("rb") as file:
@@ -80,22 +113,24 @@ def _read(request: Request, use: Use) -> Image:
         raise request.error(f"cannot be read ({error.strerror}); check the path") from error
     if not head:
         raise request.error("the file is empty; copy or export it again")
-    if dicom.is_dicom(head):  # first, since its preamble may be a TIFF header
-        return dicom.read_dicom(request)
-    for kind, signature in _PICTURES.items():
-        if re.match(signature, head, re.DOTALL):
-            return read_picture(request, kind, use)
-    if head.startswith(_TIFF):
-        return read_tiff(request, use)
-    if re.match(netpbm.SIGNATURE, head) or request.path.name.lower().endswith(netpbm.PACKED_SUFFIXES):
-        return netpbm.read_netpbm(request, head)
-    if suffix_of(request.path) in MEDICAL_SUFFIXES:
-        return read_medical(request)
-    if heidelberg.is_vol(head) or suffix_of(request.path) == ".vol":
-        return heidelberg.read_vol(request)
-    if heidelberg.is_e2e(head):
-        return heidelberg.read_e2e(request)
-    raise request.error(
-        "is not an image of a known kind; give JPEG, PNG, TIFF, BMP, WebP, PGM, PPM, DICOM, NRRD, NIfTI, "
-        "MetaImage, or Heidelberg .vol or .e2e"
-    )
+    return head
+
+
+def _read(request: Request, use: Use) -> Image:
+    if (kind := kind_of(request)) is None:
+        raise request.error(
+            "is not an image of a known kind; give JPEG, PNG, TIFF, BMP, WebP, PGM, PPM, DICOM, NRRD, NIfTI, "
+            "MetaImage, Heidelberg .vol or .e2e, or a video"
+        )
+    if kind in _PICTURES:
+        return read_picture(request, kind, use)
+    readers: dict[str, Callable[[Request], Image]] = {
+        "DICOM": dicom.read_dicom,
+        "TIFF": partial(read_tiff, use=use),
+        "video": video.read_video,
+        "Netpbm": netpbm.read_netpbm,
+        "medical": read_medical,
+        "vol": heidelberg.read_vol,
+        "e2e": heidelberg.read_e2e,
+    }
+    return readers[kind](request)

@@ -16,6 +16,8 @@ from itk_retina.errors import InputError
 MAX_PIXELS = 250_000_000
 # Four times the densest clinical OCT cube. It also bounds pixels times channels.
 MAX_VOXELS = 1_000_000_000
+# An hour of video.
+MAX_PLANES = 100_000
 # More choices than this would not fit a one-line message.
 _CHOICES_SHOWN = 8
 
@@ -28,12 +30,14 @@ class Request:
     """A file or a DICOM folder, and the user's choice among its images.
 
     `first_release` is for a result that it saved, whose map is in the pixels that it read: a DICOM image as
-    it is stored, and the first image of a file that it did not know to hold several.
+    it is stored, the first image of a file that it did not know to hold several, and a mean of frames that
+    were not aligned. Messages call the file `named`, where the path is not the one that the user typed.
     """
 
     path: Path
     part: str | None = None
     first_release: bool = False
+    named: Path | None = None
 
     @classmethod
     def parse(cls, given: PathLike, part: str | int | None = None) -> "Request":
@@ -46,7 +50,7 @@ class Request:
 
     def error(self, what: str) -> InputError:
         """An error to raise, which names the file."""
-        return InputError(f"{self.path}: {what}")
+        return InputError(f"{self.named or self.path}: {what}")
 
     def damaged(self, kind: str) -> InputError:
         return self.error(f"this {kind} file is cut off or damaged; copy or export it again")

@@ -2,6 +2,9 @@
 
 import logging
 import math
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +19,7 @@ from itk_retina.io.images.palette import Use, through_palette
 from itk_retina.io.images.picture_grid import StoredGrid, upright
 from itk_retina.io.images.pictures import ORIENTATION_TAG
 from itk_retina.io.images.request import Request
+from itk_retina.io.images.shot import Shot
 from itk_retina.io.images.tiff_stack import Plane, Stack
 from itk_retina.io.images.units import Steps, ome_steps, unit_mm
 
@@ -23,6 +27,7 @@ _MODELS = ("MINISBLACK", "MINISWHITE", "RGB", "PALETTE", "SEPARATED", "YCBCR")
 # The resolution's units. ITK knows inches and centimetres, and only a printer counts in inches.
 _ITK_UNITS_MM = {2: MM_PER_INCH, 3: 10.0}
 _METRIC_UNITS_MM = {3: 10.0, 4: 1.0, 5: 1e-3}
+_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
 
 # Without a handler, remarks on vendors' private tags would be printed.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -34,15 +39,56 @@ def read_tiff(request: Request, use: Use) -> Image:
     with request.decoding("TIFF"), tifffile.TiffFile(request.path, _multifile=False) as file:
         stack = Stack.of(file, request)
         image, first = stack.chosen(request, partial(_pixels_of, request=request, use=use))
-        return _stored_grid(file, first, stack).placing(image)
+        return _stored_grid(file, first, stack, ome_steps(file.pages.first.description)).placing(image)
 
 
-def _stored_grid(file: Any, plane: Plane, stack: Stack) -> StoredGrid:
+def tiff_shots(request: Request) -> list[Shot]:
+    import tifffile
+
+    with request.decoding("TIFF"), tifffile.TiffFile(request.path, _multifile=False) as file:
+        stack, listed = Stack.of(file, request), ome_steps(file.pages.first.description)
+        runs, interval = stack.runs(), _interval_s(file)
+
+    def read(plane: Plane) -> Image:
+        with request.decoding("TIFF"), closing(file.filehandle):
+            file.filehandle.open()
+            image = Image.from_array(_pixels_of(plane, request, "view"), str(request.path))
+            return _stored_grid(file, plane, stack, listed).placing(image)
+
+    names = {plane: name for name, planes in runs.items() for plane in planes if len(runs) > 1}
+    return [
+        Shot(
+            str(index + 1),
+            partial(read, plane),
+            plane.place.get("t", 0 if len(runs) > 1 else index) * interval if interval else None,
+            names.get(plane, ""),
+        )
+        for index, plane in enumerate(stack.planes)
+    ]
+
+
+def _interval_s(file: Any) -> float | None:
+    """The time from a frame to the next, as ImageJ or OME state it."""
+    imagej, ome = file.imagej_metadata or {}, file.pages.first.description
+    with suppress(ValueError, TypeError, LookupError, ZeroDivisionError):
+        if found := re.search(r'\bTimeIncrement="([^"]*)"', ome):
+            unit = re.search(r'\bTimeIncrementUnit="([^"]*)"', ome)
+            interval = float(found[1]) * _SECONDS[unit[1] if unit else "s"]
+        elif imagej.get("finterval"):
+            interval = float(imagej["finterval"]) * _SECONDS[imagej.get("tunit", "s")]
+        else:
+            interval = 1 / float(imagej["fps"])
+        return interval if 0 < interval < math.inf else None
+    return None
+
+
+def _stored_grid(file: Any, plane: Plane, stack: Stack, listed: Sequence[Steps]) -> StoredGrid:
+    """`listed` are the steps of each image of an OME file."""
     page = plane.page
     orientation, unit = page.tags.valueof(ORIENTATION_TAG), page.tags.valueof("ResolutionUnit")
     x, y = (_side(page.tags.valueof(f"{axis}Resolution")) for axis in "XY")
     steps: Steps = tuple(side * _METRIC_UNITS_MM.get(unit, math.nan) for side in (x, y) if (x, y) != (1, 1))
-    if listed := ome_steps(file.pages.first.description):
+    if listed:
         steps = listed[plane.series] if plane.series < len(listed) else ()
     elif "unit" in (imagej := file.imagej_metadata or {}):
         depth = imagej.get("spacing", 1)

@@ -10,11 +10,8 @@ import numpy as np
 
 from itk_retina._util.types import Array
 from itk_retina.images.image import Image
-from itk_retina.io.images.pictures import from_pages
-from itk_retina.io.images.request import Request
-
-# An hour of video.
-MAX_PLANES = 100_000
+from itk_retina.io.images.pictures import WHOLES, from_pages
+from itk_retina.io.images.request import MAX_PLANES, Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +71,16 @@ class Stack:
     def chosen(self, request: Request, pixels_of: Callable[[Plane], Array]) -> tuple[Image, Plane]:
         """The user's choice, and its first plane."""
         planes = self.planes
-        if len(runs := self._runs()) > 1:
+        if len(runs := self.runs()) > 1:
             choices = {str(index + 1): _named(plane.place, " ") for index, plane in enumerate(planes)}
-            part = request.choose(
-                choices | {f"{run}-{how}": "" for how in ("mean", "volume") for run in runs}
-            )
+            part = request.choose(choices | {f"{run}-{how}": "" for how in WHOLES for run in runs})
             run, _, part = part.rpartition("-")
             planes, request = runs.get(run, planes), replace(request, part=part)
         sizes = [(plane.page.imagewidth, plane.page.imagelength) for plane in planes]
         image = from_pages(request, sizes, lambda index: pixels_of(planes[index]))
         return image, planes[int(request.part) - 1 if request.part and request.part.isdigit() else 0]
 
-    def _runs(self) -> dict[str, list[Plane]]:
+    def runs(self) -> dict[str, list[Plane]]:
         """By their names, the sets of planes that differ only in depth, or else in time."""
         runs: dict[str, list[Plane]] = {}
         several = len({plane.series for plane in self.planes}) > 1

@@ -1,5 +1,6 @@
 """Writing an image: whole, with the values that it has, or not at all."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of, write_medi
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 JPEG_QUALITY = 95
 
+# More than a page's header takes.
+_TIFF_PAGE_BYTES = 2**12
 _TIFF_TYPES = ("uint8", "uint16", "int16", "int32", "float32", "float64")
 _TIFF = _TIFF_TYPES, (1, 3, 4), (cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE)
 _JPEG = ("uint8",), (1, 3), ()
@@ -57,6 +60,24 @@ def write_image(image: Image, path: PathLike) -> None:
     else:
         known = ", ".join([*_PICTURES, *MEDICAL_SUFFIXES])
         raise InputError(f"{path}: cannot write an image under this suffix; use one of {known}")
+
+
+def write_stack(pages: Iterator[Array], count: int, like: Image, path: Path) -> None:
+    """A multi-page TIFF of `count` grey or RGB images `like` this one, of which only one is in memory at a time."""
+    import tifffile
+
+    pixels, grid = like.pixels, like.geometry
+    with replacing(path) as temporary:
+        tifffile.imwrite(
+            temporary,
+            pages,
+            shape=(count, *pixels.shape),
+            dtype=pixels.dtype,
+            bigtiff=count * (pixels.nbytes + _TIFF_PAGE_BYTES) >= 2**32,
+            photometric="rgb" if like.channels == 3 else "minisblack",
+            resolution=[10 / step for step in grid.spacing] if grid.calibrated else None,
+            resolutionunit="centimeter" if grid.calibrated else None,
+        )
 
 
 def jpeg_bytes(pixels: Array, quality: int) -> bytes:

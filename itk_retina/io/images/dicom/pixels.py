@@ -28,17 +28,17 @@ def pixels_of(frames: list[Frame]) -> Array:
     """As (frames, y, x[, 3])."""
     first = frames[0].file
     first.request.check_size((*first.size, len(frames)))
-    files = {file: _displayed(file) for file in dict.fromkeys(frame.file for frame in frames)}
+    files = {file: displayed(file) for file in dict.fromkeys(frame.file for frame in frames)}
     runs = []
     for file, run in groupby(frames, lambda frame: frame.file):
         indices = [frame.index for frame in run]
         runs.append(files[file] if indices == list(range(file.frame_count)) else files[file][indices])
     if len({run.shape[1:] for run in runs}) > 1:
         raise first.request.error("its series mixes grey and colour images; give one file")
-    return _rescaled(runs[0] if len(runs) == 1 else np.concatenate(runs), frames)
+    return rescaled(runs[0] if len(runs) == 1 else np.concatenate(runs), frames)
 
 
-def _displayed(file: DicomFile) -> Array:
+def displayed(file: DicomFile) -> Array:
     from pydicom.pixels import apply_color_lut, apply_modality_lut
 
     first = Frame(file, 0)
@@ -177,7 +177,7 @@ def _scale_of(frame: Frame) -> tuple[float, ...]:
     )
 
 
-def _rescaled(pixels: Array, frames: list[Frame]) -> Array:
+def rescaled(pixels: Array, frames: list[Frame]) -> Array:
     slopes, intercepts = np.transpose([_scale_of(frame) for frame in frames])
     if pixels.ndim > 3 or ((slopes == 1).all() and not intercepts.any()):
         return pixels

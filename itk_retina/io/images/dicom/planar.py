@@ -58,7 +58,11 @@ def read_planar(stack: Stack, request: Request) -> tuple[Image, Frame]:
     chosen = [stack[int(request.part) - 1]] if request.part and request.part.isdigit() else stack
     if len({frame.eye for frame in chosen} - {None}) > 1:
         raise request.error("its frames are of both eyes; choose one by its number, as in #1")
-    first = chosen[0]
+    return described(image, chosen[0]), chosen[0]
+
+
+def described(image: Image, first: Frame) -> Image:
+    """Upright pixels, with the geometry and the eye that their first frame states."""
     spacing, calibrated = upright_shape(first), bool(first.spacing_mm)
     if image.geometry.ndim == 3:
         between_mm = abs(first.number("SpacingBetweenSlices"))
@@ -69,7 +73,7 @@ def read_planar(stack: Stack, request: Request) -> tuple[Image, Frame]:
         stored_steps = image.geometry.spacing[:2][:: -1 if orientation in TRANSPOSED else 1]
         as_stored = StoredGrid(orientation, itk_steps=stored_steps).placing(image).geometry.itk_grid
         image = replace(image, geometry=replace(image.geometry, itk_grid=as_stored))
-    return _on_receptor(image, first) if calibrated and image.geometry.ndim == 2 else image, first
+    return _on_receptor(image, first) if calibrated and image.geometry.ndim == 2 else image
 
 
 def _on_receptor(image: Image, frame: Frame) -> Image:

@@ -2,29 +2,68 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from itk_retina.images.image import Image
+from itk_retina.io.images.dicom.film import Film, times_of
 from itk_retina.io.images.dicom.frame import Frame
-from itk_retina.io.images.dicom.planar import orientation_of, read_planar
+from itk_retina.io.images.dicom.planar import described, orientation_of, read_planar
 from itk_retina.io.images.dicom.slices import is_placed, read_placed
 from itk_retina.io.images.dicom.stacks import Stack, stacks_of
 from itk_retina.io.images.dicom.tomography import PARTS, lines_on, read_oct
 from itk_retina.io.images.oct import stacked
+from itk_retina.io.images.picture_grid import upright
 from itk_retina.io.images.request import Request, no_warnings
+from itk_retina.io.images.shot import Shot
 
 
 def read_dicom(request: Request) -> Image:
     """Read one file, or the series or photographs in a folder."""
     with request.decoding("DICOM"), no_warnings():
         stacks = stacks_of(request)
-        stack, request = _choose(stacks, request)
-        if _is_oct(stack):
-            return read_oct(stack, _localiser_of(stack, stacks), request)
-        if is_placed(stack) and orientation_of(stack[0]) == 1:
-            image, frame = read_placed(stack, request), stack[0]
-        else:
-            image, frame = read_planar(stack, request)
-        return _with_scans(image, frame, stacks) if image.geometry.ndim == 2 else image
+        return _image_of(*_choose(stacks, request), stacks)
+
+
+def dicom_shots(request: Request) -> list[Shot]:
+    """Each frame of a film, and each other image. An OCT scan with its localiser is that localiser."""
+    with request.decoding("DICOM"), no_warnings():
+        stacks, shots = stacks_of(request), []
+        films = {file: Film(file) for file in {frame.file for stack in stacks for frame in stack}}
+
+        def whole(stack: Stack) -> Image:
+            with request.decoding("DICOM"), no_warnings():
+                return _image_of(stack, request, stacks)
+
+        def one(frame: Frame) -> Image:
+            with request.decoding("DICOM"), no_warnings():
+                pixels = upright(films[frame.file].pixels(frame), orientation_of(frame))
+                return _with_scans(described(Image.from_array(pixels), frame), frame, stacks)
+
+        if pair := _scan_and_localiser(stacks):
+            return [Shot(None, partial(whole, [pair[1]]), file=pair[1].file.path)]
+        for number, stack in enumerate(stacks, 1):
+            run = str(number) * (len(stacks) > 1)
+            if len(stack) == 1 or _is_oct(stack) or _has_place(stack):
+                shots.append(Shot(run or None, partial(whole, stack), None, run, stack[0].file.path))
+                continue
+            shots += [
+                Shot(f"{run}-{index + 1}".lstrip("-"), partial(one, frame), time, run, frame.file.path)
+                for index, (frame, time) in enumerate(zip(stack, times_of(stack), strict=True))
+            ]
+        return shots
+
+
+def _image_of(stack: Stack, request: Request, stacks: list[Stack]) -> Image:
+    if _is_oct(stack):
+        return read_oct(stack, _localiser_of(stack, stacks), request)
+    image, frame = (
+        (read_placed(stack, request), stack[0]) if _has_place(stack) else read_planar(stack, request)
+    )
+    return _with_scans(image, frame, stacks) if image.geometry.ndim == 2 else image
+
+
+def _has_place(stack: Stack) -> bool:
+    return is_placed(stack) and orientation_of(stack[0]) == 1
 
 
 def _with_scans(image: Image, frame: Frame, stacks: list[Stack]) -> Image:
@@ -51,17 +90,22 @@ def _localiser_of(scan: Stack, stacks: list[Stack]) -> Frame | None:
     return next((picture for picture in pictures if lines_on(picture, scan) is not None), None)
 
 
+def _scan_and_localiser(stacks: list[Stack]) -> tuple[Stack, Frame] | None:
+    """If the stacks are just those two."""
+    scans = [stack for stack in stacks if _is_oct(stack)]
+    localiser = _localiser_of(scans[0], stacks) if len(stacks) == 2 and len(scans) == 1 else None
+    return (scans[0], localiser) if localiser else None
+
+
 def _choose(stacks: list[Stack], request: Request) -> tuple[Stack, Request]:
     """The chosen stack, and what remains of the choice."""
     if len(stacks) == 1:
         return stacks[0], request
-    scans = [stack for stack in stacks if _is_oct(stack)]
     number, _, rest = (request.part or "").partition("-")
-    is_pair = len(stacks) == 2 and len(scans) == 1 and not number.isdigit()
-    if is_pair and (localiser := _localiser_of(scans[0], stacks)):
+    if not number.isdigit() and (pair := _scan_and_localiser(stacks)):
         if request.choose({"localiser": "the fundus image"} | PARTS, "localiser") == "localiser":
-            return [localiser], replace(request, part=None)
-        return scans[0], request
+            return [pair[1]], replace(request, part=None)
+        return pair[0], request
     choices = {str(index): _describe(stack) for index, stack in enumerate(stacks, 1)}
     chosen = replace(request, part=number or None).choose(choices)
     return stacks[int(chosen) - 1], replace(request, part=rest or None)

@@ -1,0 +1,103 @@
+"""Which of the images given are frames of a series, and what the tracker makes of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from itk_retina._util.types import Mask
+from itk_retina.eye.given import FEW, Given
+from itk_retina.eye.linking import Linker
+from itk_retina.eye.prepared import Prepared
+from itk_retina.images.image import Image
+from itk_retina.tracking.series import Series
+
+# So many frames of one file or array are tried as a series. Images on their own need more than `FEW`.
+MIN_FRAMES = 3
+# Under this many images on their own may be stills. Those that the tracker leaves get every search.
+STILLS = 50
+# In a series, most frames lie within this fraction of a side from the one before. Fields lie further apart.
+STEP = 0.35
+# Of the frames that the tracker leaves, so many and this fraction of all may be registered in vain.
+MISSES, MISSED_FRACTION = 6, 0.005
+# So many of those get a search over scale and rotation too, after the glance that all get.
+SEARCHES = 2
+
+
+def series_among(
+    given: Mapping[int, Given], reference: int | None, tick: Callable[[], object]
+) -> list[Series]:
+    """No two hold the same image. `tick` is called for each frame."""
+
+    def read(index: int) -> tuple[Image, Mask | None]:
+        each = given[index]
+        image, (mask, exclude) = each.source.read(), each.masks()
+        if len(given) >= STILLS or each.clip:
+            each.release()
+        return image, mask if exclude is None else ~exclude if mask is None else mask & ~exclude
+
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for index, each in given.items():
+        groups[each.clip].append(index)
+    found = []
+    for clip, waiting in groups.items():
+        least, stills = MIN_FRAMES if clip else FEW + 1, not clip and len(waiting) < STILLS
+        while len(waiting) >= least:
+            series = Series.of(read, waiting, reference if reference in waiting else None, tick)
+            if series is None or not (len(waiting) >= STILLS or _is_steady(series)):
+                break
+            # These are left to `place`, which tries them with every image.
+            for index in series.unfollowed:
+                if index == reference or (stills and series.tracks[index].fault != "torn"):
+                    series.forget(index)
+            _register_the_rest(series, given)
+            if len(
+                strangers := [i for i in series.unfollowed if series.tracks[i].fault == "unmatched"]
+            ) > FEW and series.is_one(strangers):
+                for index in strangers:
+                    series.forget(index)
+            found.append(series)
+            waiting, least = [i for i in waiting if i != series.reference and i not in series.tracks], FEW + 1
+    return found
+
+
+def prepared_frame(series: Series, given: Given, index: int) -> Prepared:
+    """Without what the series shows to be the camera's."""
+    shown, marks = series.shown(index), series.camera.marks
+    return Prepared.of(given, 0, shown if marks is None else shown & ~marks)
+
+
+def _is_steady(series: Series) -> bool:
+    """Whether most of a few images are followed, and lie near each other as frames do."""
+    size = np.array(series.camera.size)
+    places = [series.to_reference(index)(size[None] / 2) / size for index in series.followed]
+    steps = [np.linalg.norm(later - earlier) for earlier, later in pairwise(places)]
+    return len(places) > len(series.unfollowed) and bool(steps) and bool(np.median(steps) < STEP)
+
+
+def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
+    """Try the frames that look sound with the reference, as any two images of an eye are."""
+    if not series.unfollowed:
+        return
+    key, misses, searches = series.reference, MISSES + int(MISSED_FRACTION * len(series.tracks)), SEARCHES
+    fixed, tried = prepared_frame(series, given[key], key).pyramid, set[int]()
+    while misses and (index := next(_likeliest(series, tried), None)) is not None:
+        tried.add(index)
+        linker = Linker({index: prepared_frame(series, given[index], index).pyramid, key: fixed})
+        tie = linker.from_glance(index, key)
+        if tie is None and searches and series.tracks[index].fault == "unmatched":
+            tie = linker.searched(index, key, slice(0, 1))
+            searches -= tie is None
+        # Two frames under a fixed pattern match at rest, whatever they show.
+        is_held = tie and series.camera.pattern is not None and not series.camera.moves(tie.link.map)
+        if tie and tie.link.verdict.status == "ok" and not is_held:
+            series.adopt(index, tie.link.map, tie.link.verdict)
+        else:
+            misses -= 1
+
+
+def _likeliest(series: Series, tried: set[int]) -> Iterator[int]:
+    """Not next to one that was tried, since faults come in runs; and torn ones last."""
+    waiting = [index for index in series.unfollowed if index not in tried]
+    yield from sorted(waiting, key=lambda i: (series.tracks[i].fault == "torn", bool({i - 1, i + 1} & tried)))

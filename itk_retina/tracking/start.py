@@ -1,0 +1,106 @@
+"""What a few frames say of a series: whether it is one, what is fixed to the camera, and which is a good key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from itk_retina._util.threads import side_by_side
+from itk_retina.images.pyramid import Level
+from itk_retina.tracking.check import Track
+from itk_retina.tracking.frame import Camera, Frame
+from itk_retina.tracking.pattern import with_common_pattern, with_fitted_pattern
+from itk_retina.tracking.track import tracked
+from itk_retina.transforms import Map, Transform
+
+MAX_PROBES = 4
+# Motion under a pattern is believed if it leaves less than this fraction of what the plain match does.
+BETTER = 0.8
+# The pattern and the motions are fitted in turn while what is left falls to this fraction, so often at most.
+SETTLED, MAX_ROUNDS = 0.95, 4
+# A frame with under this fraction of the usual sharpness is no key.
+SHARP = 0.92
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The `tracks` of the other samples on one of them, the `probe`."""
+
+    camera: Camera
+    probe: int
+    tracks: Mapping[int, Track]
+
+    @property
+    def followed(self) -> dict[int, Track]:
+        return {index: track for index, track in self.tracks.items() if not track.fault}
+
+    @property
+    def steady(self) -> dict[int, Track]:
+        return {index: track for index, track in self.followed.items() if not track.saccade}
+
+    @property
+    def maps(self) -> dict[int, Transform]:
+        return {self.probe: Map.identity()} | {index: each.map for index, each in self.followed.items()}
+
+    @property
+    def moves(self) -> bool:
+        """Whether a fair part of the samples lies clearly elsewhere than the probe."""
+        return sum(self.camera.moves(each.map) for each in self.followed.values()) > len(self.tracks) / 4
+
+
+def started(size: tuple[int, ...], samples: Mapping[int, Level], wanted: int) -> Trial:
+    """From the `shrunk` forms of some frames. The `wanted` one is the last to be a probe, so that it is judged."""
+    camera, order = Camera.of(size, list(samples.values())), sorted(samples)
+    middle = order[len(order) // 2]
+    probes = sorted(order, key=lambda index: (index == wanted, order.index(index) % 2, abs(index - middle)))
+    trial = _trial(camera, samples, probes)
+    fitted, residual = with_fitted_pattern(camera, samples, trial.maps)
+    # Either the eye is at rest, or what the frames have in common is the camera's.
+    if common := with_common_pattern(camera, samples):
+        freed = _trial(common, samples, probes[:2])
+        if freed.moves:
+            other, less = with_fitted_pattern(common, samples, freed.maps)
+            _, more = with_fitted_pattern(replace(common, pattern=None), samples, trial.maps)
+            if less < BETTER * more or len(trial.followed) < len(freed.followed) / 2:
+                trial, fitted, residual = freed, other, less
+    # What is at rest cannot be told from a pattern.
+    for _ in range(MAX_ROUNDS if trial.moves and fitted.pattern is not None else 0):
+        trial, before = _trial(fitted, samples, [trial.probe, *probes]), residual
+        fitted, residual = with_fitted_pattern(fitted, samples, trial.maps)
+        if residual > SETTLED * before:
+            break
+    return trial
+
+
+def key_of(trial: Trial, samples: Mapping[int, Level], wanted: int, *, insist: bool) -> int:
+    """The `wanted` sample if it is a good key, or is sound and the user's choice; else the first good one."""
+    camera, tracks = trial.camera, trial.followed
+    if wanted not in trial.tracks or not tracks:
+        return trial.probe
+    least = SHARP * np.median([each.sharpness for each in tracks.values()])
+    if trial.tracks[wanted].fault == "unmatched":  # it may only lie far from the probe
+        own, others = camera.frame(samples[wanted]), sorted(tracks, key=lambda index: tracks[index].overlap)
+        tried = (tracked(own, camera.frame(samples[index]), camera) for index in others[:MAX_PROBES])
+        tracks |= {wanted: found} if (found := next((each for each in tried if not each.fault), None)) else {}
+    good = [
+        index
+        for index, each in tracks.items()
+        if each.sharpness >= least and each.verdict.status == "ok" and not each.saccade
+    ]
+    return wanted if wanted in (tracks if insist else good) else min(good, default=trial.probe)
+
+
+def _trial(camera: Camera, samples: Mapping[int, Level], probes: list[int]) -> Trial:
+    """With the first probe that most of the samples follow without a saccade, or else the best."""
+    frames: dict[int, Frame] = dict(
+        zip(samples, side_by_side(camera.frame, [*samples.values()]), strict=True)
+    )
+    trials = []
+    for probe in [*dict.fromkeys(probes)][:MAX_PROBES]:
+        others = [index for index in frames if index != probe]
+        tracks = side_by_side(partial(tracked, key=frames[probe], camera=camera), [frames[i] for i in others])
+        trials.append(Trial(camera, probe, dict(zip(others, tracks, strict=True))))
+        if len(trials[-1].steady) >= len(others) / 3:
+            break
+    return max(trials, key=lambda each: len(each.followed) + len(each.steady))
