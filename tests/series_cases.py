@@ -32,7 +32,7 @@ class Gaze:
 
 
 def gazes(count, size=256, *, shift=0.2, degrees=1.5, zoom=0.01, drift=0.0, saccades=(), seed=0, path=None):
-    """`shift` and `path` are fractions of the frame, `drift` is in pixels a row. The first gaze is straight."""
+    """`shift` and `path` are fractions of the frame, and `drift` pixels a row. The first is straight."""
     random, found = np.random.default_rng(seed), []
     for index in range(count):
         moves = index > 0
@@ -66,3 +66,24 @@ def misses(to_reference, gaze, reference):
     places = to_reference(points)
     inside = (np.abs(places / gaze.size - 0.5) < 0.47).all(axis=1)
     return np.linalg.norm(reference(places[inside]) - gaze(points[inside]), axis=1)
+
+
+def write_video(path, pixels, codec="FFV1", rate=25):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), rate, pixels[0].shape[1::-1])
+    for each in pixels:
+        writer.write(each[..., ::-1] if each.ndim == 3 else np.dstack([each] * 3))
+    writer.release()
+    return path
+
+
+def worst_miss(eye, truth, statistic=np.mean):
+    """Over the placed frames, through the maps that users get."""
+    home, frames = eye.reference, (index for index in eye.placed if index < len(truth))
+    found = [misses(eye.between(index, home).map, truth[index], truth[home]) for index in frames]
+    return max(statistic(each) for each in found if len(each))
+
+
+def rms(first, second, margin=12):
+    """Of their difference, after the gain that fits best."""
+    first, second = (each[margin:-margin, margin:-margin].astype(float) for each in (first, second))
+    return np.sqrt(np.mean((first * second.mean() / first.mean() - second) ** 2))

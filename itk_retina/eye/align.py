@@ -77,7 +77,7 @@ def _aligned(
     placements = dict(enumerate(earlier.placements if earlier else ()))
     given = dict(enumerate(images, len(placements)))
 
-    def bar(unit: str, total: int | None = None) -> tqdm:  # type: ignore[type-arg]
+    def bar(unit: str, total: int | None = None) -> tqdm:
         return tqdm(
             unit=unit, total=total, disable=None if progress is None else not progress, delay=2, leave=False
         )
@@ -116,7 +116,7 @@ def _prepared(
     wanted += [index for index in given if index not in frames]
     if len(wanted) > MAX_IMAGES:
         raise InputError(
-            f"images: {len(wanted):,} of them are no frames of a series, which is past the limit of {MAX_IMAGES}; "
+            f"images: {len(wanted):,} are no frames of a series, which is past the limit of {MAX_IMAGES}; "
             "give fewer, or `sort` them first if they are of several eyes"
         )
 
@@ -139,7 +139,7 @@ def _placed(
     series: list[Series],
     tried: Callable[[], object],
 ) -> Placed:
-    """`place` counts a series as one image, so the longest is pinned where it would lose to a few strangers."""
+    """`place` counts a series as one image, so the longest is pinned lest it lose to a few strangers."""
     pyramids, outlines = (
         {i: each.pyramid for i, each in ready.items()},
         {i: each.outline for i, each in ready.items()},

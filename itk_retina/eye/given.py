@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_retina._util.types import Mask
+from itk_retina._util.types import Array, Mask
 from itk_retina.api import as_own_image, usable
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
@@ -135,9 +135,8 @@ def _is_array(given: Any) -> bool:
 def _images_of(item: Any, called: str, keeper: _Keeper) -> Iterator[Given]:
     if isinstance(item, str | os.PathLike):
         request = Request.parse(item)
-        yield from (
-            _in_folder(request) if os.path.isdir(request.path) and not request.part else _in_file(request)
-        )  # noqa: PTH112 (Path's raises on a long name)
+        is_folder = os.path.isdir(request.path)  # noqa: PTH112 (Path's raises on a long name)
+        yield from _in_folder(request) if is_folder and not request.part else _in_file(request)
     elif _is_list(item):
         for index, each in enumerate(item):
             yield from _images_of(each, f"{called}[{index}]", keeper)
@@ -227,7 +226,7 @@ def _readers(masks: Masks, called: str, images: Sequence[Given], items: int) -> 
 def _reader(mask: Any, called: str) -> _MaskReader | None:
     if mask is None:
         return None
-    known: dict[Geometry, Mask] = {}
+    known: dict[Geometry, Array] = {}
 
     def read(grid: Geometry, image: str) -> Mask:
         if grid not in known:

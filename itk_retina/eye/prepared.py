@@ -24,7 +24,7 @@ class Prepared:
 
     @classmethod
     def of(cls, given: Given, most_bytes: int, shown: Mask | None = None) -> Self:
-        """A file's pixels are held up to `most_bytes`. `shown` stands for the field of view, and may be coarser."""
+        """A file's pixels are held up to `most_bytes`. `shown` stands for the field of view."""
         image, (mask, exclude) = given.source.read(), given.masks()
         size = image.geometry.size
         mask = resize_mask(shown, size) if mask is None and shown is not None else mask

@@ -1,4 +1,4 @@
-"""Many images from memory, kept in a temporary file that has no name, so that memory does not grow with them."""
+"""Many images from memory, kept in a nameless temporary file so that memory does not grow with them."""
 
 import tempfile
 import threading

@@ -23,11 +23,11 @@ REASONS: dict[Fault, str] = {
     "covered": "Part of it is covered, as by a closing lid.",
     "blurred": "It is blurred, beside the other frames.",
     "unmatched": "It matches no other frame: it shows a lid, another eye or another part of this one.",
-    "torn": "Only part of it matches the other frames, as if it were torn, partly covered or hit by a saccade.",
-    "bent": "It is distorted in a way that the eye's motion does not explain.",
+    "torn": "Only part of it matches the other frames, as if it were torn or hit by a large saccade.",
+    "bent": "It differs from the other frames in a way that the eye's motion does not explain.",
 }
 # Another method might still place a frame with one of these.
-UNFOLLOWED = ("unmatched", "torn", "bent")
+UNFOLLOWED = ("unmatched", "bent")
 
 # A frame with under this fraction of the usual light is dark, and a part with under that of the rest's.
 DARK, SHADED = 0.35, 0.5
@@ -96,7 +96,10 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
             return Track("unmatched")
         kept = counted & ~lost
         is_blank = ff[lost].sum() * rr[kept].sum() < SHADED * rr[lost].sum() * ff[kept].sum()
-        return replace(found, fault="covered" if is_blank and _is_lid(lost, counted) else "torn")
+        if is_blank and _is_lid(lost, counted):
+            return replace(found, fault="covered")
+        rows = lost.sum(axis=1) > MOSTLY * counted.sum(axis=1)
+        return replace(found, fault="torn" if lost[rows].sum() > MOSTLY * lost.sum() else "bent")
     speeds = np.linalg.norm(np.diff(fit.coefficients[ROWS], axis=0), axis=1) / np.diff(fit.motion.knot_rows)
     fast = np.interp(np.linspace(0.5, len(speeds) - 0.5, len(cover)), np.arange(len(speeds)) + 0.5, speeds)
     if _is_bent(seen, counted & ~lost & (cv2.dilate(fast[:, None], np.ones((3, 1))) < SACCADE_SLOPE)):
@@ -168,7 +171,7 @@ def _is_lid(part: Mask, whole: Mask) -> bool:
 
 
 def _shaded(seen: Comparison, frame: Frame, key: Frame, camera: Camera) -> tuple[Mask, Mask]:
-    """The cells that have lost more light than the camera's vignetting explains, and all that are compared."""
+    """The cells that have lost more light than vignetting explains, and all that are compared."""
     at = np.array([cells(each) for each in seen.coordinates])
     both = camera.open_cells & sample_mask(erode(key.shown, CELL_PX // 2), at)
     theirs, usual = (sample(each, (at + 0.5) / CELL_PX - 0.5) for each in (key.light, camera.light))

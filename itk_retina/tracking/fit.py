@@ -1,4 +1,4 @@
-"""Gauss-Newton steps on the local correlation of two frames, with a prior on the motion chosen by evidence."""
+"""Gauss-Newton steps on the local correlation of two frames, under a prior chosen by evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

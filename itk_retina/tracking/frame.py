@@ -32,6 +32,7 @@ UNLIT = 0.15
 FROZEN = 0.1
 # White noise keeps a quarter of its energy from one level to the next, and a retina more than this.
 NOISE = 0.4
+STRIPS = 8
 # Less light than any pixel type means, which keeps a ratio of two within a float.
 TINY = 1e-12
 # Frames that lie closer together than this many working pixels may be held by a fixed pattern.
@@ -46,7 +47,7 @@ class Frame:
     levels: from the finest, each with a mean square of about one.
     light: the brightness of each cell of the finest level.
     shown: where on the finest level it shows retina.
-    is_noise: whether its detail is as fine as white noise is.
+    energies: the mean square of the two finest bands, in each of some strips from the top down.
     spectra: by rotation, what the search has computed of it.
     """
 
@@ -54,8 +55,19 @@ class Frame:
     levels: tuple[Level, ...]
     light: Array
     shown: Mask
-    is_noise: bool
+    energies: Array
     spectra: dict[float, tuple[Array, Array]] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_noise(self) -> bool:
+        return bool(self.energies[1].sum() <= NOISE * self.energies[0].sum())
+
+    @property
+    def has_bare_end(self) -> bool:
+        """Whether its top or its bottom holds nothing but noise, while the rest has structure."""
+        fine, coarse = self.energies
+        bare = (coarse <= NOISE * fine) & (coarse < NOISE**2 * np.median(coarse[coarse >= np.median(coarse)]))
+        return bool(bare[:2].all() or bare[-2:].all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +107,17 @@ class Camera:
         detail, shown, mask = self.detail(whole)
         if self.pattern is not None:
             detail -= scaled_to(self.pattern * mask, detail)
-        levels, energies = [], []
+        levels: list[Level] = []
+        energies = []
         while len(levels) < 2 or math.sqrt(detail.size) >= COARSEST_PX:
             if levels:
                 half = [length // 2 for length in detail.shape[::-1]]
                 detail, mask = resize(detail, half), resize(mask.astype(np.float32), half) > 0.3
             to_full = resizing_matrix(detail.shape[::-1], self.size)
             passed = band(detail)
-            energies.append(cv2.norm(passed) ** 2 / passed.size)
+            energies.append([np.vdot(each, each) / each.size for each in np.array_split(passed, STRIPS)])
             levels.append(Level(_evened(passed, mask), mask, to_full))
-        is_noise = energies[1] <= NOISE * energies[0]
-        return Frame(self.size, tuple(levels), cells(whole.pixels) - self.black, shown, is_noise)
+        return Frame(self.size, tuple(levels), cells(whole.pixels) - self.black, shown, np.array(energies[:2]))
 
     def detail(self, whole: Level) -> tuple[Array, Mask, Mask]:
         """Of a `shrunk` image: all but its lighting; where it shows retina; and where that can be matched."""
@@ -190,6 +202,6 @@ def _evened(values: Array, mask: Mask) -> Array:
     values = values * mask
     values /= np.abs(values).max() + 1e-30
     energy = cv2.blur(cells(values * values), (3, 3))
-    usual = float(energy.mean()) * mask.size / max(np.count_nonzero(mask), 1) + 1e-12
+    usual = float(energy.mean()) * mask.size / max(int(np.count_nonzero(mask)), 1) + 1e-12
     values *= resize(1 / np.sqrt(np.maximum(energy / LOUD, usual)), values.shape[::-1])
     return values

@@ -37,7 +37,7 @@ class Motion:
 
     @cached_property
     def knot_rows(self) -> Array:
-        return np.linspace(*whole_box(self.size)[:, 1], self.knots)
+        return np.linspace(-0.5, self.size[1] - 0.5, self.knots)
 
     def of_matrix(self, matrix: Array) -> Array:
         coefficients = np.zeros((len(self.x_powers), 2))

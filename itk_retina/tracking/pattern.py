@@ -25,7 +25,7 @@ FAINT = 0.02
 
 
 def with_common_pattern(camera: Camera, samples: Mapping[int, Level]) -> Camera | None:
-    """All that the samples have in common, which is the retina too if that is at rest. None if it is chance."""
+    """All that the samples share beyond chance, if anything. A retina at rest is part of it."""
     common, details = _common(camera, samples)
     if np.mean(band(common) ** 2) <= CLEAR * _energy(details) / len(details):
         return None

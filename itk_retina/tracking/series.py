@@ -66,7 +66,7 @@ class Series:
         wanted: int | None = None,
         tick: Callable[[], object] = lambda: None,
     ) -> Self | None:
-        """Follow those of the frames that have the commonest size, unless a sample shows them to be no series.
+        """Follow the frames of the commonest size, unless a sample shows them to be no series.
 
         The reference is the `wanted` frame unless that is bad, and by default an early, sharp and steady one.
         """
@@ -120,7 +120,7 @@ class Series:
         return np.unpackbits(self._unlit[index], count=aperture.size).reshape(aperture.shape).view(np.bool_)
 
     def adopt(self, index: int, to_reference: Transform, verdict: Verdict) -> None:
-        """Take a frame that another method has placed, and follow on it the unfollowed ones that are like it."""
+        """Take a frame that another method has placed, as a key for the unfollowed ones like it."""
         self.tracks[index], self.keys[index] = Track(None, to_reference, verdict, SCANT), self.reference
         self._walk(index, sorted(self.unfollowed, key=lambda other: abs(other - index)))
         self._spread()
@@ -182,7 +182,7 @@ class Series:
 
     def _frontier(self) -> list[tuple[int, int]]:
         """Each well followed frame that is the last before a wanting one, and which way that lies."""
-        found = []
+        found: list[tuple[int, int]] = []
         for way in (1, -1):
             last = None
             for index in sorted(self.tracks)[::way]:
@@ -196,7 +196,7 @@ class Series:
 
     def _is_wanting(self, index: int) -> bool:
         track = self.tracks[index]
-        return track.fault in UNFOLLOWED or (not track.fault and track.overlap < SCANT)
+        return track.fault in (*UNFOLLOWED, "torn") or (not track.fault and track.overlap < SCANT)
 
     def _walk(self, key: int, indices: Iterable[int]) -> None:
         """Follow frames on a further key, where that does better, for as long as it does."""

@@ -1,4 +1,4 @@
-"""What a few frames say of a series: whether it is one, what is fixed to the camera, and which is a good key."""
+"""What a few frames say of a series: what is fixed to the camera, and which frame is a good key."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ class Trial:
 
 
 def started(size: tuple[int, ...], samples: Mapping[int, Level], wanted: int) -> Trial:
-    """From the `shrunk` forms of some frames. The `wanted` one is the last to be a probe, so that it is judged."""
+    """From some `shrunk` frames. The `wanted` one is the last to be a probe, so that it is judged."""
     camera, order = Camera.of(size, list(samples.values())), sorted(samples)
     middle = order[len(order) // 2]
     probes = sorted(order, key=lambda index: (index == wanted, order.index(index) % 2, abs(index - middle)))

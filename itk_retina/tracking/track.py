@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from itk_retina._util.types import Array
 from itk_retina.images.pyramid import Level
 from itk_retina.tracking.check import DARK, Track, checked, weak_rows
 from itk_retina.tracking.fit import DRIFTS, Comparison, Fit
@@ -18,8 +19,8 @@ CHANCE, CLEAR = 5.0, 9.0
 ROTATIONS = (-9.0, -6.0, -3.0, 3.0, 6.0, 9.0)
 # Knots down a frame: for drift, and for a frame that holds a saccade.
 KNOTS, DENSE_KNOTS = 41, 85
-# How far a row is sought along and across itself, as fractions of the frame's sides.
-ROW_REACH = np.array([0.2, 0.1])
+# How far a row is sought along and across itself, as fractions of the sides: at first, and if it is lost.
+ROW_REACHES = np.array([0.2, 0.1]), np.array([0.35, 0.2])
 # Wandering through noise gains less than this.
 SACCADE_NATS = 8.0
 # Steps end when the rows move by less than this fraction of a level's pixel, or after so many.
@@ -36,7 +37,9 @@ def tracked(frame: Frame, key: Frame, camera: Camera) -> Track:
     # A dim frame that does not match may be of another modality.
     if exposure < DARK and (found.fault != "unmatched" or frame.is_noise):
         return Track("dark")
-    return Track("blank") if found.fault == "unmatched" and frame.is_noise else found
+    if found.fault == "unmatched" and (frame.is_noise or frame.has_bare_end):
+        return Track("blank" if frame.is_noise else "covered")
+    return found
 
 
 def _followed(frame: Frame, key: Frame, camera: Camera) -> Track:
@@ -51,14 +54,16 @@ def _followed(frame: Frame, key: Frame, camera: Camera) -> Track:
     for pair in levels[:middle:-1] or levels[-1:]:
         fit = _settled(fit, *pair, DRIFTS[:1], steps=3)[0]
     fit, seen = _settled(fit, *levels[middle], _BRISK, steps=2)
-    jumping = _through_saccades(fit, seen, key.levels[middle]) if weak_rows(seen, 3, 2.0).any() else None
-    if jumping:
-        fit = _settled(jumping, *levels[middle], _BRISK, steps=2)[0]
-    for pair in levels[:middle][:0:-1]:
-        fit = _settled(fit, *pair, _BRISK)[0]
-    return checked(
-        *_settled(fit, *levels[0], _BRISK if jumping else DRIFTS, (False, True)), frame, key, camera
-    )
+    for reach in ROW_REACHES:
+        is_weak = reach is not ROW_REACHES[0] or weak_rows(seen, 3, 2.0).any()
+        jumping = _through_saccades(fit, seen, key.levels[middle], reach) if is_weak else None
+        finer = _settled(jumping, *levels[middle], _BRISK, steps=2)[0] if jumping else fit
+        for pair in levels[:middle][:0:-1]:
+            finer = _settled(finer, *pair, _BRISK)[0]
+        found = checked(*_settled(finer, *levels[0], _BRISK if jumping else DRIFTS, (False, True)), frame, key, camera)
+        if found.fault != "torn":
+            break
+    return found
 
 
 def _settled(
@@ -82,10 +87,10 @@ def _settled(
     return fit, seen
 
 
-def _through_saccades(fit: Fit, seen: Comparison, key: Level) -> Fit | None:
+def _through_saccades(fit: Fit, seen: Comparison, key: Level, fractions: Array) -> Fit | None:
     """A new start from the likeliest path of the rows, if that is clearly no straight one."""
     level = seen.level
-    reach = np.round(ROW_REACH * level.size).astype(int)
+    reach = np.round(fractions * level.size).astype(int)
     matrix = fit.motion.matrix(fit.coefficients)
     # A jump passes for a shear or a stretch, so only the rows' own direction and length are kept.
     (a, b), middle = matrix[:2, 0], (np.array(fit.motion.size) - 1) / 2
@@ -97,9 +102,8 @@ def _through_saccades(fit: Fit, seen: Comparison, key: Level) -> Fit | None:
     own = np.pad(level.pixels, -around[1::-1, [2, 2]])
     to_key = (key.from_full @ matrix @ level.to_full @ around)[:2]
     other = cv2.warpAffine(key.pixels, to_key, own.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    gain, shifts = row_path(
-        *(np.dstack([each, cv2.Sobel(each, -1, 1, 0, ksize=1)]) for each in (own, other)), reach
-    )
+    own, other = (np.dstack([each, cv2.Sobel(each, -1, 1, 0, ksize=1)]) for each in (own, other))
+    gain, shifts = row_path(own, other, reach)
     if gain < SACCADE_NATS:
         return None
     motion = motion_of(fit.motion.size, DENSE_KNOTS)

@@ -79,7 +79,10 @@ def _frames(
     request.check_size(picture.size)
 
     def frame(index: int) -> Array:
+        nonlocal picture
         with no_warnings():
+            if frames[index] < picture.tell():  # Pillow cannot go back in every animation
+                picture = _opened(request, kind, data)
             picture.seek(frames[index])
         quick = _decoded_fast(request, picture, data) if len(frames) == 1 else None
         return upright(pixels_of(picture, use) if quick is None else quick, grid.orientation)

@@ -56,7 +56,7 @@ class Reel:
         return self._shots
 
     def _check(self, part: str | None) -> None:
-        """Of a folder only the file that holds the part is asked, or each frame would cost a walk through all."""
+        """Of a folder only the part's own file is asked, or each frame would cost a walk through all."""
         shot = (self._shots or {}).get(part)
         file = (shot and shot.file) or self.path
         if state_of(file) != self._states.get(file):

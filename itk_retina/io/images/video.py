@@ -8,8 +8,9 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import cv2
@@ -46,7 +47,7 @@ def video_shots(request: Request) -> list[Shot]:
 
 
 class _Video:
-    """Headers misstate the number of frames, so all are decoded once. The file is open only between frames."""
+    """Headers misstate the number of frames, so all are decoded once. The last one closes the file."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._next = request, 0
@@ -112,8 +113,6 @@ class _Video:
 
     def _capture(self) -> Any:
         if self._open is None:
-            # Quiet, unless the user asks FFmpeg to speak.
-            os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
             file: Any = self._request.path.open("rb")
             self._open = cv2.VideoCapture(), file
             self._open[0].open(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
@@ -121,17 +120,24 @@ class _Video:
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
-        with self._request.decoding("video"), no_warnings():
-            level = cv2.utils.logging.getLogLevel()
-            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-            try:
-                yield
-            finally:
-                cv2.utils.logging.setLogLevel(level)
+        with self._request.decoding("video"), no_warnings(), _silence():
+            yield
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """FFmpeg writes to the error stream itself, and its level cannot be set once anyone has used it."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # there is no such stream
+            stack.callback(os.close, kept := os.dup(2))
+            stack.callback(os.dup2, kept, 2)
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+        yield
 
 
 def _is_whole(request: Request) -> bool:
-    """Whether the file is as long as its container says. FFmpeg gives the frames before a cut without an error."""
+    """Whether it is as long as its container says. FFmpeg reads up to a cut without an error."""
     length, end = request.path.stat().st_size, 0
     with request.path.open("rb") as file:
         head = file.read(128)

@@ -63,7 +63,7 @@ def write_image(image: Image, path: PathLike) -> None:
 
 
 def write_stack(pages: Iterator[Array], count: int, like: Image, path: Path) -> None:
-    """A multi-page TIFF of `count` grey or RGB images `like` this one, of which only one is in memory at a time."""
+    """A multi-page TIFF of `count` grey or RGB images `like` this one, written one at a time."""
     import tifffile
 
     pixels, grid = like.pixels, like.geometry
@@ -75,7 +75,7 @@ def write_stack(pages: Iterator[Array], count: int, like: Image, path: Path) -> 
             dtype=pixels.dtype,
             bigtiff=count * (pixels.nbytes + _TIFF_PAGE_BYTES) >= 2**32,
             photometric="rgb" if like.channels == 3 else "minisblack",
-            resolution=[10 / step for step in grid.spacing] if grid.calibrated else None,
+            resolution=(10 / grid.spacing[0], 10 / grid.spacing[1]) if grid.calibrated else None,
             resolutionunit="centimeter" if grid.calibrated else None,
         )
 
