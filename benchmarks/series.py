@@ -55,12 +55,22 @@ def row(kind: str, count: int, folder: Path, memory: bool) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--frames", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--memory", action="store_true", help="run again, for the peak that Python allocates")
     arguments = parser.parse_args()
-    heads = ["Motion", "Frames", "ok", "Worst frame, px", "Frames a second", "CPU ms a frame", "Registrations"]
+    heads = [
+        "Motion",
+        "Frames",
+        "ok",
+        "Worst frame, px",
+        "Frames a second",
+        "CPU ms a frame",
+        "Registrations",
+    ]
     heads += ["Mean, CPU ms a frame", *["Peak MB"] * arguments.memory]
     print("| " + " | ".join(heads) + " |\n" + "| --- " * len(heads) + "|")
     for kind in arguments.kinds:

@@ -37,11 +37,13 @@ MAX_LOST = 0.1
 MOSTLY = 0.6
 # Different eyes agree by fewer standard deviations than this, even after the fit.
 SIGNIFICANT = 12.0
+# A band of rows supports the map if it agrees by this many.
+TELLING = 3.0
 # A part is weak under this fraction of the correlation that its structure promises.
 WEAK = 0.4
 # A window is this many cells wide. One that the map misses by this many working pixels, beyond doubt, is off.
 WINDOW_CELLS, OFF_PX, OFF_NATS = 4, 0.3, 12.0
-# A frame is "ok" if nine tenths of its radii are under this many working pixels.
+# A frame is "ok" if four fifths of its radii are under this many working pixels.
 TOLERANCE_PX = 0.75
 # The radius for 19 in 20 is this many root mean square errors, and no less than that many working pixels.
 RADIUS, LEAST_PX = 2.5, 0.05
@@ -49,6 +51,8 @@ RADIUS, LEAST_PX = 2.5, 0.05
 PATTERN_PX = 0.25
 # Rows that move by more than this fraction of their distance hold a saccade.
 SACCADE_SLOPE = 0.35
+# So do rows that stray from a steady drift by more than this fraction of the frame's height.
+MAX_DRIFT = 0.025
 ERROR_NODES = np.array([5, 21])
 
 
@@ -61,7 +65,7 @@ class Track:
         map, verdict: from its pixels to its key frame's.
         overlap: the fraction of it that the key frame shows too.
         sharpness: the mean squared frequency of the detail that the two share, over that of the key's.
-        saccade: whether the rows of either jump.
+        saccade: by how many pixels the rows of either swing in a saccade; zero if they only drift.
     """
 
     fault: Fault | None
@@ -69,7 +73,7 @@ class Track:
     verdict: Verdict = field(default_factory=lambda: Verdict("failed", 0.0, ""))
     overlap: float = 0.0
     sharpness: float = 0.0
-    saccade: bool = False
+    saccade: float = 0.0
 
     def __post_init__(self) -> None:
         if self.fault:
@@ -82,9 +86,8 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
     if counted.sum() < 2 * WINDOW_CELLS**2:
         return Track("unmatched")
     # A mean of correlations, so that one loud coincidence cannot carry it.
-    significance = (
-        (fr / (np.sqrt(ff * rr) + 1e-3))[counted].sum() * CELL_PX / np.sqrt(SAMPLE_PX * counted.sum())
-    )
+    correlations = fr / (np.sqrt(ff * rr) + 1e-3) * counted
+    significance = correlations.sum() * CELL_PX / np.sqrt(SAMPLE_PX * counted.sum())
     if significance < SIGNIFICANT:
         return Track("unmatched")
     found = Track(None, fit.motion.map(fit.coefficients))
@@ -100,16 +103,22 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
             return replace(found, fault="covered")
         rows = lost.sum(axis=1) > MOSTLY * counted.sum(axis=1)
         return replace(found, fault="torn" if lost[rows].sum() > MOSTLY * lost.sum() else "bent")
-    speeds = np.linalg.norm(np.diff(fit.coefficients[ROWS], axis=0), axis=1) / np.diff(fit.motion.knot_rows)
+    speeds = fit.motion.speeds(fit.coefficients)
     fast = np.interp(np.linspace(0.5, len(speeds) - 0.5, len(cover)), np.arange(len(speeds)) + 0.5, speeds)
     if _is_bent(seen, counted & ~lost & (cv2.dilate(fast[:, None], np.ones((3, 1))) < SACCADE_SLOPE)):
         return replace(found, fault="bent")
-    errors = _errors(fit, seen, counted & ~lost, speeds, LEAST_PX if camera.pattern is None else PATTERN_PX)
+    jumps = speeds * (speeds > SACCADE_SLOPE) * np.diff(fit.motion.knot_rows)
+    # Rows that show nothing may have jumped unseen.
+    sums, counts = (np.convolve(each.sum(axis=1), np.ones(3), "same") for each in (correlations, counted))
+    told = sums * CELL_PX > TELLING * np.sqrt(SAMPLE_PX * counts)
+    errors = _errors(
+        fit, seen, counted & ~lost & told[:, None], jumps, LEAST_PX if camera.pattern is None else PATTERN_PX
+    )
     radii = errors.radii[np.isfinite(errors.radii)]
     if not len(radii):
         return replace(found, fault="unmatched")
-    off = float(np.quantile(radii, 0.8)) / (TOLERANCE_PX * seen.level.to_full[0, 0])
-    confidence = 1 / (1 + max(off, SIGNIFICANT / significance / 2) ** 2)
+    off = float(np.quantile(radii, 0.8) / (TOLERANCE_PX * seen.level.to_full[0, 0]))
+    confidence = 1 / (1 + max(off, SIGNIFICANT / float(significance) / 2) ** 2)
     correlation = float(fr.sum() / np.sqrt(ff.sum() * rr.sum()))
     overlap = float(seen.inside.sum()) / int(np.count_nonzero(seen.level.mask))
     figures = {"correlation": round(correlation, 3), "overlap": round(overlap, 3)}
@@ -129,7 +138,13 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
     first, second = seen.gradients
     second = second * seen.inside
     sharpness = float(np.vdot(first, second) / fr.sum() / (np.vdot(second, second) / rr.sum()))
-    return Track(None, found.map, verdict, overlap, sharpness, bool(speeds.max() > SACCADE_SLOPE))
+    return Track(None, found.map, verdict, overlap, sharpness, _swing(fit, jumps))
+
+
+def _swing(fit: Fit, jumps: Array) -> float:
+    rows = fit.coefficients[ROWS]
+    swing = float(np.hypot(*np.ptp(rows - np.linspace(rows[0], rows[-1], len(rows)), axis=0)))
+    return swing if jumps.any() or swing > MAX_DRIFT * fit.motion.size[1] else 0.0
 
 
 def weak_rows(seen: Comparison, rows: int, deviations: float) -> Mask:
@@ -195,7 +210,7 @@ def _is_bent(seen: Comparison, counted: Mask) -> bool:
     return bool(off[counted].sum() > MAX_LOST / 2 * counted.sum())
 
 
-def _errors(fit: Fit, seen: Comparison, matched: Mask, speeds: Array, least_px: float) -> ErrorField:
+def _errors(fit: Fit, seen: Comparison, matched: Mask, jumps: Array, least_px: float) -> ErrorField:
     """From the fit's covariance. Near a saccade it is not known on which row the eye moved."""
     assert fit.precision is not None and fit.free is not None
     low, high = whole_box(fit.motion.size)
@@ -208,8 +223,8 @@ def _errors(fit: Fit, seen: Comparison, matched: Mask, speeds: Array, least_px: 
     )
     rows, knots = np.linspace(low[1], high[1], ERROR_NODES[1]), fit.motion.knot_rows
     near = np.abs(rows[:, None] - (knots[1:] + knots[:-1]) / 2) < 0.6 * (rows[1] - rows[0])
-    radii += (near @ (speeds * (speeds > SACCADE_SLOPE) * np.diff(knots)))[:, None] / 2
+    radii += (near @ jumps)[:, None] / 2
     # Each node stands for the half of a step on either side of it.
     halves = np.pad(resize(matched.astype(np.float32), (2 * ERROR_NODES - 2).tolist()), 1, "edge")
-    supported = resize(halves, ERROR_NODES.tolist()) > 0.1
+    supported = resize(halves, ERROR_NODES.tolist()) > 0.2
     return ErrorField(low, high, np.where(supported, radii, np.inf))

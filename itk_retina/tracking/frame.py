@@ -117,7 +117,9 @@ class Camera:
             passed = band(detail)
             energies.append([np.vdot(each, each) / each.size for each in np.array_split(passed, STRIPS)])
             levels.append(Level(_evened(passed, mask), mask, to_full))
-        return Frame(self.size, tuple(levels), cells(whole.pixels) - self.black, shown, np.array(energies[:2]))
+        return Frame(
+            self.size, tuple(levels), cells(whole.pixels) - self.black, shown, np.array(energies[:2])
+        )
 
     def detail(self, whole: Level) -> tuple[Array, Mask, Mask]:
         """Of a `shrunk` image: all but its lighting; where it shows retina; and where that can be matched."""
@@ -188,7 +190,8 @@ def band(detail: Array) -> Array:
 def cells(values: Array, tall: int = CELL_PX) -> Array:
     """The means over cells. The last few rows and columns, which fill none, are left out."""
     rows, columns = len(values) // tall, values.shape[1] // CELL_PX
-    return resize(values[: rows * tall, : columns * CELL_PX], (columns, rows))
+    whole = values[: rows * tall, : columns * CELL_PX]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _lighting(pixels: Array, mask: Mask) -> Array:

@@ -54,6 +54,10 @@ class Motion:
         )
         return Map(self.matrix(coefficients), tuple(used))
 
+    def speeds(self, coefficients: Array) -> Array:
+        """From each knot to the next, in pixels a row."""
+        return np.linalg.norm(np.diff(coefficients[ROWS], axis=0), axis=1) / np.diff(self.knot_rows)
+
     def basis(self, points: Points) -> Array:
         """A row for each point, and a column for each term."""
         x = apply_matrix(self._quadratic.frame, points)[:, :1]

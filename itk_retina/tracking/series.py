@@ -65,10 +65,13 @@ class Series:
         indices: Sequence[int],
         wanted: int | None = None,
         tick: Callable[[], object] = lambda: None,
+        *,
+        surely: bool = False,
     ) -> Self | None:
         """Follow the frames of the commonest size, unless a sample shows them to be no series.
 
         The reference is the `wanted` frame unless that is bad, and by default an early, sharp and steady one.
+        With `surely` they are a series whatever the sample shows.
         """
         first = indices[0] if wanted is None else wanted
         chosen = sorted({first, *(indices[round(at)] for at in np.linspace(0, len(indices) - 1, SAMPLES))})
@@ -82,7 +85,7 @@ class Series:
         reference = key_of(trial, samples, first, insist=wanted is not None)
         series = cls(read, trial.camera, reference, tick=tick)
         # A gaze that sweeps leaves the samples far apart, but not a frame and the next.
-        if len(trial.followed) < len(trial.tracks) / 3 and not series.is_one(indices):
+        if not (surely or len(trial.followed) >= trial.lit / 3 or series.is_one(indices)):
             return None
         series._follow(reference, [index for index in indices if index != reference], samples)
         series._spread()
@@ -98,9 +101,10 @@ class Series:
         """With the reference."""
         return sorted([self.reference, *(index for index, track in self.tracks.items() if not track.fault)])
 
-    def forget(self, index: int) -> None:
-        """Leave an unfollowed frame to others."""
-        del self.tracks[index], self.keys[index]
+    def forget(self, indices: Iterable[int]) -> None:
+        """Leave unfollowed frames to others."""
+        for index in indices:
+            del self.tracks[index], self.keys[index]
 
     def is_one(self, indices: Sequence[int]) -> bool:
         """Whether most of these frames match the next of them, as those of a series do."""

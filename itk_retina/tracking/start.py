@@ -8,7 +8,7 @@ import numpy as np
 
 from itk_retina._util.threads import side_by_side
 from itk_retina.images.pyramid import Level
-from itk_retina.tracking.check import Track
+from itk_retina.tracking.check import DARK, Track
 from itk_retina.tracking.frame import Camera, Frame
 from itk_retina.tracking.pattern import with_common_pattern, with_fitted_pattern
 from itk_retina.tracking.track import tracked
@@ -36,6 +36,10 @@ class Trial:
         return {index: track for index, track in self.tracks.items() if not track.fault}
 
     @property
+    def lit(self) -> int:
+        return sum(track.fault != "dark" for track in self.tracks.values())
+
+    @property
     def steady(self) -> dict[int, Track]:
         return {index: track for index, track in self.followed.items() if not track.saccade}
 
@@ -46,18 +50,26 @@ class Trial:
     @property
     def moves(self) -> bool:
         """Whether a fair part of the samples lies clearly elsewhere than the probe."""
-        return sum(self.camera.moves(each.map) for each in self.followed.values()) > len(self.tracks) / 4
+        return sum(self.camera.moves(each.map) for each in self.followed.values()) > self.lit / 4
 
 
 def started(size: tuple[int, ...], samples: Mapping[int, Level], wanted: int) -> Trial:
     """From some `shrunk` frames. The `wanted` one is the last to be a probe, so that it is judged."""
-    camera, order = Camera.of(size, list(samples.values())), sorted(samples)
+    light = {index: float(level.pixels.mean()) for index, level in sorted(samples.items())}
+    # Blinks may be most of them. Pixels that can be negative say nothing of the light.
+    least = (
+        DARK * sorted(light.values())[-2]
+        if min(each.pixels.min() for each in samples.values()) >= 0
+        else -np.inf
+    )
+    order = [index for index in light if light[index] >= least]
+    camera = Camera.of(size, [samples[index] for index in order])
     middle = order[len(order) // 2]
     probes = sorted(order, key=lambda index: (index == wanted, order.index(index) % 2, abs(index - middle)))
     trial = _trial(camera, samples, probes)
     fitted, residual = with_fitted_pattern(camera, samples, trial.maps)
     # Either the eye is at rest, or what the frames have in common is the camera's.
-    if common := with_common_pattern(camera, samples):
+    if common := with_common_pattern(camera, {index: samples[index] for index in order}):
         freed = _trial(common, samples, probes[:2])
         if freed.moves:
             other, less = with_fitted_pattern(common, samples, freed.maps)
@@ -83,24 +95,32 @@ def key_of(trial: Trial, samples: Mapping[int, Level], wanted: int, *, insist: b
         own, others = camera.frame(samples[wanted]), sorted(tracks, key=lambda index: tracks[index].overlap)
         tried = (tracked(own, camera.frame(samples[index]), camera) for index in others[:MAX_PROBES])
         tracks |= {wanted: found} if (found := next((each for each in tried if not each.fault), None)) else {}
+    # Where no frame is steady, the steadier ones will do.
+    most = 1.5 * np.sort([each.saccade for each in tracks.values()])[min(1, len(tracks) - 1)]
     good = [
         index
         for index, each in tracks.items()
-        if each.sharpness >= least and each.verdict.status == "ok" and not each.saccade
+        if each.sharpness >= least and each.verdict.status == "ok" and each.saccade <= most
     ]
     return wanted if wanted in (tracks if insist else good) else min(good, default=trial.probe)
 
 
 def _trial(camera: Camera, samples: Mapping[int, Level], probes: list[int]) -> Trial:
-    """With the first probe that most of the samples follow without a saccade, or else the best."""
+    """With the first probe that many of the samples follow, and some without a saccade, or else the best."""
     frames: dict[int, Frame] = dict(
         zip(samples, side_by_side(camera.frame, [*samples.values()]), strict=True)
     )
-    trials = []
-    for probe in [*dict.fromkeys(probes)][:MAX_PROBES]:
+    trials: list[Trial] = []
+    waiting = [*dict.fromkeys(probes)]
+    while waiting and len(trials) < MAX_PROBES:
+        probe = waiting.pop(0)
         others = [index for index in frames if index != probe]
-        tracks = side_by_side(partial(tracked, key=frames[probe], camera=camera), [frames[i] for i in others])
-        trials.append(Trial(camera, probe, dict(zip(others, tracks, strict=True))))
-        if len(trials[-1].steady) >= len(others) / 3:
-            break
-    return max(trials, key=lambda each: len(each.followed) + len(each.steady))
+        follow = partial(tracked, key=frames[probe], camera=camera)
+        tracks = side_by_side(follow, [frames[index] for index in others])
+        trials.append(last := Trial(camera, probe, dict(zip(others, tracks, strict=True))))
+        if len(last.followed) >= last.lit / 3:
+            if len(last.steady) >= min(2, last.lit):
+                break
+            # The probe's own jump is in every track, so the steadiest sample has the least.
+            waiting.sort(key=lambda index: last.followed[index].saccade if index in last.followed else np.inf)
+    return max(trials, key=lambda each: len(each.followed) + 2 * len(each.steady))

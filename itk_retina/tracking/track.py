@@ -2,27 +2,23 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from itk_retina._util.types import Array
 from itk_retina.images.pyramid import Level
 from itk_retina.tracking.check import DARK, Track, checked, weak_rows
 from itk_retina.tracking.fit import DRIFTS, Comparison, Fit
 from itk_retina.tracking.frame import UNLIT, Camera, Frame
-from itk_retina.tracking.motion import ROWS, motion_of
-from itk_retina.tracking.row_path import row_path
+from itk_retina.tracking.motion import motion_of
+from itk_retina.tracking.saccades import through_saccades, with_jump_timed
 from itk_retina.tracking.search import located, search_level
 
 # The search's scores reach the first between different eyes. Under the second, rotations are tried too.
 CHANCE, CLEAR = 5.0, 9.0
 ROTATIONS = (-9.0, -6.0, -3.0, 3.0, 6.0, 9.0)
-# Knots down a frame: for drift, and for a frame that holds a saccade.
-KNOTS, DENSE_KNOTS = 41, 85
+# Knots down a frame, which follow its drift.
+KNOTS = 41
 # How far a row is sought along and across itself, as fractions of the sides: at first, and if it is lost.
 ROW_REACHES = np.array([0.2, 0.1]), np.array([0.35, 0.2])
-# Wandering through noise gains less than this.
-SACCADE_NATS = 8.0
 # Steps end when the rows move by less than this fraction of a level's pixel, or after so many.
 SETTLED_PX, MAX_STEPS = 0.15, 4
 
@@ -56,11 +52,15 @@ def _followed(frame: Frame, key: Frame, camera: Camera) -> Track:
     fit, seen = _settled(fit, *levels[middle], _BRISK, steps=2)
     for reach in ROW_REACHES:
         is_weak = reach is not ROW_REACHES[0] or weak_rows(seen, 3, 2.0).any()
-        jumping = _through_saccades(fit, seen, key.levels[middle], reach) if is_weak else None
-        finer = _settled(jumping, *levels[middle], _BRISK, steps=2)[0] if jumping else fit
+        jumping = through_saccades(fit, seen, key.levels[middle], reach) if is_weak else None
+        finer = fit
+        if jumping:
+            finer = with_jump_timed(_settled(jumping, *levels[middle], _BRISK, steps=2)[0], *levels[0])
         for pair in levels[:middle][:0:-1]:
             finer = _settled(finer, *pair, _BRISK)[0]
-        found = checked(*_settled(finer, *levels[0], _BRISK if jumping else DRIFTS, (False, True)), frame, key, camera)
+        found = checked(
+            *_settled(finer, *levels[0], _BRISK if jumping else DRIFTS, (False, True)), frame, key, camera
+        )
         if found.fault != "torn":
             break
     return found
@@ -80,36 +80,7 @@ def _settled(
         seen = Comparison.of(level, key, coordinates)
         fit = fit.stepped(seen, drifts, curves)
         coordinates, inside = fit.motion.coordinates(fit.coefficients, level), seen.inside[::4, ::4]
-        if (
-            (coordinates[:, ::4, ::4] - seen.coordinates[:, ::4, ::4]) ** 2 * inside
-        ).sum() <= SETTLED_PX**2 * inside.sum():
+        moves = (coordinates[:, ::4, ::4] - seen.coordinates[:, ::4, ::4]) * inside
+        if np.vdot(moves, moves) <= SETTLED_PX**2 * inside.sum():
             break
     return fit, seen
-
-
-def _through_saccades(fit: Fit, seen: Comparison, key: Level, fractions: Array) -> Fit | None:
-    """A new start from the likeliest path of the rows, if that is clearly no straight one."""
-    level = seen.level
-    reach = np.round(fractions * level.size).astype(int)
-    matrix = fit.motion.matrix(fit.coefficients)
-    # A jump passes for a shear or a stretch, so only the rows' own direction and length are kept.
-    (a, b), middle = matrix[:2, 0], (np.array(fit.motion.size) - 1) / 2
-    agreeing = np.maximum(seen.row_moments[2].sum(axis=1), 0)
-    middle[1] = level.to_full[1] @ [0, cv2.blur(agreeing[:, None], (1, len(agreeing) // 4)).argmax(), 1]
-    matrix[:2, :2] = [[a, -b], [b, a]]
-    matrix[:2, 2] = (fit.motion.basis(middle[None]) @ fit.coefficients)[0] - matrix[:2, :2] @ middle
-    around = np.array([[1, 0, -reach[0] // 2], [0, 1, -reach[1]], [0, 0, 1]])
-    own = np.pad(level.pixels, -around[1::-1, [2, 2]])
-    to_key = (key.from_full @ matrix @ level.to_full @ around)[:2]
-    other = cv2.warpAffine(key.pixels, to_key, own.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    own, other = (np.dstack([each, cv2.Sobel(each, -1, 1, 0, ksize=1)]) for each in (own, other))
-    gain, shifts = row_path(own, other, reach)
-    if gain < SACCADE_NATS:
-        return None
-    motion = motion_of(fit.motion.size, DENSE_KNOTS)
-    rows = (motion.knot_rows - level.to_full[1, 2]) / level.to_full[1, 1] + reach[1]
-    path = shifts[rows.round().astype(int).clip(0, len(shifts) - 1)] @ (matrix @ level.to_full)[:2, :2].T
-    coefficients = motion.of_matrix(matrix)
-    coefficients[ROWS] = path - path.mean(axis=0)
-    coefficients[2] += path.mean(axis=0)
-    return Fit(motion, coefficients)

@@ -1,7 +1,7 @@
 """Which of the images given are frames of a series, and what the tracker makes of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +23,8 @@ STEP = 0.35
 MISSES, MISSED_FRACTION = 6, 0.005
 # So many of those get a search over scale and rotation too, after the glance that all get.
 SEARCHES = 2
+# A match that ends in doubt costs as much as so many plain misses.
+DOUBTFUL = 3
 
 
 def series_among(
@@ -42,21 +44,23 @@ def series_among(
         groups[each.clip].append(index)
     found = []
     for clip, waiting in groups.items():
-        least, stills = MIN_FRAMES if clip else FEW + 1, not clip and len(waiting) < STILLS
+        is_long, least = len(waiting) >= STILLS, MIN_FRAMES if clip else FEW + 1
         while len(waiting) >= least:
-            series = Series.of(read, waiting, reference if reference in waiting else None, tick)
-            if series is None or not (len(waiting) >= STILLS or _is_steady(series)):
+            # A long clip is a series whatever it shows, or every pair of its frames would be searched.
+            wanted, surely = (
+                reference if reference in waiting else None,
+                bool(clip) and len(waiting) >= STILLS,
+            )
+            series = Series.of(read, waiting, wanted, tick, surely=surely)
+            if series is None or not (surely or _is_steady(series)):
                 break
             # These are left to `place`, which tries them with every image.
-            for index in series.unfollowed:
-                if index == reference or (stills and series.tracks[index].fault != "torn"):
-                    series.forget(index)
+            series.forget(
+                [index for index in series.unfollowed if index == reference or not (clip or is_long)]
+            )
             _register_the_rest(series, given)
-            if len(
-                strangers := [i for i in series.unfollowed if series.tracks[i].fault == "unmatched"]
-            ) > FEW and series.is_one(strangers):
-                for index in strangers:
-                    series.forget(index)
+            if len(rest := series.unfollowed) > FEW and series.is_one(rest):  # another series
+                series.forget(rest)
             found.append(series)
             waiting, least = [i for i in waiting if i != series.reference and i not in series.tracks], FEW + 1
     return found
@@ -69,11 +73,12 @@ def prepared_frame(series: Series, given: Given, index: int) -> Prepared:
 
 
 def _is_steady(series: Series) -> bool:
-    """Whether most of a few images are followed, and lie near each other as frames do."""
+    """Whether many of the images are followed, and lie near each other as frames do."""
     size = np.array(series.camera.size)
     places = [series.to_reference(index)(size[None] / 2) / size for index in series.followed]
     steps = [np.linalg.norm(later - earlier) for earlier, later in pairwise(places)]
-    return len(places) > len(series.unfollowed) and bool(steps) and bool(np.median(steps) < STEP)
+    is_enough = len(places) > min(len(series.unfollowed), FEW)
+    return is_enough and (bool(np.median(steps) < STEP) if steps else not series.unfollowed)
 
 
 def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
@@ -82,7 +87,7 @@ def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
         return
     key, misses, searches = series.reference, MISSES + int(MISSED_FRACTION * len(series.tracks)), SEARCHES
     fixed, tried = prepared_frame(series, given[key], key).pyramid, set[int]()
-    while misses and (index := next(_likeliest(series, tried), None)) is not None:
+    while misses > 0 and (index := _likeliest(series, tried)) is not None:
         tried.add(index)
         linker = Linker({index: prepared_frame(series, given[index], index).pyramid, key: fixed})
         tie = linker.from_glance(index, key)
@@ -94,10 +99,10 @@ def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
         if tie and tie.link.verdict.status == "ok" and not is_held:
             series.adopt(index, tie.link.map, tie.link.verdict)
         else:
-            misses -= 1
+            misses -= DOUBTFUL if tie else 1
 
 
-def _likeliest(series: Series, tried: set[int]) -> Iterator[int]:
-    """Not next to one that was tried, since faults come in runs; and torn ones last."""
-    waiting = [index for index in series.unfollowed if index not in tried]
-    yield from sorted(waiting, key=lambda i: (series.tracks[i].fault == "torn", bool({i - 1, i + 1} & tried)))
+def _likeliest(series: Series, tried: set[int]) -> int | None:
+    """The first that is not next to one that was tried, since faults come in runs."""
+    waiting = (index for index in series.unfollowed if index not in tried)
+    return min(waiting, key=lambda index: bool({index - 1, index + 1} & tried), default=None)

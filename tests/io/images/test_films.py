@@ -7,7 +7,6 @@ import pydicom
 import pytest
 import tifffile
 from clinic_files import write_dicom
-
 from pydicom import uid
 from pydicom.encaps import encapsulate
 from series_cases import frame, frames, gazes, rms, write_video
@@ -94,7 +93,9 @@ def test_the_mean_is_of_aligned_frames_without_blinks(tmp_path, name):
 
 
 def test_one_channel_of_a_hyperstack_is_aligned_too(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.stack([0 * CLIP, CLIP], 1), imagej=True, metadata={"axes": "TCYX"})
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.stack([0 * CLIP, CLIP], 1), imagej=True, metadata={"axes": "TCYX"}
+    )
     assert rms(read_image(tmp_path / "a.tif#c2-mean").pixels, frame(TRUTH[0], noise=0)) < 3
 
 
