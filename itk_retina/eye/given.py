@@ -29,7 +29,7 @@ MAX_FRAMES = 20_000
 # So many images from memory are copied there. Further ones wait in a temporary file.
 FEW = 12
 # A file with such a name is meant as an image, so it is not passed over if it cannot be read.
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".avi", ".mp4")
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".avi", ".mp4")
 
 Images = ImageLike | Iterable[ImageLike]
 Masks = ImageLike | Sequence[ImageLike | None] | None

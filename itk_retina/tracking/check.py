@@ -124,7 +124,11 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
     figures = {"correlation": round(correlation, 3), "overlap": round(overlap, 3)}
     verdict = (
         Verdict(
-            "ok", round(confidence, 3), "It matches its key frame wherever the two show detail.", figures, errors=errors
+            "ok",
+            round(confidence, 3),
+            "It matches its key frame wherever the two show detail.",
+            figures,
+            errors=errors,
         )
         if off < 1
         else Verdict(

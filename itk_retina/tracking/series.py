@@ -1,6 +1,6 @@
 """Many frames of one camera, each followed on a key frame. The first key is the series' reference."""
 
-import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
@@ -23,7 +23,7 @@ from itk_retina.verdict import Verdict
 
 # So many frames, spread over the series, show what the camera adds and which frame is a good reference.
 SAMPLES = 10
-# Frames are read in order, so many or so many values at a time, and followed side by side.
+# Frames are read in order, so many or so many values at a time, and resampled side by side.
 BATCH, BATCH_VALUES = 16, 2**22
 # A frame with under this fraction of the usual sharpness is blurred.
 BLURRED = 0.85
@@ -170,19 +170,18 @@ class Series:
         return frame
 
     def _follow(self, key: int, indices: Sequence[int], samples: dict[int, Level]) -> None:
-        fixed = self._frame(key, samples[key])
+        fixed, waiting, turn = self._frame(key, samples[key]), iter(indices), threading.Lock()
 
-        def follow(index: int, given: tuple[Image, Mask | None] | None) -> None:
+        def follow_next(_: int) -> None:
+            with turn:  # a video is read in order, while the other thread follows a frame
+                index = next(waiting)
+                given = None if index in samples else self.read(index)
+                self.tick()
             if given is None or given[0].geometry.size == self.camera.size:
                 frame = self._frame(index, shrunk(*given) if given else samples[index])
                 self.tracks[index], self.keys[index] = tracked(frame, fixed, self.camera), key
 
-        for batch in batches(indices, math.prod(self.camera.size)):
-            side_by_side(
-                lambda item: follow(*item), [(i, None if i in samples else self.read(i)) for i in batch]
-            )
-            for _ in batch:
-                self.tick()
+        side_by_side(follow_next, indices)
 
     def _frontier(self) -> list[tuple[int, int]]:
         """Each well followed frame that is the last before a wanting one, and which way that lies."""

@@ -9,7 +9,7 @@ from itk_retina.io.images.dicom.film import Film, times_of
 from itk_retina.io.images.dicom.frame import Frame
 from itk_retina.io.images.dicom.planar import described, orientation_of, read_planar
 from itk_retina.io.images.dicom.slices import is_placed, read_placed
-from itk_retina.io.images.dicom.stacks import Stack, stacks_of
+from itk_retina.io.images.dicom.stacks import Stack, images_in_folder, stacks_of
 from itk_retina.io.images.dicom.tomography import PARTS, lines_on, read_oct
 from itk_retina.io.images.oct import stacked
 from itk_retina.io.images.picture_grid import upright
@@ -27,6 +27,8 @@ def read_dicom(request: Request) -> Image:
 def dicom_shots(request: Request) -> list[Shot]:
     """Each frame of a film, and each other image. An OCT scan with its localiser is that localiser."""
     with request.decoding("DICOM"), no_warnings():
+        if request.path.is_dir() and not any(images_in_folder(request)):
+            return []
         stacks, shots = stacks_of(request), []
         films = {file: Film(file) for file in {frame.file for stack in stacks for frame in stack}}
 

@@ -25,7 +25,7 @@ _ORDER = ("InConcatenationNumber", "InstanceNumber", "AcquisitionNumber", "Trigg
 
 def stacks_of(request: Request) -> list[Stack]:
     """In the order of their series' numbers, and otherwise of their files' names."""
-    files = list(_images_in_folder(request)) if request.path.is_dir() else [_image_file(request)]
+    files = list(images_in_folder(request)) if request.path.is_dir() else [_image_file(request)]
     if not files:
         raise request.error(
             "is a folder with no DICOM images directly in it; give an image or a series' folder"
@@ -46,7 +46,7 @@ def _image_file(request: Request) -> DicomFile:
     return file
 
 
-def _images_in_folder(request: Request) -> Iterator[DicomFile]:
+def images_in_folder(request: Request) -> Iterator[DicomFile]:
     for number, path in enumerate(sorted(path for path in request.path.iterdir() if path.is_file()), 1):
         file = DicomFile(path, request, f"its file {number}, counting by name,")
         try:
