@@ -3,7 +3,7 @@
     python benchmarks/series.py [--frames 100 1000] [--kinds still drift saccades]
 
 Frames of 512 px are cut from the bundled photograph, up to 100 px from the first and with a rotation, a zoom,
-noise and flicker of their own. Under "drift" their rows move too, and under "saccades" every tenth frame jumps.
+noise and flicker of their own. Under "drift" their rows move too; under "saccades" every tenth frame jumps.
 They are read from a TIFF. The error is each frame's mean over its overlap, but for 13 rows around a jump.
 """
 

@@ -28,6 +28,7 @@ REASONS: dict[Fault, str] = {
 }
 # Another method might still place a frame with one of these.
 UNFOLLOWED = ("unmatched", "bent")
+MISSED = (*UNFOLLOWED, "torn")
 
 # A frame with under this fraction of the usual light is dark, and a part with under that of the rest's.
 DARK, SHADED = 0.35, 0.5

@@ -20,6 +20,8 @@ CLEAR = 2.0
 # It is a mark where it has this many times the contrast of the retina, and of the pattern elsewhere.
 DROWNING = 3.0
 ALTERNATIONS = 3
+# Two frames less their mean are each other's negatives.
+MIN_SAMPLES = 3
 # A pattern with less than this fraction of the frames' energy holds nothing back.
 FAINT = 0.02
 
@@ -27,18 +29,18 @@ FAINT = 0.02
 def with_common_pattern(camera: Camera, samples: Mapping[int, Level]) -> Camera | None:
     """All that the samples share beyond chance, if anything. A retina at rest is part of it."""
     common, details = _common(camera, samples)
-    if np.mean(band(common) ** 2) <= CLEAR * _energy(details) / len(details):
+    if np.mean(band(common) ** 2) <= min(CLEAR / len(details), 0.75) * _energy(details):
         return None
     usual = max(np.std(details - common), 2 * np.median(np.abs(common[::2, ::2])))
     camera = replace(camera, marks=np.abs(common) > DROWNING * usual)
-    return replace(camera, pattern=_common(camera, samples)[0])
+    return replace(camera, pattern=_common(camera, samples)[0]) if len(samples) >= MIN_SAMPLES else camera
 
 
 def with_fitted_pattern(
     camera: Camera, samples: Mapping[int, Level], maps: Mapping[int, Transform]
 ) -> tuple[Camera, float]:
     """The samples as one moving retina plus a pattern, by alternating least squares; and the energy left."""
-    if len(maps) < 3:
+    if len(maps) < MIN_SAMPLES:
         return camera, np.inf
     level = samples[min(maps)]
     small = [each.between(level.to_full, level.from_full) for each in maps.values()]
@@ -61,9 +63,8 @@ def with_fitted_pattern(
     )
     pattern = pattern * resize(np.clip(CLEAR * (1 - CLEAR * chance / (found + 1e-30)), 0, 1), level.size)
     faint = np.mean(band(pattern) ** 2) <= FAINT * _energy(details)
-    return replace(camera, pattern=None if faint else pattern), float(noise.sum() / masks.sum()) * len(
-        maps
-    ) / (len(maps) - 1)
+    left = float(noise.sum() / masks.sum()) * len(maps) / (len(maps) - 1)
+    return replace(camera, pattern=None if faint else pattern), left
 
 
 def _common(camera: Camera, samples: Mapping[int, Level]) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Level
 from itk_retina.images.resample import resize_mask
 from itk_retina.tracking.average import Average, resampled
-from itk_retina.tracking.check import UNFOLLOWED, Track
+from itk_retina.tracking.check import MISSED, UNFOLLOWED, Track
 from itk_retina.tracking.frame import MIN_SIDE_PX, Camera, Frame, shrunk
 from itk_retina.tracking.start import key_of, started
 from itk_retina.tracking.track import tracked
@@ -101,6 +101,11 @@ class Series:
         """With the reference."""
         return sorted([self.reference, *(index for index, track in self.tracks.items() if not track.fault)])
 
+    @property
+    def missed(self) -> int:
+        """How many frames show something that was not followed."""
+        return sum(track.fault in MISSED for track in self.tracks.values())
+
     def forget(self, indices: Iterable[int]) -> None:
         """Leave unfollowed frames to others."""
         for index in indices:
@@ -131,6 +136,7 @@ class Series:
 
     def _spread(self) -> None:
         """Reach the frames that have wandered off a key, by making keys of their followed neighbours."""
+        self._drop_blurred()
         while fresh := [each for each in self._frontier() if each[0] not in self._tried]:
             for key, way in fresh:
                 ahead = (index for index in sorted(self.tracks)[::way] if (index - key) * way > 0)
@@ -150,16 +156,15 @@ class Series:
         own = self.read(self.reference)[0].pixels
         average, size = Average(own), self.camera.size
 
-        def aligned(index: int, image: Image) -> tuple[Array, Mask]:
+        def aligned(item: tuple[int, Array]) -> tuple[Array, Mask]:
+            index, pixels = item
             return resampled(
-                image.pixels, resize_mask(self.shown(index), size), self.to_reference(index).inverse, size
+                pixels, resize_mask(self.shown(index), size), self.to_reference(index).inverse, size
             )
 
         for batch in batches(self.followed, own.size):
-            images = [(index, self.read(index)[0]) for index in batch]
-            for each in side_by_side(
-                lambda item: aligned(*item), [i for i in images if i[1].pixels.shape == own.shape]
-            ):
+            frames = [(index, self.read(index)[0].pixels) for index in batch]
+            for each in side_by_side(aligned, [item for item in frames if item[1].shape == own.shape]):
                 average.add(*each)
         return average.mean(own.dtype)
 
@@ -199,7 +204,7 @@ class Series:
 
     def _is_wanting(self, index: int) -> bool:
         track = self.tracks[index]
-        return track.fault in (*UNFOLLOWED, "torn") or (not track.fault and track.overlap < SCANT)
+        return track.fault in MISSED or (not track.fault and track.overlap < SCANT)
 
     def _walk(self, key: int, indices: Iterable[int]) -> None:
         """Follow frames on a further key, where that does better, for as long as it does."""
@@ -212,7 +217,9 @@ class Series:
         waiting = (index for index in indices if index not in above)
         while (index := next(islice(waiting, 2**misses // 4, None), None)) is not None:
             found, before = tracked(self._frame(index), fixed, self.camera), self.tracks[index]
-            if found.overlap > max(1.25 * before.overlap, SCANT * (not before.fault)):
+            # What was wrong with a frame may only lie beyond this key.
+            least = NEAR if before.fault in ("torn", "bent") else 0 if before.fault else SCANT
+            if found.overlap > max(1.25 * before.overlap, least):
                 self.tracks[index], self.keys[index], misses = found, key, 0
             elif (misses := misses + 1) == patience:
                 return

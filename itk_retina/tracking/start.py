@@ -55,27 +55,14 @@ class Trial:
 
 def started(size: tuple[int, ...], samples: Mapping[int, Level], wanted: int) -> Trial:
     """From some `shrunk` frames. The `wanted` one is the last to be a probe, so that it is judged."""
-    light = {index: float(level.pixels.mean()) for index, level in sorted(samples.items())}
-    # Blinks may be most of them. Pixels that can be negative say nothing of the light.
-    least = (
-        DARK * sorted(light.values())[-2]
-        if min(each.pixels.min() for each in samples.values()) >= 0
-        else -np.inf
-    )
-    order = [index for index in light if light[index] >= least]
+    order = _lit(samples)
     camera = Camera.of(size, [samples[index] for index in order])
     middle = order[len(order) // 2]
     probes = sorted(order, key=lambda index: (index == wanted, order.index(index) % 2, abs(index - middle)))
     trial = _trial(camera, samples, probes)
-    fitted, residual = with_fitted_pattern(camera, samples, trial.maps)
-    # Either the eye is at rest, or what the frames have in common is the camera's.
     if common := with_common_pattern(camera, {index: samples[index] for index in order}):
-        freed = _trial(common, samples, probes[:2])
-        if freed.moves:
-            other, less = with_fitted_pattern(common, samples, freed.maps)
-            _, more = with_fitted_pattern(replace(common, pattern=None), samples, trial.maps)
-            if less < BETTER * more or len(trial.followed) < len(freed.followed) / 2:
-                trial, fitted, residual = freed, other, less
+        trial = _explained(trial, common, samples, probes)
+    fitted, residual = with_fitted_pattern(trial.camera, samples, trial.maps)
     # What is at rest cannot be told from a pattern.
     for _ in range(MAX_ROUNDS if trial.moves and fitted.pattern is not None else 0):
         trial, before = _trial(fitted, samples, [trial.probe, *probes]), residual
@@ -83,6 +70,28 @@ def started(size: tuple[int, ...], samples: Mapping[int, Level], wanted: int) ->
         if residual > SETTLED * before:
             break
     return trial
+
+
+def _lit(samples: Mapping[int, Level]) -> list[int]:
+    """Blinks may be most of the samples. Pixels that can be negative say nothing of the light."""
+    light = {index: float(level.pixels.mean()) for index, level in sorted(samples.items())}
+    is_signed = any(level.pixels.min() < 0 for level in samples.values())
+    return [index for index in light if is_signed or light[index] >= DARK * sorted(light.values())[-2]]
+
+
+def _explained(plain: Trial, common: Camera, samples: Mapping[int, Level], probes: list[int]) -> Trial:
+    """What the samples share is either an eye at rest, as the `plain` trial has it, or the camera's."""
+    freed, blanked = _trial(common, samples, probes[:2]), replace(common, pattern=None)
+    if freed.moves:
+        less = with_fitted_pattern(common, samples, freed.maps)[1]
+        more = with_fitted_pattern(blanked, samples, plain.maps)[1]
+        if less < BETTER * more or len(plain.followed) < len(freed.followed) / 2:
+            return freed
+    # A retina at rest still matches without its boldest lines. Different eyes under an overlay do not.
+    bare = _trial(blanked, samples, [plain.probe])
+    if len(bare.followed) < bare.lit / 3:
+        return freed
+    return bare if bare.moves and not plain.moves else plain
 
 
 def key_of(trial: Trial, samples: Mapping[int, Level], wanted: int, *, insist: bool) -> int:

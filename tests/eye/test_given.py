@@ -1,5 +1,6 @@
 import itertools
 import os
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -64,14 +65,14 @@ def test_a_hyperstack_gives_the_frames_of_one_channel(tmp_path):
 
 def test_a_file_is_parsed_and_hashed_once(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", FRAMES)
-    calls = []
-    for name in ("shots_of", "checksum_of"):
-        monkeypatch.setattr(reel, name, lambda each, call=getattr(reel, name): calls.append(1) or call(each))
+    spies = {name: Mock(wraps=getattr(reel, name)) for name in ("shots_of", "checksum_of")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(reel, name, spy)
     images = expanded(tmp_path / "a.tif", None, None)
     for each in images:
         each.release()
     np.testing.assert_array_equal([each.source.read().pixels for each in images], FRAMES)
-    assert len(calls) == 2
+    assert [spy.call_count for spy in spies.values()] == [1, 1]
 
 
 def test_masks_go_with_entries_or_with_frames():

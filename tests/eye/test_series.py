@@ -13,6 +13,8 @@ from itk_retina import simulate
 from itk_retina.eye.series.files import is_series, series_writers
 from itk_retina.eye.series.motion import motion_of
 from itk_retina.eye.series.stack import mean_of, stack_of
+from itk_retina.images.image import Image
+from itk_retina.tracking.series import Series
 from itk_retina.transforms.lattice import spread
 
 TRUTH = gazes(16)
@@ -105,6 +107,14 @@ def test_an_eye_at_rest_is_no_fixed_pattern(shift):
     assert eye.status == "ok" and worst_miss(eye, truth) < 0.2
 
 
+def test_different_eyes_under_one_overlay_do_not_match():
+    pixels = np.array(
+        [grid_and_text(frame(gaze)) for gaze in gazes(6, path=spread((3, 3), 3) - 1.2, shift=0)]
+    )
+    series = Series.of(lambda index: (Image.from_array(pixels[index]), None), range(6), surely=True)
+    assert series.followed == [series.reference]
+
+
 def test_a_gaze_may_wander_off_the_reference():
     truth = gazes(20, shift=0.01, path=np.linspace([-0.6, -0.6], [0.9, -0.3], 20))
     eye = itk_retina.align(np.array(frames(truth)), reference=0)
@@ -127,7 +137,7 @@ def test_a_photograph_and_a_clip_are_one_eye_which_takes_more():
     assert (len(eye), eye.status, eye.reference) == (10, "ok", 0)
     points = spread((100, 100), 3) + 80
     for index in range(9):
-        found = eye.between(index + 1, 0).map(points) + [220, 300]
+        found = eye.between(index + 1, 0).map(points) + np.array([220, 300])
         assert np.abs(found - TRUTH[index](points)).max() < 1
 
 

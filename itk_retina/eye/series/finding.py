@@ -14,7 +14,7 @@ from itk_retina.images.image import Image
 from itk_retina.tracking.series import Series
 
 # So many frames of one file or array are tried as a series. Images on their own need more than `FEW`.
-MIN_FRAMES = 3
+MIN_FRAMES = 5
 # Under this many images on their own may be stills. Those that the tracker leaves get every search.
 STILLS = 50
 # In a series, most frames lie within this fraction of a side from the one before. Fields lie further apart.
@@ -77,8 +77,8 @@ def _is_steady(series: Series) -> bool:
     size = np.array(series.camera.size)
     places = [series.to_reference(index)(size[None] / 2) / size for index in series.followed]
     steps = [np.linalg.norm(later - earlier) for earlier, later in pairwise(places)]
-    is_enough = len(places) > min(len(series.unfollowed), FEW)
-    return is_enough and (bool(np.median(steps) < STEP) if steps else not series.unfollowed)
+    is_enough = len(places) > min(series.missed, FEW)
+    return is_enough and bool(np.median(steps or 0) < STEP)
 
 
 def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:

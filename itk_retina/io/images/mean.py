@@ -19,7 +19,7 @@ def aligned_mean(request: Request, count: int, page: Callable[[int], Array]) -> 
         return None
     with small_arrays():
         series = Series.of(lambda index: (Image.from_array(page(index)), None), range(count))
-        if series is None or len(series.followed) <= len(series.unfollowed) / 2:
+        if series is None or len(series.followed) <= series.missed / 2:
             raise request.error(
                 "its frames do not match each other, so they have no aligned mean; choose one by its number, "
                 'or write "unaligned" for "mean" to average them as they lie'
