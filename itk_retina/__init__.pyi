@@ -30,9 +30,13 @@ from .eye.lesions.measured import MeasuredLesions as MeasuredLesions
 from .eye.lesions.measured import measure_lesions as measure_lesions
 from .eye.lesions.ruler import LesionScale as LesionScale
 from .eye.load import load as load
+from .eye.montage.compose import Montage as Montage
+from .eye.montage.compose import montage_of as montage_of
+from .eye.montage.write import write_montage as write_montage
 from .eye.outline import Outline as Outline
 from .eye.parts import Link as Link
 from .eye.parts import Placement as Placement
+from .eye.series.motion import FrameMotion as FrameMotion
 from .images.geometry import Geometry as Geometry
 from .images.image import Image as Image
 from .images.image import ImageLike as ImageLike

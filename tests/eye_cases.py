@@ -11,10 +11,7 @@ from itk_retina.transforms.lattice import spread
 
 @cache
 def fields(size=384):
-    photograph = simulate.photograph()
-    return [
-        simulate.simulate_field(photograph, at, size=size, seed=n) for n, at in enumerate(simulate.FIELDS)
-    ]
+    return simulate.simulate_fields(simulate.photograph(), size=size)
 
 
 @cache

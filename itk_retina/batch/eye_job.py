@@ -21,7 +21,8 @@ from itk_retina.batch.outcome import SINGLE, Outcome
 from itk_retina.errors import InputError
 from itk_retina.eye.align import align
 from itk_retina.eye.eye import Eye
-from itk_retina.eye.folder import FOLDER, save
+from itk_retina.eye.eye_json import FOLDER
+from itk_retina.eye.folder import save
 from itk_retina.eye.load import load_eye
 from itk_retina.io.folder import WouldOverwrite
 from itk_retina.io.images.request import Request
@@ -93,7 +94,15 @@ class EyeJob:
         folder, keys = self.output / row.id, {MARK: msgspec.to_builtins(mark)}
         if FOLDER.read(folder):
             listing.FOLDER.withdraw(self.output)
-        save(eye, folder, report=self.report, overwrite=self.overwrite, as_typed=row.as_typed, keys=keys)
+        save(
+            eye,
+            folder,
+            report=self.report,
+            montage={"progress": False},
+            overwrite=self.overwrite,
+            as_typed=row.as_typed,
+            keys=keys,
+        )
         return eye_outcome_in(folder, eye)
 
 

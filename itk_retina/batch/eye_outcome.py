@@ -8,7 +8,7 @@ import msgspec
 from itk_retina.batch.outcome import Outcome, record, recorded
 from itk_retina.batch.preview import PANEL_PX, PREVIEW
 from itk_retina.eye.eye import Eye
-from itk_retina.eye.folder import FOLDER
+from itk_retina.eye.eye_json import FOLDER
 from itk_retina.eye.load import load_eye
 from itk_retina.eye.montage.compose import montage_of
 from itk_retina.images.image import Image
@@ -74,5 +74,5 @@ def _reason(eye: Eye) -> str:
 
 
 def _write_preview(eye: Eye, path: Path) -> None:
-    montage = Image.from_array(montage_of(eye, size=PANEL_PX).pixels)
+    montage = Image.from_array(montage_of(eye, size=PANEL_PX, progress=False).pixels)
     write_image(Image.from_array(displayable(montage)), path)

@@ -13,9 +13,7 @@ from itk_retina.api import register
 from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.register import finish
 from itk_retina.errors import InputError
-from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.align import align
-from itk_retina.eye.montage.write import montage_writers
 from itk_retina.images.image import Image
 from itk_retina.io.folder import Writer, placing
 from itk_retina.io.images.read import read_image
@@ -63,8 +61,7 @@ def _montage(colour: Array, output: Path, *, overwrite: bool) -> Path:
     paths = [output / "fields" / f"field_{index}.png" for index in range(len(FIELDS))]
     for path, field in zip(paths, simulate_fields(colour, size=FIELD_PX), strict=True):
         _provide(path, field.pixels, overwrite=overwrite)
-    eye = align(paths)
-    eye_folder.save(eye, output / "eye", report=True, overwrite=overwrite, more=montage_writers(eye))
+    align(paths).save(output / "eye", overwrite=overwrite)
     return output / "eye" / "montage.png"
 
 

@@ -48,6 +48,14 @@ def align(
 
     Raises:
         InputError: for bad input only. An image that matches no other has the status "failed".
+
+    Examples:
+        >>> import itk_retina
+        >>> eye = itk_retina.align(["fundus.jpg", "slo.png"])
+        >>> eye.statuses
+        ['ok', 'ok']
+        >>> eye.between(1, 0).warp().shape  # the photograph on the SLO image's grid
+        (512, 512, 3)
     """
     began, given = time.perf_counter(), expanded(images, masks, exclude)
     if len(given) < 2:

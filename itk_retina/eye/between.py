@@ -33,7 +33,7 @@ PROBES_A_SIDE = 24
 MARGIN = 0.05
 
 
-def between(eye: "Eye", fixed: int, moving: int) -> Result:
+def between(eye: "Eye", graph: Graph, fixed: int, moving: int) -> Result:
     first, second = eye.placements[fixed], eye.placements[moving]
     if fixed == moving:
         low, high = whole_box(first.source.geometry.size)
@@ -45,7 +45,7 @@ def between(eye: "Eye", fixed: int, moving: int) -> Result:
         return _result(
             eye, fixed, moving, joint, Verdict("failed", weaker.confidence, f"{reason} {weaker.reason}")
         )
-    paths = _paths(Graph(eye.links), fixed, moving)
+    paths = _paths(graph, fixed, moving)
     shared = intersection(*(each.outline.footprint(each.to_canvas) for each in (first, second)))
     probes, linked = _probes(shared, first.to_canvas), len(paths[0]) == 1
     if linked or len(probes):

@@ -1,20 +1,27 @@
 """The outcome of `align`: a verdict for each image, a result for any two, and pictures of them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from itk_retina._util.types import Array, PathLike
 from itk_retina.errors import InputError
 from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.between import between
 from itk_retina.eye.export import export
+from itk_retina.eye.given import Images, Masks
+from itk_retina.eye.graph import Graph
 from itk_retina.eye.montage.compose import montage_of
 from itk_retina.eye.parts import Link, Placement
-from itk_retina.images.image import ImageLike
+from itk_retina.eye.report.notebook import eye_review, eye_summary_html
+from itk_retina.eye.series.motion import FrameMotion, motion_of
+from itk_retina.eye.series.stack import mean_of, stack_of
+from itk_retina.report.notebook import Embedded
 from itk_retina.result import Result
 from itk_retina.verdict import Status, worst
 
@@ -60,19 +67,34 @@ class Eye:
 
     def between(self, fixed: int, moving: int) -> Result:
         """The result for two of the images, as `register` gives one. Every loop of such results closes."""
-        return between(self, self._index(fixed), self._index(moving))
+        return between(self, self._graph, self._index(fixed), self._index(moving))
 
-    def montage(self) -> Array:
-        """The union of the fields."""
-        return montage_of(self).pixels
+    def stack(self) -> Array:
+        """The images of `placed` on the reference's grid, as (images, y, x[, 3]) and in its pixel type."""
+        return stack_of(self)
+
+    def mean(self, dtype: DTypeLike | None = None) -> Array:
+        """Each pixel's mean over the images of `stack` that show retina there."""
+        return mean_of(self, dtype)
+
+    def motion(self) -> list[FrameMotion]:
+        """For every image, where it lies on the reference."""
+        return motion_of(self)
+
+    def montage(
+        self, *, size: int | None = None, scale: float | None = None, images: Iterable[int] | None = None
+    ) -> Array:
+        """The union of the fields, evenly lit. `montage_of` also says where each pixel is from.
+
+        Args:
+            size: the most pixels that the longer side may have.
+            scale: how many pixels span one of the reference's. By default, as many as in the finest image.
+            images: the indices of those that may go in. The first leads, as by default the reference does.
+        """
+        return montage_of(self, size=size, scale=scale, images=images).pixels
 
     def add(
-        self,
-        images: Sequence[ImageLike],
-        *,
-        masks: Sequence[ImageLike | None] | None = None,
-        exclude: Sequence[ImageLike | None] | None = None,
-        progress: bool | None = None,
+        self, images: Images, *, masks: Masks = None, exclude: Masks = None, progress: bool | None = None
     ) -> "Eye":
         """The eye with further images, such as a new visit's, after its own. Those that are placed stay put.
 
@@ -85,7 +107,8 @@ class Eye:
     def save(self, folder: PathLike, *, report: bool = True, overwrite: bool = False) -> list[Path]:
         """Write eye.json, images.csv, the montage and report.html, and return their paths.
 
-        An earlier eye of these images, or of some of them, is replaced.
+        A series also gets its mean, stack and motion. An earlier eye of these images, or of some of them, is
+        replaced.
 
         Raises:
             InputError: without `overwrite`, if `folder` holds an eye of other images, or a file in the way is
@@ -98,6 +121,17 @@ class Eye:
     ) -> list[Path]:
         """Write one scene for 3D Slicer, with each placed image under its transform, and return the paths."""
         return export(self, Path(folder), to, overwrite=overwrite)
+
+    def review(self) -> Embedded:
+        """The whole of report.html, to be shown as a notebook cell's output."""
+        return eye_review(self)
+
+    def _repr_html_(self) -> str:
+        return eye_summary_html(self)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self.links)
 
     def _index(self, given: int) -> int:
         if not isinstance(given, int | np.integer) or not -len(self) <= given < len(self):

@@ -11,6 +11,7 @@ from msgspec import Meta
 from itk_retina.eye.graph import Graph
 from itk_retina.eye.outline import Outline
 from itk_retina.eye.parts import Link, Placement
+from itk_retina.io.folder import OutputFolder
 from itk_retina.io.records import (
     StoredSource,
     StoredVerdict,
@@ -25,7 +26,9 @@ from itk_retina.transforms import Transform
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
 
-EYE, FORMAT_VERSION = "eye.json", 1
+EYE = "eye.json"
+FORMAT_VERSION = 1
+FOLDER = OutputFolder("eye", EYE)
 
 _Index = Annotated[int, Meta(ge=0)]
 _Rings = list[Annotated[list[tuple[float, float]], Meta(min_length=3)]]

@@ -14,6 +14,7 @@ import numpy as np
 from itk_retina._util.types import Array, Mask
 from itk_retina.api import as_own_image, usable
 from itk_retina.errors import InputError
+from itk_retina.eye.eye_json import FOLDER
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image, ImageLike
 from itk_retina.io.images.mask import mask_on
@@ -167,7 +168,12 @@ def _in_file(request: Request) -> Iterator[Given]:
 def _in_folder(request: Request) -> Iterator[Given]:
     """By name. DICOM files are parts of the folder, since their names may be the patient's."""
     kind_of(request)
-    files = [each for each in request.path.iterdir() if not each.name.startswith(".") and each.is_file()]
+    written = FOLDER.files_in(request.path)  # by an eye that was saved beside its images
+    files = [
+        each
+        for each in request.path.iterdir()
+        if each.name[0] != "." and each.name not in written and each.is_file()
+    ]
     kinds = {
         each: (each.stat().st_size and kind_of(Request(each))) or each.suffix.lower() in _SUFFIXES
         for each in files

@@ -162,7 +162,8 @@ def _hung(index: int, tie: Tie, parent: Plate, outline: Outline, *, whole: bool)
     linear = start.matrix[:2, :2] @ np.linalg.inv(rectified.affine[:2, :2])
     is_square = np.linalg.det(linear) > 0 and np.linalg.cond(linear) < MAX_STRETCH
     # Halfway between two fields, both are magnified alike by their cameras.
-    magnification = parent.magnification * Map(fit_linear("affine", own, theirs)).scale
+    zoom = Map(fit_linear("affine", rectified.or_affine(own), theirs)).scale * rectified.scale
+    magnification = parent.magnification * zoom
     return Plate.near(start, outline.hull, rectified, np.eye(2) if is_square else linear, magnification)
 
 

@@ -174,7 +174,8 @@ class Survey:
         nearest = sorted(group, key=lambda other: (other != group[0], abs(other - image)))
         if step.searches:
             ranked = sorted(nearest, key=score, reverse=True)
-            yield from list(dict.fromkeys([*ranked[:1], group[0], *ranked]))[: step.partners]
+            # A blank image scores nothing.
+            yield from [*filter(score, dict.fromkeys([*ranked[:1], group[0], *ranked]))][: step.partners]
             return
         seen = (other for other in nearest if rung or other == group[0] or abs(other - image) == 1)
         yield from (other for other in seen if score(other) > QUICK.enough)

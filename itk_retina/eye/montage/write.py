@@ -64,17 +64,18 @@ def write_montage(
 def montage_writers(
     eye: "Eye",
     *,
+    suffix: str | None = None,
     size: int | None = None,
     scale: float | None = None,
     images: Iterable[int] | None = None,
     progress: bool | None = None,
 ) -> dict[str, Writer]:
-    """For an output folder: montage.png, or montage.tif where PNG would not do, and montage_sources.tif."""
+    """For an output folder: montage_sources.tif and the montage, by default as PNG where that will do."""
     with working(progress) as tick:
         plan = plan_of(eye, images, tick)
     grid = plan.grid(size, scale, MAX_FILE_PIXELS)
     fits = plan.dtype.name in _PNG_TYPES and np.prod(grid.size) <= MAX_PIXELS
-    name = Path("montage.png" if fits else "montage.tif")
+    name = Path(f"montage.{suffix or ('png' if fits else 'tif')}")
 
     def write(path: Path) -> None:
         """The first call writes both files, into a folder that starts empty."""

@@ -26,7 +26,7 @@ def mask_on(given: ImageLike, grid: Geometry, called: str, other: str, *, may_be
     called = str(image.source or called)
     advice = "give a mask of that size, or one with its own place in that image's space"
     image, matrix = lying_on(image, grid, called, other, advice)
-    mask = _non_zero(image)
+    mask = non_zero(image)
     if not mask.any():
         if may_be_empty:
             return np.zeros(grid.shape, bool)
@@ -40,7 +40,7 @@ def mask_on(given: ImageLike, grid: Geometry, called: str, other: str, *, may_be
     return mask
 
 
-def _non_zero(image: Image) -> Mask:
+def non_zero(image: Image) -> Mask:
     values = image.pixels.reshape(*image.geometry.shape, -1)
     if _has_alpha(image, values[..., -1]):  # painted on a transparent layer, or opaque throughout
         values = values[..., :-1] if values[..., -1].all() else values[..., -1:]

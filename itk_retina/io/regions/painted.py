@@ -9,7 +9,7 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix
 from itk_retina.images.image import Image, ImageLike
 from itk_retina.images.lying_on import lying_on
-from itk_retina.io.images.mask import _non_zero
+from itk_retina.io.images.mask import non_zero
 from itk_retina.io.images.read import as_image
 from itk_retina.io.regions.polygons import areas_of, of_mask
 
@@ -46,7 +46,7 @@ def _marked(image: Image, called: str) -> Mask:
     floats = (np.nan_to_num(each.astype(np.float32), posinf=0, neginf=0) for each in channels[::-1])
     values = max(floats, key=np.ptp)  # of equals, alpha
     if image.segmentation or not _is_graded(values):
-        return _non_zero(image)
+        return non_zero(image)
     height = float(values.max())
     if ((values > 0.1 * height) & (values < 0.9 * height)).mean() > MAX_GREY:
         raise InputError(f"{called}: is a picture, and no mask; give one that is zero outside the region")
