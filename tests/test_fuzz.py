@@ -13,11 +13,12 @@ from mutations import faults, mutants
 from report_cases import OK, result_of
 
 import itk_retina
-from itk_retina import ErrorField, Geometry, Image, InputError
+from itk_retina import ErrorField, Eye, Geometry, Image, InputError, Link, Outline, Placement
 from itk_retina.batch.eyes import read_cohort
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.cli.carry_points import carry_points
 from itk_retina.evaluation.truth import truth_column
+from itk_retina.eye.folder import save as save_eye
 from itk_retina.interop.elastix import transformix
 from itk_retina.interop.foreign import as_map
 from itk_retina.interop.points import read_points
@@ -167,6 +168,22 @@ def test_a_stored_result(tmp_path):
     result().save(tmp_path, report=False)
     path = tmp_path / "result.json"
     assert_sound(use_result, path, path.read_text(), 120)
+
+
+def use_eye(path):
+    loaded = itk_retina.load(path)
+    for ends in ((0, 1), (2, 0)):
+        assert loaded.between(*ends).error_px(POINTS).shape == (4,)
+    assert len(loaded.motion()) == 3
+
+
+def test_a_stored_eye(tmp_path):
+    made, outline = result(), Outline(GRID.size, (POINTS,))
+    placements = [Placement(made.fixed, each, OK, outline, outline) for each in (Map(MATRIX), SPLINE, SPLINE)]
+    links = [Link(0, 1, SPLINE, made.verdict), Link(1, 2, Map(MATRIX), made.verdict)]
+    save_eye(Eye(tuple(placements), 0, tuple(links)), tmp_path, report=False, montage=None)
+    path = tmp_path / "eye.json"
+    assert_sound(use_eye, path, path.read_text(), 120)
 
 
 def elastix_texts():

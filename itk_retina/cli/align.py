@@ -88,14 +88,13 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(_summary(eye) | {"files": [str(path) for path in files]}, indent=1))
     else:
         _print(eye)
-        print(
-            f"Wrote {', '.join(path.name for path in files if not path.name.startswith('image_'))} to {folder}"
-        )
+        names = ", ".join(path.name for path in files if not path.name.startswith("image_"))
+        print(f"Wrote {names} to {folder}")
     return TRUSTED if eye.status == "ok" else DOUBTFUL
 
 
 def _masks(typed: Sequence[str] | None) -> Any:
-    paths = [None if each == "-" else each for each in typed or [None]]
+    paths = [None if each == "-" else each for each in typed or "-"]
     return paths[0] if len(paths) == 1 else paths
 
 
@@ -129,9 +128,7 @@ def _summary(eye: Eye) -> dict[str, Any]:
 
 def _print(eye: Eye) -> None:
     names, statuses, reasons = names_of(eye), eye.statuses, eye.reasons
-    print(
-        f"{eye.status.upper()}: {tally(eye)}, in {eye.seconds:.1f} s. The reference is {names[eye.reference]}."
-    )
+    print(f"{eye.status.upper()}: {tally(eye)}, in {eye.seconds:.1f} s. Reference: {names[eye.reference]}")
     doubtful = [index for index, status in enumerate(statuses) if status != "ok"]
     for index in doubtful[:MAX_REASONS]:
         line = f"{index}, {names[index]}: {statuses[index]}. {reasons[index]}"

@@ -12,6 +12,7 @@ from itk_retina.eye.graph import Graph
 from itk_retina.eye.outline import Outline
 from itk_retina.eye.parts import Link, Placement
 from itk_retina.io.folder import OutputFolder
+from itk_retina.io.followers import EYE
 from itk_retina.io.records import (
     StoredSource,
     StoredVerdict,
@@ -26,7 +27,6 @@ from itk_retina.transforms import Transform
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
 
-EYE = "eye.json"
 FORMAT_VERSION = 1
 FOLDER = OutputFolder("eye", EYE)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 TABLE = "images.csv"
 # The outputs that say something of an eye, and lie in its folder only while that is the same eye.
-_DERIVED = ("lesions", "export")
+_DERIVED = ("lesion measurement", "export")
 
 
 def save(
@@ -58,10 +58,8 @@ def save(
 
     outdated = _of_another_eye(folder, inputs)
     paths = FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
-    if outdated:
-        say(
-            f"{folder}: removed the {' and the '.join(sorted({each.kind for each in outdated}))} of the earlier eye"
-        )
+    if kinds := sorted({each.kind for each in outdated}):
+        say(f"{folder}: removed the {' and the '.join(kinds)} of the earlier eye")
     return paths
 
 

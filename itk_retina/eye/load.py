@@ -1,13 +1,12 @@
 """`load`: whichever of a result and an eye a folder holds."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itk_retina import result
 from itk_retina._util.types import PathLike
 from itk_retina.eye import eye_json
-from itk_retina.io.followers import has_result
+from itk_retina.io.followers import EYE, has_eye
 
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
@@ -30,7 +29,7 @@ def load(folder: PathLike) -> Any:
 
 def is_eye(path: Path) -> bool:
     """Whether this is an eye's folder or its eye.json."""
-    return path.name == eye_json.EYE or (os.path.isfile(path / eye_json.EYE) and not has_result(path))  # noqa: PTH113
+    return path.name == EYE or has_eye(path)
 
 
 def load_eye(folder: PathLike) -> "Eye":

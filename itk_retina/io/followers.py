@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from itk_retina.result import Result
 
 RESULT = "result.json"
+EYE = "eye.json"
 _CARRIED = ".carried.json"
 _REMEMBERED = 1000
 _ANY_MAP = {"map": "any"}
@@ -30,6 +31,11 @@ _PROBES_A_SIDE = {2: 6, 3: 4}
 
 def has_result(folder: Path) -> bool:
     return os.path.exists(folder / RESULT)  # noqa: PTH110 (Path's raises if the folder is another user's)
+
+
+def has_eye(folder: Path) -> bool:
+    """A folder that holds both opens as its result."""
+    return os.path.exists(folder / EYE) and not has_result(folder)  # noqa: PTH110
 
 
 def images_of(result: "Result") -> list[str]:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from itk_retina._util.types import SIDES
-from itk_retina.io.followers import RESULT
+from itk_retina.errors import InputError
+from itk_retina.io.followers import RESULT, has_eye
 from itk_retina.io.records import (
     StoredSource,
     StoredVerdict,
@@ -69,6 +70,10 @@ def described(
 
 def read(path: Path) -> _Fields:
     """The fields of a `Result`, from its folder or its result.json."""
+    if has_eye(path):
+        raise InputError(
+            f"{path}: is a whole eye; save one of its pairs from Python, as load(DIR).between(i, j)"
+        )
     path = path / RESULT if path.is_dir() else path
     with opened(path, "result", FORMAT_VERSION, "register") as plain:
         stored = msgspec.convert(

@@ -14,7 +14,7 @@ from itk_retina.errors import InputError
 from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.montage import write
 from itk_retina.eye.montage.compose import montage_of
-from itk_retina.eye.montage.write import montage_writers, write_montage
+from itk_retina.eye.montage.write import write_montage
 from itk_retina.io.source import Source
 
 KINDS = {
@@ -91,7 +91,7 @@ def test_an_input_is_never_replaced(tmp_path):
 def test_a_folder_gets_both_files_from_one_painting(kind, name, tmp_path, monkeypatch):
     eye, paintings, paint = two(kind), [], write.paint
     monkeypatch.setattr(write, "paint", lambda *given: paintings.append(paint(*given)))
-    files = eye_folder.save(eye, tmp_path, report=False, more=montage_writers(eye))
+    files = eye_folder.save(eye, tmp_path, report=False)
     assert {name, "montage_sources.tif"} <= {path.name for path in files}
     assert len(paintings) == 1
 
