@@ -27,6 +27,8 @@ from .eye.load import load as load
 from .eye.outline import Outline as Outline
 from .eye.parts import Link as Link
 from .eye.parts import Placement as Placement
+from .eye.sorting.sort import EyeGroup as EyeGroup
+from .eye.sorting.sort import sort_eyes as sort_eyes
 from .images.geometry import Geometry as Geometry
 from .images.image import Image as Image
 from .images.image import ImageLike as ImageLike

@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "register a bundled photograph to a simulated SLO image",
     "register": "align two images and say whether to trust the result",
     "align": "align all images of one eye: visits, modalities, fields or frames",
+    "sort": "group an unsorted folder by eye, and flag what is misfiled",
     "apply": "carry an image, a label map or points through a result",
     "disc": "outline the optic disc, carry it to the other image and measure it",
     "export": "write a result for elastix or 3D Slicer",

@@ -1,0 +1,103 @@
+"""How well and how fast `sort_eyes` groups images.
+
+  python benchmarks/sorting.py sets DATA [SET ...]   # the evaluation images; see docs/sorting.md
+  python benchmarks/sorting.py scaling 50 500        # drawn vessel trees, alone or --each so many of an eye
+
+Times are CPU seconds, and multiples of one matching `register` in the same run.
+"""
+
+import argparse
+import csv
+import hashlib
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from math import comb
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import itk_retina
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from sorting_cases import view_of
+
+# The pairs that `register` finds to share an eye, beyond those that are listed together.
+SHARED = {"angiography": [("32", "34"), ("32", "38"), ("84", "86"), ("88", "89"), ("91", "92"), ("91", "93")]}
+SETS = ("eyes", "eyes+angiography", "patch", "simulated_slo", "slo", "fire")
+
+
+def truth_of(folder: Path) -> dict[Path, Hashable]:
+    """Each image's eye: by its name, or by the pairs that are listed and the files that are repeated."""
+    if not (folder / "pairs.csv").exists():
+        return {path: (folder, path.name.split("_")[0]) for path in sorted(folder.glob("*.jpg"))}
+    with (folder / "pairs.csv").open() as file:
+        pairs = {row["id"]: [folder / row["fixed"], folder / row["moving"]] for row in csv.DictReader(file)}
+    contents = {path: hashlib.sha256(path.read_bytes()).digest() for pair in pairs.values() for path in pair}
+    eyes: dict[Path, Hashable] = dict(contents)
+    shared = SHARED.get(next(iter(contents)).parent.name, [])
+    for first, second in [*pairs.values(), *([pairs[a][0], pairs[b][0]] for a, b in shared)]:
+        eyes = {path: eyes[first] if eye == eyes[second] else eye for path, eye in eyes.items()}
+    return eyes
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Path]) -> None:
+    """Sort shuffled copies under meaningless names, and count the pairs that are rightly and wrongly joined."""
+    one = float(np.median([timed(lambda: itk_retina.register(*matching)) for _ in range(5)]))
+    with tempfile.TemporaryDirectory() as folder:
+        shuffled = random.Random(0).sample([*truth], len(truth))
+        eyes = {
+            Path(shutil.copy(path, f"{folder}/{n:05}{path.suffix}")): truth[path]
+            for n, path in enumerate(shuffled)
+        }
+        groups: list[itk_retina.EyeGroup] = []
+        seconds = timed(lambda: groups.extend(itk_retina.sort_eyes(folder)))
+    right = sum(comb(n, 2) for group in groups for n in Counter(eyes[path] for path in group.paths).values())
+    wrong = sum(comb(len(group.paths), 2) for group in groups) - right
+    print(
+        f"{name}: {len(truth)} images, {len(groups)} groups for {len(set(truth.values()))} eyes; "
+        f"{right} of {sum(comb(n, 2) for n in Counter(truth.values()).values())} pairs joined, {wrong} wrongly; "
+        f"{sum(len(group.flags) for group in groups)} flagged; {seconds:.1f} s, {seconds / one:.0f} registrations",
+        flush=True,
+    )
+
+
+def sets(data: Path, names: Sequence[str]) -> None:
+    for name in names or SETS:
+        truth = {path: eye for part in name.split("+") for path, eye in truth_of(data / part).items()}
+        score(name, truth, [path for path, eye in truth.items() if eye == next(iter(truth.values()))][:2])
+
+
+def scaling(counts: Sequence[int], each: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def written(eye: int, view: int) -> Path:
+            cv2.imwrite(path := f"{folder}/{eye}_{view}.png", view_of(eye, view, size=640))
+            return Path(path)
+
+        for count in counts:
+            truth: dict[Path, Hashable] = {written(*divmod(n, each)): n // each for n in range(count)}
+            score("drawn", truth, [written(0, 0), written(0, 1)])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["sets", "scaling"])
+    parser.add_argument("words", nargs="+")
+    parser.add_argument("--each", type=int, default=1)
+    arguments = parser.parse_args()
+    if arguments.what == "sets":
+        sets(Path(arguments.words[0]), arguments.words[1:])
+    else:
+        scaling([*map(int, arguments.words)], arguments.each)

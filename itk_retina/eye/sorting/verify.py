@@ -1,0 +1,56 @@
+"""Whether two images that the screen proposes are of one eye, by the chance test of a registration."""
+
+from dataclasses import replace
+
+from itk_retina.eye.survey import WORTH_A_LOOK
+from itk_retina.methods.auto import concluded
+from itk_retina.stages.locate.retinal import BEYOND_DOUBT, glance, match
+from itk_retina.stages.marks import without_marks, without_shifted_marks
+from itk_retina.stages.overlap import Overlap
+from itk_retina.stages.pair import Pair
+from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
+from itk_retina.stages.refine.settle import Match, near, settled
+from itk_retina.transforms import Map, Transform
+from itk_retina.verdict import Status
+
+# Four in five proposals between different eyes score less than this when captured, and go no further.
+WORTH_SETTLING = 10.0
+# The searches of `match` that stay near a start.
+NEARBY = slice(0, 2)
+
+
+def same_eye(given: Pair, start: Transform, *, likely: bool) -> Status:
+    """ "ok" if they are beyond doubt, and "uncertain" if they only beat chance. A `likely` pair gets more time.
+
+    One false merge spoils two eyes, and a folder holds thousands of pairs. So the significance that `register`
+    asks for, which one pair of different eyes in a thousand reaches, is not enough: it takes twice the nats.
+    """
+    pair = without_marks(given)
+    found = _near(pair, start, likely)
+    if pair is not given and not found.agreement.beats_chance:  # the marks may have outvoted the vessels
+        found = _glanced(pair)
+    if rest := without_shifted_marks(pair, found):
+        pair, found = rest, _glanced(rest)
+    if not found.agreement.beats_chance:
+        return "failed"
+    if not (found.agreement.convinces and found.merit > BEYOND_DOUBT):  # a better alignment may lie close by
+        found = max(found, match(replace(pair, start=found.map), NEARBY), key=lambda each: each.merit)
+        if without_shifted_marks(pair, found):
+            return "failed"
+    if found.merit <= BEYOND_DOUBT:
+        return "uncertain"
+    # What a quadratic map leaves unmatched may be a saccade or a wide field's curvature, or another eye.
+    return "ok" if found.agreement.convinces else concluded(pair, found).verdict.status
+
+
+def _near(pair: Pair, start: Transform, likely: bool) -> Match:
+    if overlap := Overlap.of(pair, start):
+        drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
+        if (likely or score > WORTH_SETTLING) and (overlap := Overlap.of(pair, drawn)):
+            return settled(overlap)
+    return Match(start)
+
+
+def _glanced(pair: Pair) -> Match:
+    found = glance(pair)
+    return near(pair, Map(found.matrix)) if found and found.score > WORTH_A_LOOK else Match(Map(pair.centred))
