@@ -53,7 +53,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Path]) -> None:
-    """Sort shuffled copies under meaningless names, and count the pairs that are rightly and wrongly joined."""
+    """Sort shuffled copies under meaningless names, and count the pairs joined rightly and wrongly."""
     one = float(np.median([timed(lambda: itk_retina.register(*matching)) for _ in range(5)]))
     with tempfile.TemporaryDirectory() as folder:
         shuffled = random.Random(0).sample([*truth], len(truth))
@@ -65,10 +65,12 @@ def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Path]) -> N
         seconds = timed(lambda: groups.extend(itk_retina.sort_eyes(folder)))
     right = sum(comb(n, 2) for group in groups for n in Counter(eyes[path] for path in group.paths).values())
     wrong = sum(comb(len(group.paths), 2) for group in groups) - right
+    true = sum(comb(n, 2) for n in Counter(truth.values()).values())
+    flagged = sum(len(group.flags) for group in groups)
     print(
         f"{name}: {len(truth)} images, {len(groups)} groups for {len(set(truth.values()))} eyes; "
-        f"{right} of {sum(comb(n, 2) for n in Counter(truth.values()).values())} pairs joined, {wrong} wrongly; "
-        f"{sum(len(group.flags) for group in groups)} flagged; {seconds:.1f} s, {seconds / one:.0f} registrations",
+        f"{right} of {true} pairs joined, {wrong} wrongly; "
+        f"{flagged} flagged; {seconds:.1f} s, {seconds / one:.0f} registrations",
         flush=True,
     )
 

@@ -1,1 +1,1 @@
-"""Group unsorted images by eye: a screen by local descriptors proposes pairs, and the chance test decides."""
+"""Group unsorted images by eye: a screen of keypoints proposes pairs, and the chance test decides."""

@@ -72,9 +72,7 @@ def _entry(path: Path, image: Image) -> Entry | Unread:
     pyramid = prepared(image, None, "image", retinal=True)
     if pyramid.extent < MIN_EXTENT_PX:
         return Unread(path, "is no retinal image: it is blank")
-    digest = hashlib.sha256(np.ascontiguousarray(image.pixels).data).digest() + bytes(
-        str(image.geometry.size), "ascii"
-    )
+    digest = hashlib.sha256(np.ascontiguousarray(image.pixels).data).digest()
     return Entry(path, image.eye, digest, Keypoints.of(pyramid), _suspicion(pyramid))
 
 

@@ -1,6 +1,5 @@
 """The files that are to be sorted, and the images in each."""
 
-import mimetypes
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -16,7 +15,10 @@ from itk_retina.io.manifest import Manifest
 
 # What systems and archives keep beside images. Any other file that cannot be read is reported.
 _HOUSEKEEPING = ("thumbs.db", "desktop.ini", "dicomdir", "__macosx", "@eadir")
-_NOTES = (".json", ".xml", ".yaml", ".yml", ".md", ".log", ".xls", ".xlsx", ".doc", ".docx")
+_NOTES = (
+    *(".txt", ".csv", ".tsv", ".md", ".log", ".json", ".xml", ".yaml", ".yml", ".html", ".htm"),
+    *(".xls", ".xlsx", ".doc", ".docx"),
+)
 # More pages of one size than this are a film or an OCT volume.
 MAX_PAGES = 16
 
@@ -48,7 +50,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         try:
             if each.is_dir():
                 yield from () if each.resolve() in seen else _walk(each, seen)
-            elif each not in passed_over and not _is_text(each):
+            elif each not in passed_over and each.suffix.lower() not in _NOTES:
                 yield each
         except OSError:
             yield each
@@ -56,12 +58,6 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def _is_housekeeping(name: str) -> bool:
     return name.startswith(".") or name.lower() in _HOUSEKEEPING
-
-
-def _is_text(path: Path) -> bool:
-    return path.suffix.lower() in _NOTES or mimetypes.types_map.get(path.suffix.lower(), "").startswith(
-        "text/"
-    )
 
 
 def _accounted_for(path: Path) -> list[Path]:
@@ -86,15 +82,15 @@ class _ForAll(Request):
     def choose(self, choices: Mapping[str, str], default: str | None = None) -> str:
         parts = [part for part in choices if part.isdigit()]
         is_film = "mean" in choices and len(parts) > MAX_PAGES
-        if not (self.part or default or is_film) and len(choices) > 1 and parts:
+        if not (default or is_film) and len(choices) > 1 and parts:
             raise _Several(parts)
         return super().choose(choices, default)
 
 
 def image_or_parts(path: Path) -> Image | list[Path]:
     """A file's image, or the paths of the several that it holds, such as both eyes' scans in an export."""
-    request = _ForAll.parse(path)
+    request = Request.parse(path)
     try:
-        return read_request(request)
+        return read_request(request if request.part else _ForAll(request.path))
     except _Several as several:
         return [request.path.with_name(f"{request.path.name}#{part}") for part in several.parts]

@@ -1,9 +1,9 @@
 """What a path says of an image: its side, and the words that may stand for its patient or eye."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -14,21 +14,24 @@ from itk_retina.io.images.request import Request
 # Random names are full of short words, so these count only between separators, or after a plain id as in
 # "P017OD". "R1" is a grade of retinopathy, and "re" and "le" are words.
 _SIDE = (
-    r"(?:(?<![^\W_])(?:[A-Za-z]*\d+)??(?P<short>(?i:{latin})\d?|{letter}E?)|(?<![^\W_])(?P<lone>(?i:{letter})))(?![^\W_])"
-    r"|(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))(?P<word>(?i:{word}(?:eye)?))(?![a-z])"
+    r"(?<![^\W_])(?:[A-Za-z]*\d+)?((?i:{latin})\d?|{letter}E?)(?![^\W_])"
+    r"|(?<![^\W_])((?i:{letter}))(?![^\W_])"
+    r"|(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))((?i:{word}(?:eye)?))(?![a-z])"
 )
 _SIDES: dict[Laterality, re.Pattern[str]] = {
     "left": re.compile(_SIDE.format(latin="os", letter="L", word="left")),
     "right": re.compile(_SIDE.format(latin="od", letter="R", word="right")),
 }
-# These name a part of the picture, a mask of the optic disc, or a channel.
+# These name a part of the picture, a change to it, or the optic disc.
 _NO_SIDE = re.compile(
-    r"(top|bottom|upper|lower|flip(ped)?|shift(ed)?|rotated?)[\W_]?(left|right)|(?<![^\W_])od[\W_]?(mask|seg|crop|cent)",
+    r"(top|bottom|upper|lower|flip(ped)?|shift(ed)?|rotated?)[\W_]?(left|right)"
+    r"|(?<![^\W_])od[\W_]?(mask|seg|crop|cent)",
     re.IGNORECASE,
 )
 _DAY, _MONTH, _YEAR = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])", r"(19|20)\d\d"
 _WHEN = re.compile(
-    rf"(?<!\d)({_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}(T?\d{{6}})?|({_DAY}[-_. ]?){{2}}{_YEAR}|{_YEAR}[-_.]{_MONTH})(?!\d)"
+    rf"(?<!\d)({_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}(T?\d{{6}})?|({_DAY}[-_. ]?){{2}}{_YEAR}"
+    rf"|{_YEAR}[-_.]{_MONTH})(?!\d)"
     rf"|^{_YEAR}$|(?<![a-z])(visit|session|day|week|month|year|follow[-_ ]?up)[-_ ]?\d*",
     re.IGNORECASE,
 )
@@ -41,7 +44,7 @@ _HOW = re.compile(
 
 @dataclass(frozen=True)
 class Name:
-    """`folders` and `words` are without dates, modalities and sides, and without the folders that all share."""
+    """`folders` and `words` leave out dates, modalities, sides, and the folders that all paths share."""
 
     side: Laterality | None
     folders: tuple[tuple[str, ...], ...]
@@ -50,7 +53,7 @@ class Name:
     @classmethod
     def of_all(cls, paths: Sequence[Path]) -> list[Self]:
         folders = [path.parent.parts for path in paths]
-        shared = len(os.path.commonprefix(folders))
+        shared = len([*takewhile(lambda names: len({*names}) == 1, zip(*folders, strict=False))])
         # The folder that holds them all counts only if it is called after a side and nothing else.
         above = [name for name in folders[0][:shared][-1:] if not _words(name)] if paths else []
         names = []

@@ -55,7 +55,7 @@ def sort_eyes(
     overwrite: bool = False,
     progress: bool | None = None,
 ) -> list[EyeGroup]:
-    """Group images by the eye that they show, from their pixels alone, in the order of each eye's first image.
+    """Group images by the eye that they show, from their pixels alone, in the order of their first images.
 
     A file that cannot be read or is no retinal image is in no group. A line on the error stream says so.
 

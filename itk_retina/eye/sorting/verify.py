@@ -20,10 +20,10 @@ NEARBY = slice(0, 2)
 
 
 def same_eye(given: Pair, start: Transform, *, likely: bool) -> Status:
-    """ "ok" if they are beyond doubt, and "uncertain" if they only beat chance. A `likely` pair gets more time.
+    """The status "ok" is beyond doubt, and "uncertain" only beats chance. A `likely` pair gets more time.
 
-    One false merge spoils two eyes, and a folder holds thousands of pairs. So the significance that `register`
-    asks for, which one pair of different eyes in a thousand reaches, is not enough: it takes twice the nats.
+    One false merge spoils two eyes, and a folder holds thousands of pairs. So the significance that serves
+    `register`, which one pair of different eyes in a thousand reaches, is too little: it takes twice that.
     """
     pair = without_marks(given)
     found = _near(pair, start, likely)
