@@ -3,7 +3,7 @@
   python benchmarks/sorting.py sets DATA [SET ...]   # the evaluation images; see docs/sorting.md
   python benchmarks/sorting.py scaling 50 500        # drawn vessel trees, alone or --each so many of an eye
 
-Times are CPU seconds, and multiples of one matching `register` in the same run.
+Times are CPU seconds, and multiples of the median matching `register` in the same run.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from math import comb
 from pathlib import Path
 
@@ -28,7 +29,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from sorting_cases import view_of
 
 # The pairs that `register` finds to share an eye, beyond those that are listed together.
-SHARED = {"angiography": [("32", "34"), ("32", "38"), ("84", "86"), ("88", "89"), ("91", "92"), ("91", "93")]}
+SHARED = {
+    "angiography": [("32", "34"), ("32", "38"), ("84", "86"), ("88", "89"), ("91", "92"), ("91", "93")],
+    "fire": [("P07", "P33")],
+}
 SETS = ("eyes", "eyes+angiography", "patch", "simulated_slo", "slo", "fire")
 
 
@@ -52,9 +56,9 @@ def timed(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Path]) -> None:
+def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Sequence[Path]]) -> None:
     """Sort shuffled copies under meaningless names, and count the pairs joined rightly and wrongly."""
-    one = float(np.median([timed(lambda: itk_retina.register(*matching)) for _ in range(5)]))
+    one = float(np.median([timed(partial(itk_retina.register, *pair)) for pair in matching]))
     with tempfile.TemporaryDirectory() as folder:
         shuffled = random.Random(0).sample([*truth], len(truth))
         eyes = {
@@ -78,7 +82,8 @@ def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Path]) -> N
 def sets(data: Path, names: Sequence[str]) -> None:
     for name in names or SETS:
         truth = {path: eye for part in name.split("+") for path, eye in truth_of(data / part).items()}
-        score(name, truth, [path for path, eye in truth.items() if eye == next(iter(truth.values()))][:2])
+        first = [*dict.fromkeys(truth.values())][:7]
+        score(name, truth, [[path for path in truth if truth[path] == eye][:2] for eye in first])
 
 
 def scaling(counts: Sequence[int], each: int) -> None:
@@ -90,7 +95,7 @@ def scaling(counts: Sequence[int], each: int) -> None:
 
         for count in counts:
             truth: dict[Path, Hashable] = {written(*divmod(n, each)): n // each for n in range(count)}
-            score("drawn", truth, [written(0, 0), written(0, 1)])
+            score("drawn", truth, [[written(eye, 0), written(eye, 1)] for eye in range(5)])
 
 
 if __name__ == "__main__":

@@ -37,4 +37,4 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Wrote {arguments.output / EYES}")
     if not kept:
         return BAD_INPUT
-    return DOUBTFUL if counts["flagged"] else TRUSTED
+    return DOUBTFUL if any(row.flags for row in rows) else TRUSTED

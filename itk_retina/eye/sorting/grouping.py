@@ -72,7 +72,8 @@ class Grouping:
         before = self.groups.copy()
         found = self._screen.proposals(images, before, 1 if turned else PARTNERS, turned=turned)
         proposals = [each for some in self._progress(found, len(images), "screening") for each in some]
-        worth, wave = self._worth_checking(proposals, turned), {}
+        worth = self._worth_checking(proposals, turned)
+        wave: dict[frozenset[int], Proposal] = {}
         failures: Counter[frozenset[int]] = Counter()
         for proposal in self._progress(worth, len(worth), "matching"):
             if len(wave) == WAVE or self._ends(proposal) in wave:

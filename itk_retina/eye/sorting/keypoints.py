@@ -83,7 +83,7 @@ def _on_level(image: Pyramid, shrink: float) -> tuple[Array, Array, Array]:
         cells = cv2.remap(blur(field, CELL_SIGMA_PX), at.real.copy(), at.imag.copy(), cv2.INTER_LINEAR)
         cells = (cells * np.exp(-0.5 * np.abs(_CELLS[:, None] / FALL_OFF_CELLS) ** 2)).reshape(len(at), -1)
         cells /= np.linalg.norm(cells, axis=1, keepdims=True) + 1e-12
-    places = apply_matrix(fine.to_full @ resizing_matrix(size, fine.size), points) @ [1, 1j]
+    places = apply_matrix(fine.to_full @ resizing_matrix(size, fine.size), points.astype(float)) @ [1, 1j]
     descriptors = np.clip(np.rint(cells / QUANTUM), -127, 127).astype(np.int8)
     return places.astype(np.complex64), np.full(len(points), shrink, np.float32), descriptors
 

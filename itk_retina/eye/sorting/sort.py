@@ -144,7 +144,7 @@ def _eyes(entries: Sequence[Entry], progress: Progress) -> tuple[dict[bytes, str
 
     grouping = Grouping([entry.keypoints for entry in entries], pair, progress)
     members: defaultdict[int, list[Entry]] = defaultdict(list)
-    for entry, group in zip(entries, grouping.groups, strict=True):
+    for entry, group in zip(entries, grouping.groups.tolist(), strict=True):
         members[group].append(entry)
     retinal = filter(_is_retinal, members.values())
     eyes = {entry.digest: f"eye_{number:03}" for number, own in enumerate(retinal, 1) for entry in own}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from itk_retina.eye.survey import WORTH_A_LOOK
 from itk_retina.methods.auto import concluded
+from itk_retina.stages.agreement.examine import CHANCE_NATS
 from itk_retina.stages.locate.retinal import BEYOND_DOUBT, glance, match
 from itk_retina.stages.marks import without_marks, without_shifted_marks
 from itk_retina.stages.overlap import Overlap
@@ -15,6 +16,8 @@ from itk_retina.verdict import Status
 
 # Four in five proposals between different eyes score less than this when captured, and go no further.
 WORTH_SETTLING = 10.0
+# A likely pair with this significance may have a better alignment close by.
+PROMISING_NATS = CHANCE_NATS / 2
 # The searches of `match` that stay near a start.
 NEARBY = slice(0, 2)
 
@@ -31,14 +34,21 @@ def same_eye(given: Pair, start: Transform, *, likely: bool) -> Status:
         found = _glanced(pair)
     if rest := without_shifted_marks(pair, found):
         pair, found = rest, _glanced(rest)
-    if not found.agreement.beats_chance:
+    if found.merit <= (PROMISING_NATS if likely else CHANCE_NATS):
         return "failed"
-    if not (found.agreement.convinces and found.merit > BEYOND_DOUBT):  # a better alignment may lie close by
-        found = max(found, match(replace(pair, start=found.map), NEARBY), key=lambda each: each.merit)
-        if without_shifted_marks(pair, found):
-            return "failed"
+    if (status := _status(pair, found)) == "ok":
+        return status
+    better = match(replace(pair, start=found.map), NEARBY)
+    return (
+        _status(pair, better)
+        if better.merit > found.merit and not without_shifted_marks(pair, better)
+        else status
+    )
+
+
+def _status(pair: Pair, found: Match) -> Status:
     if found.merit <= BEYOND_DOUBT:
-        return "uncertain"
+        return "uncertain" if found.agreement.beats_chance else "failed"
     # What a quadratic map leaves unmatched may be a saccade or a wide field's curvature, or another eye.
     return "ok" if found.agreement.convinces else concluded(pair, found).verdict.status
 

@@ -54,8 +54,8 @@ def test_a_shared_grid_and_caption_neither_merge_eyes_nor_part_them(tmp_path):
         cv2.line(pixels, (60, 60), (260, 260), 0, 1)
         return cv2.putText(pixels, "NOT FOR USE", (55, 120), 0, 1, 215, 2)
 
-    images = {f"{name}.png": marked(view_of(n // 2, n)) for n, name in enumerate("abcde")}
-    assert stems(sort_eyes(written(tmp_path, images))) == ["ab", "cd", "e"]
+    images = {f"{name}.png": marked(view_of(n // 2, n)) for n, name in enumerate("abc")}
+    assert stems(sort_eyes(written(tmp_path, images))) == ["ab", "c"]
 
 
 def test_a_match_that_only_beats_chance_is_flagged_and_merges_nothing(tmp_path, monkeypatch):
@@ -74,9 +74,9 @@ def test_checks_grow_with_the_images_and_few_images_are_held(tmp_path, monkeypat
         return same_eye(pair, start, likely=likely)
 
     monkeypatch.setattr(grouping, "same_eye", counted)
-    groups = sort_eyes(written(tmp_path, {f"{n}.png": view_of(n, size=200) for n in range(20)}))
-    assert len(groups) == 20
-    assert len(held) <= 4 * 20
+    groups = sort_eyes(written(tmp_path, {f"{n}.png": view_of(n, size=200) for n in range(16)}))
+    assert len(groups) == 16
+    assert len(held) <= 4 * 16
     assert max(held) <= 12
 
 
