@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from itk_retina._util.threads import side_by_side
+from itk_retina._util.types import Array
 from itk_retina.eye.sorting.keypoints import Keypoints
 from itk_retina.eye.sorting.screen import Proposal, Screen
 from itk_retina.eye.sorting.verify import same_eye
@@ -23,8 +24,9 @@ log = logging.getLogger(__name__)
 PARTNERS = 3
 # Between different eyes, about one best proposal in a hundred has this many votes.
 LIKELY_VOTES = 2.0
-# So many images of a group are tried in every rotation, and each proposes one partner.
-TURNED_IMAGES = 2
+# So many images of a group are tried in every rotation, and each proposes one partner. Few images lie
+# another way up, so such a proposal needs this many votes.
+TURNED_IMAGES, TURNED_VOTES = 2, LIKELY_VOTES / 2
 # Two groups that fail so many checks in a round are not checked again in it.
 ATTEMPTS = 3
 # Checks that run before their merges take effect. It is fixed, so that threads do not change the outcome.
@@ -79,11 +81,16 @@ class Grouping:
             if len(wave) == WAVE or self._ends(proposal) in wave:
                 failures.update(self._check(wave, turned))
                 wave = {}
+            if proposal.votes < LIKELY_VOTES and self.groups[proposal.fixed] in self._grown(before):
+                continue  # the next round will make better ones
             if len(ends := self._ends(proposal)) == 2 and failures[ends] < ATTEMPTS:
                 wave[ends] = proposal
         self._check(wave, turned)
-        grown = set(self.groups[self.groups != before])
+        grown = self._grown(before)
         return [image for image in self._images if self.groups[image] in grown]
+
+    def _grown(self, before: Array) -> set[int]:
+        return set(self.groups[self.groups != before].tolist())
 
     def _worth_checking(self, proposals: list[Proposal], turned: bool) -> list[Proposal]:
         """The likely ones, and then each group's best others, by image so that it need be read only once."""
@@ -95,7 +102,7 @@ class Grouping:
                 continue
             if each.votes >= LIKELY_VOTES:
                 likely.append(each)
-            elif taken[group] <= PARTNERS:
+            elif taken[group] <= PARTNERS and (not turned or each.votes >= TURNED_VOTES):
                 others.append(each)
         return likely + sorted(others, key=lambda each: each.fixed)
 

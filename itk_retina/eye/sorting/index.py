@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Array
 
 # A query is compared with the descriptors of so many cells, those with the nearest centres.
-PROBES = 8
+PROBES = 6
 # The centres are those of k-means, after so many steps on so many descriptors for each.
 STEPS, SAMPLE_PER_CELL = 3, 24
 # The rows of one product of matrices, which bounds its memory.
@@ -34,9 +35,9 @@ class Index:
         cells = _nearest_cells(queries, self._centres, PROBES)
         rows = np.zeros((cells.size, count), np.int32)
         found = np.full(rows.shape, -np.inf, np.float32)
-        for cell, probes in _by_cell(cells):
-            if (members := self._members.get(cell)) is None:
-                continue
+
+        def search(task: tuple[Array, Array]) -> None:
+            members, probes = task
             held, their_kinds = self.descriptors[members].astype(np.float32), kinds[members]
             for some in _blocks(probes):
                 asking = some // cells.shape[1]
@@ -44,8 +45,12 @@ class Index:
                 np.copyto(similarities, -np.inf, where=own[asking, None] == their_kinds)
                 best, found[some] = _largest(similarities, count)
                 rows[some] = members[best]
-        best, found = _largest(found.reshape(len(queries), -1), count)
-        return np.take_along_axis(rows.reshape(len(queries), -1), best, axis=1), found
+
+        side_by_side(
+            search, [(self._members[cell], at) for cell, at in _by_cell(cells) if cell in self._members]
+        )
+        best, similarities = _largest(found.reshape(len(queries), -1), count)
+        return np.take_along_axis(rows.reshape(len(queries), -1), best, axis=1), similarities
 
 
 def _k_means(descriptors: Array, count: int) -> Array:

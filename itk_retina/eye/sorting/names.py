@@ -29,8 +29,9 @@ _NO_SIDE = re.compile(
     re.IGNORECASE,
 )
 _DAY, _MONTH, _YEAR = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])", r"(19|20)\d\d"
+_TIME = r"[-_ T]?([01]\d|2[0-3])([-_.:]?[0-5]\d){2}"
 _WHEN = re.compile(
-    rf"(?<!\d)({_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}(T?\d{{6}})?|({_DAY}[-_. ]?){{2}}{_YEAR}"
+    rf"(?<!\d)(({_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}|({_DAY}[-_. ]?){{2}}{_YEAR})({_TIME})?"
     rf"|{_YEAR}[-_.]{_MONTH})(?!\d)"
     rf"|^{_YEAR}$|(?<![a-z])(visit|session|day|week|month|year|follow[-_ ]?up)[-_ ]?\d*",
     re.IGNORECASE,

@@ -76,6 +76,7 @@ def test_a_mistyped_id_is_flagged_and_a_name_without_one_is_not():
         lambda eye, view: f"{['colour', 'FA'][view == 3 or eye == 5]}/{eye * 4 + view}",
         lambda eye, view: f"2021-03-{1 + (eye + (view == 3)) % 6:02}/{eye * 4 + view}",
         lambda eye, view: f"site{(eye + (eye == view == 0)) % 2}/{eye * 4 + view}",
+        lambda eye, view: f"2021-03-01 10-{eye + (eye == view == 3):02}-{view:02}",
         lambda eye, view: f"visit{view}/IMG_{eye * 4 + view}",
         lambda eye, view: f"{['DSC', 'IMG'][eye > 2 or view == 0]}_{eye * 4 + view}",
     ],
