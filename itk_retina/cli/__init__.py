@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "register a simulated SLO image to a bundled photograph, and make a montage",
     "register": "align two images and say whether to trust the result",
     "align": "align all images of one eye: visits, modalities, fields or frames",
+    "sort": "group an unsorted folder by eye, and flag what is misfiled",
     "apply": "carry an image, a label map or points through a result",
     "disc": "outline the optic disc, carry it to the other image and measure it",
     "lesions": "measure a lesion's area and growth over the visits of an aligned eye",
