@@ -105,21 +105,21 @@ def filed(
 
     files = listed(paths)
     if output is None:
-        return _rows(files, shown)
+        return _rows(files, shown, None)
     inputs = table.inputs_of(shown(files, len(files), "listing"))
     table.FOLDER.claim(Path(output), [table.EYES], inputs, overwrite=overwrite)
-    rows = _rows(files, shown)
+    rows = _rows(files, shown, Path(output))
     table.write(rows, Path(output), inputs, overwrite=overwrite)
     return rows
 
 
-def _rows(files: Sequence[Path], progress: Progress) -> list[Filed]:
+def _rows(files: Sequence[Path], progress: Progress, output: Path | None) -> list[Filed]:
     waves = (side_by_side(entries_of, files[start : start + HELD]) for start in range(0, len(files), HELD))
     found = [*chain.from_iterable(progress(chain.from_iterable(waves), len(files), "reading"))]
     entries = [each for each in found if isinstance(each, Entry)]
     originals = {entry.digest: entry for entry in reversed(entries)}
     distinct = [entry for entry in entries if originals[entry.digest] is entry]
-    eyes, doubts = _eyes(distinct, progress)
+    eyes, doubts = _eyes(distinct, progress, output)
     kept = [entry for entry in entries if entry.digest in eyes]
     rows = _flagged(kept, [eyes[entry.digest] for entry in kept], originals, doubts)
     rows.sort(key=lambda row: (len(row.eye or ""), row.eye))
@@ -131,7 +131,9 @@ def _rows(files: Sequence[Path], progress: Progress) -> list[Filed]:
     return rows
 
 
-def _eyes(entries: Sequence[Entry], progress: Progress) -> tuple[dict[bytes, str], dict[bytes, list[str]]]:
+def _eyes(
+    entries: Sequence[Entry], progress: Progress, output: Path | None
+) -> tuple[dict[bytes, str], dict[bytes, list[str]]]:
     """By an image's digest: its eye's id if it shows a retina, and other eyes that it may belong to."""
 
     @lru_cache(HELD)
@@ -146,8 +148,12 @@ def _eyes(entries: Sequence[Entry], progress: Progress) -> tuple[dict[bytes, str
     members: defaultdict[int, list[Entry]] = defaultdict(list)
     for entry, group in zip(entries, grouping.groups.tolist(), strict=True):
         members[group].append(entry)
-    retinal = filter(_is_retinal, members.values())
-    eyes = {entry.digest: f"eye_{number:03}" for number, own in enumerate(retinal, 1) for entry in own}
+    retinal = [[entry.digest for entry in own] for own in members.values() if _is_retinal(own)]
+    eyes = {
+        digest: eye
+        for eye, own in zip(table.numbered(retinal, output), retinal, strict=True)
+        for digest in own
+    }
     doubts: defaultdict[bytes, list[str]] = defaultdict(list)
     for ends in grouping.doubtful:
         for own, other in ((entries[end].digest for end in way) for way in (ends, ends[::-1])):
@@ -178,8 +184,6 @@ def _flagged(
         flags += [
             f"may belong with {other}, but the match leaves doubt" for other in doubts.get(entry.digest, ())
         ]
-        original = originals[entry.digest]
-        rows.append(
-            Filed(entry.path, eye, sides[eye], tuple(flags), None if original is entry else original.path)
-        )
+        duplicate_of = None if originals[entry.digest] is entry else originals[entry.digest].path
+        rows.append(Filed(entry.path, eye, sides[eye], tuple(flags), duplicate_of, entry.digest))
     return rows

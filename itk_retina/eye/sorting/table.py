@@ -1,10 +1,15 @@
 """`eyes.csv`: a row for each image, with its eye."""
 
+import itertools
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+import msgspec
 
 from itk_retina.images.image import Laterality
 from itk_retina.io.folder import Inputs, OutputFolder, same_file
@@ -17,16 +22,22 @@ EYES = "eyes.csv"
 COLUMNS = ("eye", "path", "side", "flag")
 FOLDER = OutputFolder("sorting", "sorting.json")
 
+_Id = Annotated[str, msgspec.Meta(pattern=r"^eye_[0-9]{3,9}\Z")]
+
 
 @dataclass(frozen=True)
 class Filed:
-    """One image or file. If it has no `eye`, its `flags` say why. `duplicate_of` has the same pixels."""
+    """One image or file. If it has no `eye`, its `flags` say why. `duplicate_of` has the same pixels.
+
+    `digest` stands for those pixels.
+    """
 
     path: Path
     eye: str | None = None
     side: Laterality | None = None
     flags: tuple[str, ...] = ()
     duplicate_of: Path | None = None
+    digest: bytes = b""
 
 
 def inputs_of(paths: Iterable[Path]) -> Inputs:
@@ -49,7 +60,28 @@ def write(rows: Sequence[Filed], folder: Path, inputs: Inputs, *, overwrite: boo
         return row.eye, cell, row.side, "; ".join(flags)
 
     writers = {EYES: lambda path: write_table(path, COLUMNS, map(cells, rows))}
-    return FOLDER.write(folder, writers, lambda _: {}, inputs, overwrite=overwrite)
+    keys = {"eyes": {row.digest.hex(): row.eye for row in rows if row.eye}}
+    return FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
+
+
+def numbered(eyes: Sequence[Sequence[bytes]], folder: Path | None) -> list[str]:
+    """An id for each list of digests. An eye keeps the one that it has in `folder`, for good."""
+    own, earlier = FOLDER.read(folder) if folder else None, dict[str, str]()
+    with suppress(msgspec.ValidationError):
+        earlier = msgspec.convert(own.stored.get("eyes") if own else {}, dict[str, _Id])
+    votes = Counter(
+        (index, earlier[key])
+        for index, each in enumerate(eyes)
+        for key in map(bytes.hex, each)
+        if key in earlier
+    )
+    ids: dict[int, str] = {}
+    for (index, name), _ in votes.most_common():
+        if index not in ids and name not in ids.values():
+            ids[index] = name
+    last = max(int(name.removeprefix("eye_")) for name in earlier.values()) if ids else 0
+    new = (f"eye_{number:03}" for number in itertools.count(last + 1))
+    return [ids.get(index) or next(new) for index in range(len(eyes))]
 
 
 def _route(path: Path, folder: Path) -> str:
