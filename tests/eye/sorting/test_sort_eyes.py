@@ -107,6 +107,17 @@ def test_a_duplicate_is_known_by_its_pixels(tmp_path):
     assert group.duplicates == {tmp_path / "b.bmp": tmp_path / "a.png", tmp_path / "c": tmp_path / "a.png"}
 
 
+def test_an_eye_keeps_its_id_when_others_arrive(tmp_path):
+    folder, out = tmp_path / "clinic", tmp_path / "out"
+    folder.mkdir()
+    sort_eyes(written(folder, {"m.png": view_of(1)}), out)
+    groups = sort_eyes(written(folder, {"a.png": view_of(2), "b.png": view_of(1, 1)}), out)
+    assert {group.id: [path.stem for path in group.paths] for group in groups} == {
+        "eye_001": ["b", "m"],
+        "eye_002": ["a"],
+    }
+
+
 def test_stated_laterality_gives_the_side_and_flags_the_odd_one(tmp_path):
     for view, (name, side) in enumerate({"a": "L", "b_OD": "L", "c": "R"}.items()):
         write_dicom(tmp_path / f"{name}.dcm", view_of(1, view), ImageLaterality=side)
