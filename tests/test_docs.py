@@ -95,5 +95,5 @@ def test_what_a_public_name_gives_is_public_too(name):
     if dataclasses.is_dataclass(public):
         given += [each.type for each in fields(public)]
     known = {*DOCUMENTED.values(), itk_retina.methods.Method}
-    internal = {"FeatureStack", "Neighbourhoods", "Binning", "Node"}
+    internal = {"FeatureStack", "Neighbourhoods", "Binning", "Node", "Reel"}
     assert {each.__name__ for one in given for each in own_classes(one) if each not in known} <= internal

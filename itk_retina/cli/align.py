@@ -19,7 +19,7 @@ from itk_retina.cli import DOUBTFUL, TRUSTED
 from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.register import relisting_cohort
 from itk_retina.errors import InputError
-from itk_retina.eye.align import align
+from itk_retina.eye.align import align, extended
 from itk_retina.eye.eye import Eye
 from itk_retina.eye.eye_json import FOLDER
 from itk_retina.eye.folder import TABLE, save
@@ -47,6 +47,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each = "one for all, or one for each FILE with - for none"
     known.add_argument("--masks", metavar="MASK", nargs="+", help=f"non-zero where pixels count; {each}")
     known.add_argument("--exclude", metavar="MASK", nargs="+", help=f"non-zero on what to leave out; {each}")
+    known.add_argument(
+        "--stills", action="store_true", help="they are no frames: leave out no blurred or dark one"
+    )
     montage = parser.add_argument_group("the montage")
     montage.add_argument(
         "--montage",
@@ -63,19 +66,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    folder, masks = arguments.output, {key: _masks(getattr(arguments, key)) for key in ("masks", "exclude")}
+    folder, known = arguments.output, {key: _masks(getattr(arguments, key)) for key in ("masks", "exclude")}
+    known["track"], suffix = not arguments.stills, arguments.montage
     if arguments.add:
         if arguments.reference is not None:
             raise InputError("--reference: an eye that is added to keeps its own")
         eye = load_eye(folder)
-        eye = eye.add(arguments.images, **masks) if arguments.images else eye
+        suffix = suffix or ("tif" if "montage.tif" in FOLDER.files_in(folder) else None)
+        eye = (
+            extended(eye, arguments.images, progress=None, only_new=True, **known)
+            if arguments.images
+            else eye
+        )
     else:
         earlier = FOLDER.read(folder)  # whether it is of the same images shows only once they are read
         FOLDER.check(
             folder, [TABLE], Inputs(earlier.made_from if earlier else ()), overwrite=arguments.overwrite
         )
-        eye = align(arguments.images, reference=_reference(arguments.reference, arguments.images), **masks)
-    montage = {"suffix": arguments.montage, "size": arguments.montage_size, "images": arguments.montage_of}
+        eye = align(arguments.images, reference=_reference(arguments.reference, arguments.images), **known)
+    montage = {"suffix": suffix, "size": arguments.montage_size, "images": arguments.montage_of}
     with relisting_cohort(folder):
         files = save(
             eye,

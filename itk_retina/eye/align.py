@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from tqdm import tqdm
 
+from itk_retina._util.log import say
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
@@ -31,6 +32,7 @@ def align(
     reference: int | None = None,
     masks: Masks = None,
     exclude: Masks = None,
+    track: bool = True,
     progress: bool | None = None,
 ) -> Eye:
     """Align two or more images of one eye, in any order and any mix of modality, size and field.
@@ -44,6 +46,7 @@ def align(
         masks: images that are non-zero where pixels count, as for `register`: one for all, or a list with a
             mask or None for each entry of `images`, or for each frame.
         exclude: likewise, non-zero where pixels are left out of the fit, as a lesion that changes should be.
+        track: whether many images of one size may be frames, of which the blurred and dark ones are left out.
         progress: whether to show a bar; by default, only on a terminal.
 
     Raises:
@@ -67,20 +70,40 @@ def align(
         raise InputError(
             f"reference: expected the index of an image, from 0 to {len(given) - 1}, got {reference!r}"
         )
-    return _aligned(None, given, None if reference is None else int(reference), progress, began)
+    return _aligned(None, given, None if reference is None else int(reference), progress, began, track=track)
 
 
-def extended(eye: Eye, images: Images, *, masks: Masks, exclude: Masks, progress: bool | None) -> Eye:
-    """`Eye.add`."""
+def extended(
+    eye: Eye,
+    images: Images,
+    *,
+    masks: Masks,
+    exclude: Masks,
+    track: bool,
+    progress: bool | None,
+    only_new: bool = False,
+) -> Eye:
+    """`Eye.add`. With `only_new`, an image that the eye has already is passed over."""
     began, given = time.perf_counter(), expanded(images, masks, exclude, MAX_FRAMES - len(eye))
     if not given:
         raise InputError("images: expected one or more to add, got none")
-    return _aligned(eye, given, eye.reference, progress, began)
+    if only_new:
+        known, count = {each.source.identity for each in eye.placements}, len(given)
+        given = [each for each in given if each.identity() not in known]
+        if len(given) < count:
+            say(f"passed over {count - len(given)} of the images, which the eye has already")
+    return _aligned(eye, given, eye.reference, progress, began, track=track) if given else eye
 
 
 @small_arrays()
 def _aligned(
-    earlier: Eye | None, images: list[Given], reference: int | None, progress: bool | None, began: float
+    earlier: Eye | None,
+    images: list[Given],
+    reference: int | None,
+    progress: bool | None,
+    began: float,
+    *,
+    track: bool,
 ) -> Eye:
     placements = dict(enumerate(earlier.placements if earlier else ()))
     given = dict(enumerate(images, len(placements)))
@@ -91,9 +114,14 @@ def _aligned(
         )
 
     with bar("frame", len(given)) as frames:
-        series = series_among(given, reference, frames.update)
+        series = series_among(given, reference, frames.update) if track else []
     ready = _prepared(placements, given, series)
-    pinned = {index: placements[index] for index in earlier.placed if index in ready} if earlier else {}
+    # A reference that has matched nothing yet may give way.
+    pinned = (
+        {index: placements[index] for index in earlier.placed if index in ready}
+        if earlier and earlier.placed[1:]
+        else {}
+    )
     with bar("pair") as pairs:
         found = _placed(ready, reference, pinned, series, pairs.update)
     for index in found.maps:

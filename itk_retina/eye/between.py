@@ -28,6 +28,8 @@ MAX_DETOURS = 3
 SPANNED = 0.5
 # This fraction of the overlap must lie where the links put it.
 MOST = 0.9
+# A chain of over so many links may drift by this fraction of an image for each further one.
+MAX_SHORT, DRIFT = 3, 0.04
 PROBES_A_SIDE = 24
 # The errors reach this fraction of the overlap's width beyond it.
 MARGIN = 0.05
@@ -46,7 +48,8 @@ def between(eye: "Eye", graph: Graph, fixed: int, moving: int) -> Result:
             eye, fixed, moving, joint, Verdict("failed", weaker.confidence, f"{reason} {weaker.reason}")
         )
     paths = _paths(graph, fixed, moving)
-    shared = intersection(*(each.outline.footprint(each.to_canvas) for each in (first, second)))
+    footprints = [each.outline.footprint(each.to_canvas) for each in (first, second)]
+    shared = intersection(footprints[0], footprints[1])
     probes, linked = _probes(shared, first.to_canvas), len(paths[0]) == 1
     if linked or len(probes):
         routes = [_followed(eye, fixed, path) for path in paths]
@@ -61,6 +64,9 @@ def between(eye: "Eye", graph: Graph, fixed: int, moving: int) -> Result:
         least = weakest(link.verdict for link in paths[0])
         reason = f"The two do not overlap, and are placed by a chain of {len(paths[0])} links."
         verdict = Verdict(least.status, least.confidence, reason)
+        gap = np.linalg.norm(footprints[0][:, None] - footprints[1], axis=2).min()
+        if gap < DRIFT * (len(paths[0]) - MAX_SHORT) * np.sqrt(max(map(area, footprints))):
+            verdict = _doubted(verdict, f"{reason} Over so many it may have drifted, and they may overlap.")
     if disputed := [each.verdict for each in (first, second) if each.verdict.figures.get("disputed")]:
         verdict = _doubted(verdict, disputed[0].reason)
     return _result(eye, fixed, moving, joint, verdict)
@@ -78,9 +84,7 @@ def _by_routes(
     errors = _errors(joint, routes, probes)
     verdict = replace(routes[0].verdict, errors=errors)
     if not linked and (errors is None or np.isfinite(errors(probes)).mean() < SPANNED):
-        return _doubted(
-            verdict, "No match was found in their overlap, so only the links around it hold the map."
-        )
+        return _doubted(verdict, "No link spans their overlap, so only the links around it hold the map.")
     off = _distances(joint, routes[0], probes)
     if len(off) and (most := np.quantile(off, MOST)) > max(
         TOLERANCE * extent, routes[0].error_summary.worst_error_px or 0

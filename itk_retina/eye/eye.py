@@ -74,7 +74,7 @@ class Eye:
         return stack_of(self)
 
     def mean(self, dtype: DTypeLike | None = None) -> Array:
-        """Each pixel's mean over the images of `stack` that show retina there."""
+        """Each pixel's mean over the frames of `stack`, and its "ok" stills, that show retina there."""
         return mean_of(self, dtype)
 
     def motion(self) -> list[FrameMotion]:
@@ -94,7 +94,13 @@ class Eye:
         return montage_of(self, size=size, scale=scale, images=images).pixels
 
     def add(
-        self, images: Images, *, masks: Masks = None, exclude: Masks = None, progress: bool | None = None
+        self,
+        images: Images,
+        *,
+        masks: Masks = None,
+        exclude: Masks = None,
+        track: bool = True,
+        progress: bool | None = None,
     ) -> "Eye":
         """The eye with further images, such as a new visit's, after its own. Those that are placed stay put.
 
@@ -102,7 +108,7 @@ class Eye:
         """
         from itk_retina.eye.align import extended
 
-        return extended(self, images, masks=masks, exclude=exclude, progress=progress)
+        return extended(self, images, masks=masks, exclude=exclude, track=track, progress=progress)
 
     def save(self, folder: PathLike, *, report: bool = True, overwrite: bool = False) -> list[Path]:
         """Write eye.json, images.csv, the montage and report.html, and return their paths.

@@ -66,6 +66,13 @@ class Given:
         source = self.source
         self._source = replace(source, held=None) if source.reel else source.released()
 
+    def identity(self) -> str:
+        """A frame's pixels are not kept for it."""
+        found = self.source.identity
+        if self.clip:
+            self.release()
+        return found
+
     def masks(self) -> tuple[Mask | None, Mask | None]:
         """Where pixels count, and where they are left out of the fit; None for one that was not given."""
         mask, exclude = (
@@ -135,6 +142,8 @@ def _is_array(given: Any) -> bool:
 
 def _images_of(item: Any, called: str, keeper: _Keeper) -> Iterator[Given]:
     if isinstance(item, str | os.PathLike):
+        if not os.fspath(item):
+            raise InputError(f"{called}: is empty; expected a path")
         request = Request.parse(item)
         is_folder = os.path.isdir(request.path)  # noqa: PTH112 (Path's raises on a long name)
         yield from _in_folder(request) if is_folder and not request.part else _in_file(request)

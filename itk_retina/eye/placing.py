@@ -62,7 +62,7 @@ def place(
         else:
             centred = Map(linker.pair(index, group[0]).centred)
             maps[index] = Map(centred.then(layout.plates[group[0]].to_canvas).affine)
-            verdicts[index] = _stranger(linker, index, group[0])
+            verdicts[index] = _stranger(survey, index, group)
     return Placed(group[0], links, maps, verdicts)
 
 
@@ -98,6 +98,10 @@ def _disputed(verdict: Verdict) -> Verdict:
     return Verdict("uncertain", min(verdict.confidence, 0.5), reason, verdict.figures | {"disputed": 1.0})
 
 
-def _stranger(linker: Linker, index: int, reference: int) -> Verdict:
+def _stranger(survey: Survey, index: int, group: Sequence[int]) -> Verdict:
     reason = f"Its vessels match those of the eye's other images no better than another eye's do. {_ADVICE}"
-    return Verdict("failed", 0.0, why_mirrored(linker.pair(index, reference)) or reason)
+    if own := sorted(end for ends in survey.ties if index in ends for end in ends - {index, *group}):
+        return Verdict(
+            "failed", 0.0, f"{reason} It does match image {own[0]}, so the two may be another eye's."
+        )
+    return Verdict("failed", 0.0, why_mirrored(survey.linker.pair(index, group[0])) or reason)

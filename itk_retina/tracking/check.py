@@ -106,7 +106,9 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
         return replace(found, fault="torn" if lost[rows].sum() > MOSTLY * lost.sum() else "bent")
     speeds = fit.motion.speeds(fit.coefficients)
     fast = np.interp(np.linspace(0.5, len(speeds) - 0.5, len(cover)), np.arange(len(speeds)) + 0.5, speeds)
-    if _is_bent(seen, counted & ~lost & (cv2.dilate(fast[:, None], np.ones((3, 1))) < SACCADE_SLOPE)):
+    steady = counted & (cv2.dilate(fast[:, None], np.ones((3, 1))) < SACCADE_SLOPE)
+    left = _shifts_left(seen, steady & ~lost)
+    if np.count_nonzero(left) > MAX_LOST / 2 * np.count_nonzero(steady & ~lost):
         return replace(found, fault="bent")
     jumps = speeds * (speeds > SACCADE_SLOPE) * np.diff(fit.motion.knot_rows)
     # Rows that show nothing may have jumped unseen.
@@ -115,6 +117,7 @@ def checked(fit: Fit, seen: Comparison, frame: Frame, key: Frame, camera: Camera
     errors = _errors(
         fit, seen, counted & ~lost & told[:, None], jumps, LEAST_PX if camera.pattern is None else PATTERN_PX
     )
+    errors = _with_local(errors, np.where(lost & steady, np.inf, RADIUS * left * seen.level.to_full[0, 0]))
     radii = errors.radii[np.isfinite(errors.radii)]
     if not len(radii):
         return replace(found, fault="unmatched")
@@ -162,14 +165,14 @@ def weak_rows(seen: Comparison, rows: int, deviations: float) -> Mask:
 def _noise(seen: Comparison) -> float:
     """The variance of the key frame that this one does not share, where the two agree."""
     ff, rr, fr, cover = (cv2.blur(each, (3, 3)) for each in (*seen.moments, cells(seen.inside)))
-    unshared = ((rr - fr * np.sqrt(rr / (ff + 1e-6))) / (cover + 1e-6))[cover > 0.5]
+    unshared = ((rr - fr * np.sqrt(np.abs(rr / (ff + 1e-6)))) / (cover + 1e-6))[cover > 0.5]
     return float(np.sort(unshared)[len(unshared) // 3]) if len(unshared) else 0.0
 
 
 def _is_weak(
     ff: Array, rr: Array, fr: Array, cover: Array, noise: float, pixels: int, deviations: float
 ) -> Mask:
-    promised, found = 1 - noise * cover / (rr + 1e-6), fr / (np.sqrt(ff * rr) + 1e-6)
+    promised, found = 1 - noise * cover / (rr + 1e-6), fr / (np.sqrt(np.abs(ff * rr)) + 1e-6)
     chance = np.sqrt(SAMPLE_PX / (np.maximum(cover, 0) * pixels + 1e-6))
     return np.asarray((found < WEAK * promised) & (promised - found > deviations * chance) & (promised > 0))
 
@@ -203,8 +206,8 @@ def _shaded(seen: Comparison, frame: Frame, key: Frame, camera: Camera) -> tuple
     return np.all(shaded, axis=0) & both, both
 
 
-def _is_bent(seen: Comparison, counted: Mask) -> bool:
-    """Whether windows, each on its own, would move away from the map."""
+def _shifts_left(seen: Comparison, counted: Mask) -> Array:
+    """How far the window around each cell would move from the map, where that is beyond doubt."""
     rows = len(counted)
     sums = seen.equations[:, : rows * CELL_PX].reshape(5, rows, CELL_PX, -1).sum(axis=2) * counted
     xx, xy, yy, x, y = (cv2.boxFilter(each, -1, (WINDOW_CELLS,) * 2, normalize=False) for each in sums)
@@ -212,7 +215,19 @@ def _is_bent(seen: Comparison, counted: Mask) -> bool:
     xx, yy = xx + 0.05 * (xx + yy) + 1, yy + 0.05 * (xx + yy) + 1
     shifts = np.array([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy**2)
     off = (np.hypot(*shifts) > OFF_PX) & (shifts[0] * x + shifts[1] * y > 2 * OFF_NATS)
-    return bool(off[counted].sum() > MAX_LOST / 2 * counted.sum())
+    return np.hypot(*shifts) * (off & counted)
+
+
+def _with_local(errors: ErrorField, radii: Array) -> ErrorField:
+    """Each node takes on the largest of the cells' radii within a step of it."""
+    if not radii.any():
+        return errors
+    rows, columns = (
+        np.abs((np.arange(count) + 0.5) / count * (nodes - 1) - np.arange(nodes)[:, None]) < 1
+        for count, nodes in zip(radii.shape, errors.radii.shape, strict=True)
+    )
+    largest = [[radii[np.ix_(row, column)].max(initial=0) for column in columns] for row in rows]
+    return replace(errors, radii=errors.radii + largest)
 
 
 def _errors(fit: Fit, seen: Comparison, matched: Mask, jumps: Array, least_px: float) -> ErrorField:

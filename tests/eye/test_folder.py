@@ -55,13 +55,14 @@ def test_the_command_aligns_adds_and_says_what_failed(files, capsys):
         assert file.pages[0].is_tiled
     before = itk_retina.load("out")
     cv2.imwrite("blink.png", np.zeros((256, 256), np.uint8))
-    assert main(["align", files[3], "blink.png", "-o", "out", "--add", "--json"]) == 3
+    assert main(["align", *files[2:], "blink.png", "-o", "out", "--add", "--json"]) == 3
     said, after = json.loads(capsys.readouterr().out), itk_retina.load("out")
     assert [each["status"] for each in said["images"]] == ["ok"] * 4 + ["failed"]
     assert (
         after.reference == 1
         and after.placements[0].to_canvas.to_dict() == before.placements[0].to_canvas.to_dict()
     )
+    assert "out/montage.tif" in said["files"]
     with open("out/images.csv", encoding="utf-8-sig") as table:  # noqa: PTH123
         rows = [(row["name"], row["status"], row["reference"]) for row in csv.DictReader(table)]
     assert rows[1] == ("1.png", "ok", "yes") and rows[4] == ("blink.png", "failed", "")

@@ -152,3 +152,8 @@ def test_a_new_visit_moves_no_earlier_image(tmp_path):
     assert max(misses(after, *ends, fields()).max() for ends in ((0, 3), (2, 3), (3, 4))) < 0.5
     after.save(tmp_path, report=False)
     assert len(itk_retina.load(tmp_path)) == 5
+
+
+def test_a_first_image_that_matched_nothing_gives_way_to_new_ones():
+    eye = itk_retina.align([np.zeros((64, 64)), fields(256)[0].pixels]).add([fields(256)[1].pixels])
+    assert (eye.statuses, eye.reference) == (["failed", "ok", "ok"], 1)

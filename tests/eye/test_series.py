@@ -1,6 +1,7 @@
 import csv
 import pickle
 from functools import cache
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,7 +11,9 @@ from series_cases import frame, frames, gazes, retina, rms, worst_miss
 
 import itk_retina
 from itk_retina import simulate
+from itk_retina.eye.given import expanded
 from itk_retina.eye.series.files import is_series, series_writers
+from itk_retina.eye.series.finding import _convinces, series_among
 from itk_retina.eye.series.motion import motion_of
 from itk_retina.eye.series.stack import mean_of, stack_of
 from itk_retina.images.image import Image
@@ -215,3 +218,42 @@ def test_fields_in_one_array_are_no_series():
     fields = [simulate.simulate_field(simulate.photograph(), each, size=320).pixels for each in at]
     eye = itk_retina.align(np.array(fields))
     assert eye.status == "ok" and len(eye.links) > 3 and not is_series(eye)
+
+
+def test_a_local_distortion_lies_within_the_error_bar():
+    def bumped(points):
+        return TRUTH[5](points) + 6 * np.exp(-((points - 150) ** 2).sum(axis=1, keepdims=True) / 1250)
+
+    bumped.size, points = 256, 150 + spread((41, 41), 5) - 20
+    eye = itk_retina.align(np.array([*clip()[:5], frame(bumped)]))
+    result = eye.between(5, 0)
+    off = np.linalg.norm(TRUTH[0](result.map(points)) - bumped(points), axis=1)
+    assert result.status != "failed" and (off <= result.error_px(points)).all()
+
+
+def test_tiles_in_a_row_are_stills_unless_they_are_a_clip():
+    truth = gazes(13, 128, shift=0, path=np.outer(np.arange(13) - 6, [0.3, 0]))
+    tiles = frames(truth, noise=1)
+    as_list, as_clip = (
+        series_among(dict(enumerate(expanded(each, None, None))), None, int)
+        for each in (tiles, np.array(tiles))
+    )
+    assert not as_list and len(as_clip) == 1
+
+
+def test_a_soft_visit_is_kept_among_stills():
+    truth = gazes(5)
+    visits = frames(truth)
+    visits[3] = cv2.GaussianBlur(visits[3], (0, 0), 2.5)
+    assert itk_retina.align(np.array(visits)).statuses[3] == "failed"
+    assert itk_retina.align(np.array(visits), track=False).statuses[3] == "ok"
+
+
+def test_a_weak_match_under_a_pattern_makes_no_key():
+    camera = SimpleNamespace(pattern=np.ones(1), moves=lambda _: True)
+    slid, true = (
+        {"significance": nats, "windows": 120, "windows_agreeing": count}
+        for nats, count in ((80, 34), (300, 100))
+    )
+    links = [itk_retina.Link(1, 0, None, itk_retina.Verdict("ok", 0.6, "", each)) for each in (slid, true)]
+    assert [_convinces(link, camera) for link in links] == [False, True]

@@ -80,6 +80,7 @@ def _aligned_without(eye: Eye, zones: Mapping[int, MultiPolygon], progress: bool
         reference=images.index(eye.reference),
         masks=masks,
         exclude=[out if out.any() else None for out in exclude],
+        track=False,
         progress=progress,
     )
     return _in_place_of(eye, again, images)

@@ -9,8 +9,11 @@ import numpy as np
 from itk_retina._util.types import Mask
 from itk_retina.eye.given import FEW, Given
 from itk_retina.eye.linking import Linker
+from itk_retina.eye.parts import Link
 from itk_retina.eye.prepared import Prepared
 from itk_retina.images.image import Image
+from itk_retina.stages.locate.retinal import BEYOND_DOUBT
+from itk_retina.tracking.frame import Camera
 from itk_retina.tracking.series import Series
 
 # So many frames of one file or array are tried as a series. Images on their own need more than `FEW`.
@@ -19,6 +22,8 @@ MIN_FRAMES = 5
 STILLS = 50
 # In a series, most frames lie within this fraction of a side from the one before. Fields lie further apart.
 STEP = 0.35
+# Images on their own that leave the reference behind in steps of this fraction are tiles, whose loops count.
+TILE_STEP = 0.1
 # Of the frames that the tracker leaves, so many and this fraction of all may be registered in vain.
 MISSES, MISSED_FRACTION = 6, 0.005
 # So many of those get a search over scale and rotation too, after the glance that all get.
@@ -52,7 +57,7 @@ def series_among(
                 bool(clip) and len(waiting) >= STILLS,
             )
             series = Series.of(read, waiting, wanted, tick, surely=surely)
-            if series is None or not (surely or _is_steady(series)):
+            if series is None or not (surely or _is_steady(series, is_clip=bool(clip))):
                 break
             # These are left to `place`, which tries them with every image.
             series.forget(
@@ -72,13 +77,14 @@ def prepared_frame(series: Series, given: Given, index: int) -> Prepared:
     return Prepared.of(given, 0, shown if marks is None else shown & ~marks)
 
 
-def _is_steady(series: Series) -> bool:
+def _is_steady(series: Series, *, is_clip: bool) -> bool:
     """Whether many of the images are followed, and lie near each other as frames do."""
     size = np.array(series.camera.size)
     places = [series.to_reference(index)(size[None] / 2) / size for index in series.followed]
     steps = [np.linalg.norm(later - earlier) for earlier, later in pairwise(places)]
     is_enough = len(places) > min(series.missed, FEW)
-    return is_enough and bool(np.median(steps or 0) < STEP)
+    is_chain = any(series.keys.get(key, series.reference) != series.reference for key in series.keys.values())
+    return is_enough and bool(np.median(steps or 0) < (TILE_STEP if is_chain and not is_clip else STEP))
 
 
 def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
@@ -94,12 +100,19 @@ def _register_the_rest(series: Series, given: Mapping[int, Given]) -> None:
         if tie is None and searches and series.tracks[index].fault == "unmatched":
             tie = linker.searched(index, key, slice(0, 1))
             searches -= tie is None
-        # Two frames under a fixed pattern match at rest, whatever they show.
-        is_held = tie and series.camera.pattern is not None and not series.camera.moves(tie.link.map)
-        if tie and tie.link.verdict.status == "ok" and not is_held:
+        if tie and _convinces(tie.link, series.camera):
             series.adopt(index, tie.link.map, tie.link.verdict)
         else:
             misses -= DOUBTFUL if tie else 1
+
+
+def _convinces(link: Link, camera: Camera) -> bool:
+    """A key answers for many frames. Any two match on a fixed pattern, at rest or slid along it."""
+    figures = link.verdict.figures
+    is_free = camera.pattern is None or (
+        camera.moves(link.map) and 2 * figures["windows_agreeing"] > figures["windows"]
+    )
+    return link.verdict.status == "ok" and figures["significance"] > BEYOND_DOUBT and is_free
 
 
 def _likeliest(series: Series, tried: set[int]) -> int | None:

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import Array, Mask
+from itk_retina.eye.series.frames import is_tracked
 from itk_retina.images.image import Image
 from itk_retina.images.resample import sample_mask
 from itk_retina.tracking.average import Average, as_type, coordinates_of, resampled
@@ -39,19 +40,21 @@ def stack_of(eye: "Eye") -> Array:
 def layers_of(eye: "Eye") -> Iterator[Array]:
     """The images of `stack_of`, one at a time."""
     like = reference_image(eye).pixels
-    for values, inside in _aligned(eye, like, whole=True):
+    for values, inside in _aligned(eye, eye.placed, like, whole=True):
         values[~inside] = 0
         yield as_type(values, like.dtype)
 
 
 def mean_of(eye: "Eye", dtype: DTypeLike | None = None) -> Array:
-    """Each pixel's mean over the placed images that show retina there; where none does, the reference's own.
+    """Each pixel's mean over the trusted images that show retina there; where none does, the reference's own.
 
     It has the reference's pixel type, unless `dtype` is another. The images count as in `stack_of`.
     """
     like = reference_image(eye).pixels
-    average = Average(like)
-    for each in _aligned(eye, like, whole=False):
+    # A frame is uncertain by its noise, and a still because part of it does not match.
+    average, placements = Average(like), eye.placements
+    trusted = [i for i in eye.placed if placements[i].verdict.status == "ok" or is_tracked(placements[i])]
+    for each in _aligned(eye, trusted, like, whole=False):
         average.add(*each)
     return average.mean(like.dtype if dtype is None else dtype)
 
@@ -63,8 +66,8 @@ def reference_image(eye: "Eye") -> Image:
     return replace(image, pixels=_as_channels(pixels, colour=image.channels > 2).astype(pixels.dtype.name))
 
 
-def _aligned(eye: "Eye", like: Array, *, whole: bool) -> Iterator[tuple[Array, Mask]]:
-    """Each placed image as floats, and where it has its frame if `whole`, or else its outline."""
+def _aligned(eye: "Eye", images: list[int], like: Array, *, whole: bool) -> Iterator[tuple[Array, Mask]]:
+    """Each image as floats, and where it has its frame if `whole`, or else its outline."""
     home = eye.placements[eye.reference]
     grid = home.source.geometry
 
@@ -82,7 +85,7 @@ def _aligned(eye: "Eye", like: Array, *, whole: bool) -> Iterator[tuple[Array, M
         finite = np.isfinite(np.atleast_3d(values)).all(axis=2)
         return values, sample_mask(shown, coordinates_of(to_image, grid.size)) & finite
 
-    for batch in batches(eye.placed, like.size):
+    for batch in batches(images, like.size):
         with small_arrays():
             found = side_by_side(
                 lambda item: aligned(*item), [(i, eye.placements[i].source.read()) for i in batch]
@@ -98,4 +101,6 @@ def _as_channels(pixels: Array, *, colour: bool) -> Array:
 
 
 def _peak(pixels: Array) -> float:
-    return float(np.abs(pixels[np.isfinite(pixels)].astype(np.float32)).max(initial=0)) or 1.0
+    """The brightest value but for a few hot pixels."""
+    values = np.abs(pixels[np.isfinite(pixels)].astype(np.float32))
+    return float(np.quantile(values, 0.999) if values.size else 0) or 1.0
