@@ -12,7 +12,7 @@ from itk_retina._util.log import say
 from itk_retina._util.types import PathLike
 from itk_retina._util.worker import Failure
 from itk_retina._util.workers import Scheduler, check_workers, run_jobs
-from itk_retina.batch.earlier import merged, with_earlier_ids
+from itk_retina.batch.earlier import absorbed, merged, with_earlier_ids
 from itk_retina.batch.entry import Entry
 from itk_retina.batch.eye_job import EyeJob
 from itk_retina.batch.eyes import read_cohort
@@ -120,6 +120,9 @@ def register_batch(
                 finished=finished,
                 unit=noun,
             )
+            for entry in absorbed(entries[: len(rows)], entries[len(rows) :]):
+                put_aside(job.output / entry.id, entry.images, why="is of images that are now another eye's")
+                entries.remove(entry)
         finally:
             for row, new, old in zip(rows, entries, before, strict=False):
                 if row.id not in resumed and (new.files, new.state) != (old.files, old.state):

@@ -116,6 +116,19 @@ def merged(
     ]
 
 
+def absorbed(finished: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
+    """The earlier eyes of this table whose images its `finished` rows now have, as after a merge."""
+    held = {image for entry in finished if not entry.error for image in entry.images or ()}
+    return [
+        entry
+        for entry in others
+        if entry.noun == "eye"
+        and entry.table == finished[0].table
+        and entry.images
+        and {*entry.images} <= held
+    ]
+
+
 def _entry(row: BatchRow, folder: Path) -> Entry:
     table, files = hashed([row.row.path], folder) if row.tabled else "", row.files(row.image_columns)
     state = hash(tuple(state_of(Request.parse(path).path) or 0 for path in files))

@@ -3,21 +3,24 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from itk_retina._util.log import say
 from itk_retina.api import prepared
 from itk_retina.batch import listing
+from itk_retina.batch.eye_order import Identities, Order
 from itk_retina.batch.eye_outcome import MARK, Mark, eye_outcome_in, mark_in
 from itk_retina.batch.eyes import EyeRow
 from itk_retina.batch.fingerprint import identity_at
-from itk_retina.batch.job import make_way
+from itk_retina.batch.job import make_way, put_aside
 from itk_retina.batch.messages import for_page, typed_folders
 from itk_retina.batch.outcome import SINGLE, Outcome
+from itk_retina.batch.set_aside import restore, shelved
 from itk_retina.errors import InputError
 from itk_retina.eye.align import align
 from itk_retina.eye.eye import Eye
@@ -29,8 +32,7 @@ from itk_retina.io.images.request import Request
 
 log = logging.getLogger(__name__)
 
-# By path: the identity of its image, if the file can be read; and why it is left out of its eye.
-Identities = Mapping[Path, str | None]
+# By path: why it is left out of its eye.
 Faults = dict[Path, str]
 
 
@@ -46,18 +48,29 @@ class EyeJob:
         """As `PairJob`."""
         folder, identities = self.output / row.id, {path: identity_at(path) for path in row.files()}
         images = [*filter(None, identities.values())]
-        held = make_way(folder, images, seen, self.fits, overwrite=self.overwrite)
+        returned = _returned(folder, images, seen)
+        stays = not (returned or self.overwrite) and self.fits(folder, images, seen)
+        last = None if stays else Order.last(folder, row, identities)
+        if returned:
+            put_aside(folder, seen, why="gives way to the earlier one, whose images are back")
+            restore(returned / FOLDER.manifest, folder)
+        held = stays or make_way(folder, images, seen, self.fits, overwrite=self.overwrite)
         blank = [f"row {line}: names no file" for line, cell in row.row.cells.items() if not cell]
         if held and not (self.overwrite and _is_corrected(folder)):
             outcome, faults = self._extend(row, identities, _covered(folder, images, seen) or [], moved=moved)
         else:
-            eye, faults = _of_usable(_aligned, [*identities])
+            if last:
+                identities = {path: identities[path] for path in sorted(identities, key=last.place_of)}
+            eye, faults = _of_usable(partial(_aligned, last), [*identities])
             if eye:
                 outcome = self._save(eye, row, Mark(_without(identities, faults), self.report, by_hand=False))
             elif blank or faults:
                 raise InputError(f"It has too few images to align. {'. '.join([*faults.values(), *blank])}")
             else:
                 outcome = Outcome(row.id, "single", SINGLE)
+        if last and outcome.folder:
+            for change in last.changes_to(Order.of(load_eye(folder), row, identities)):
+                say(f"{row.id}: {change}")
         folders = [*typed_folders(row), f"{self.output}{os.sep}"]
         left_out = tuple(for_page(each, folders) for each in (*faults.values(), *blank))
         return replace(outcome, left_out=left_out), _without(identities, faults)
@@ -106,9 +119,11 @@ class EyeJob:
         return eye_outcome_in(folder, eye)
 
 
-def _aligned(paths: Sequence[Path]) -> Eye | None:
+def _aligned(last: Order | None, paths: Sequence[Path]) -> Eye | None:
     log.info("aligning %d images", len(paths))
-    return align(paths, progress=False) if len(paths) > 1 else None
+    if len(paths) < 2:
+        return None
+    return align(paths, reference=last.reference_among(paths) if last else None, progress=False)
 
 
 def _added(eye: Eye, paths: Sequence[Path]) -> Eye | None:
@@ -158,6 +173,19 @@ def _covered(folder: Path, images: list[str], seen: list[str] | None) -> list[st
     made, before = Counter(own.made_from), Counter(seen or [])
     is_own = made <= now or (made & now and before and before <= now)
     return [*((made | before) & now).elements()] if is_own else None
+
+
+def _returned(folder: Path, images: list[str], seen: list[str] | None) -> Path | None:
+    """Where an eye was set aside that has all that the row had, and also images that are back in it."""
+    if not (places := shelved(folder)):
+        return None
+    own = _covered(folder, images, seen)
+    if own is not None and _is_corrected(folder):
+        return None
+    had = Counter(own or seen) & Counter(images)
+    covered = {place: Counter(_covered(place, images, None)) for place in places}
+    fuller = [place for place in places if had < covered[place]]
+    return max(fuller, key=lambda place: covered[place].total(), default=None)
 
 
 def _is_corrected(folder: Path) -> bool:

@@ -20,7 +20,10 @@ def write_eye_summary(entries: Sequence[Entry], outcomes: Sequence[Outcome], pat
 
 def write_eye_index(entries: Sequence[Entry], outcomes: Sequence[Outcome], path: Path) -> None:
     by_id = {entry.id: entry for entry in entries}
-    write_page("batch/eye_index.html", outcomes, path, noun="eye", entries=by_id, counts=_counts)
+    flagged = {entry.id for entry in entries if entry.flagged}
+    write_page(
+        "batch/eye_index.html", outcomes, path, noun="eye", flagged=flagged, entries=by_id, counts=_counts
+    )
 
 
 def _row(entry: Entry, outcome: Outcome) -> list[Any]:

@@ -1,7 +1,7 @@
 """index.html: every pair or eye of a batch, the doubtful first, to look through and to grade."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -45,18 +45,25 @@ def write_page(
     path: Path,
     scripts: Sequence[str] = (),
     noun: str = "pair",
+    flagged: Collection[str] = (),
     **values: object,
 ) -> None:
+    def rank(each: Outcome) -> tuple[int, bool, bool, float, str]:
+        return (
+            _ORDER.index(each.status),
+            each.id not in flagged,
+            not each.left_out,
+            each.confidence or 0,
+            each.id,
+        )
+
     text = render(
         template,
         "batch/index.css",
         scripts,
         generator=GENERATOR,
         tally=tally(outcomes, noun),
-        outcomes=sorted(
-            outcomes,
-            key=lambda each: (_ORDER.index(each.status), not each.left_out, each.confidence or 0, each.id),
-        ),
+        outcomes=sorted(outcomes, key=rank),
         quoted=partial(quote, safe="", errors="replace"),
         preview=PREVIEW,
         **values,

@@ -125,14 +125,16 @@ def make_way(
     return held
 
 
-def put_aside(folder: Path, seen: list[str] | None, *, listed: bool = False) -> bool:
+def put_aside(
+    folder: Path, seen: list[str] | None, *, listed: bool = False, why: str = "no longer fits its row"
+) -> bool:
     """Set the result or the eye in a folder aside, if there is one and a batch has made or listed it."""
     listed = listed or seen is not None or bool(fingerprint_in(folder) or RECORD.read(folder))
     if not listed or not (kind := kind_in(folder)):
         return False
     listing.FOLDER.withdraw(folder.parent)
     set_aside(folder, kind, seen or [])
-    say(f"{folder.name}: its result no longer fits its row, and is kept in {SET_ASIDE}/{folder.name}")
+    say(f"{folder.name}: its result {why}, and is kept in {SET_ASIDE}/{folder.name}")
     return True
 
 

@@ -30,16 +30,27 @@ def set_aside(folder: Path, kind: OutputFolder, images: list[str]) -> None:
 
 def bring_back(folder: Path, images: list[str]) -> bool:
     """Restore the latest result that was set aside for a row of these images, if nothing is in its way."""
-    for place in sorted(_shelf(folder).glob("*"), key=lambda each: each.stat().st_mtime_ns, reverse=True):
+    for place in shelved(folder):
         kind = kind_in(place)
         found = kind and kind.read(place)
         if found and (found.made_from == images or place.name.endswith(_name(images))):
-            paths = sorted(filter(Path.is_file, place.rglob("*")), key=found.path.__eq__)
-            if any((folder / path.relative_to(place)).exists() for path in paths):
-                return False
-            _move(paths, place, folder)
-            return True
+            return restore(found.path, folder)
     return False
+
+
+def shelved(folder: Path) -> list[Path]:
+    """The folders of all that was set aside from this one, the latest first."""
+    return sorted(_shelf(folder).glob("*"), key=lambda each: each.stat().st_mtime_ns, reverse=True)
+
+
+def restore(manifest: Path, folder: Path) -> bool:
+    """Move back all that was set aside with this manifest, if nothing is in its way."""
+    place = manifest.parent
+    paths = sorted(filter(Path.is_file, place.rglob("*")), key=manifest.__eq__)
+    if any((folder / path.relative_to(place)).exists() for path in paths):
+        return False
+    _move(paths, place, folder)
+    return True
 
 
 def _name(images: list[str]) -> str:

@@ -5,7 +5,6 @@ also when the registration or the disc is doubtful.
 """
 
 import argparse
-import json
 import textwrap
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from itk_retina.anatomy.disc.carry import Outlined
 from itk_retina.anatomy.disc.folder import summary
 from itk_retina.anatomy.disc.measured import MeasuredDisc, measure_disc
 from itk_retina.anatomy.disc.upright import UPRIGHTS
-from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli.measuring import save_and_print
 from itk_retina.cli.options import add_overwrite
 from itk_retina.cli.typed_points import file_or_points
 
@@ -64,15 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     measured = measure_disc(arguments.result, **{name: getattr(arguments, name) for name in _OPTIONS})
-    home = arguments.result if arguments.result.is_dir() else arguments.result.parent
-    folder = arguments.output or home / "disc"
-    files = measured.save(folder, overwrite=arguments.overwrite)
-    if arguments.json:
-        print(json.dumps(summary(measured) | {"files": [str(path) for path in files]}, indent=1))
-    else:
-        _print(measured)
-        print(f"Wrote {len(files)} files to {folder}")
-    return TRUSTED if measured.status == "ok" else DOUBTFUL
+    return save_and_print(measured, arguments, arguments.result, "disc", summary, _print)
 
 
 def _print(measured: MeasuredDisc) -> None:

@@ -31,12 +31,11 @@ of a field, or two scales conflict (the files are still written); 2 for bad inpu
 """
 
 import argparse
-import json
 import textwrap
 from pathlib import Path
 
 from itk_retina._util.text import aligned_text
-from itk_retina.cli import DOUBTFUL, TRUSTED
+from itk_retina.cli.measuring import save_and_print
 from itk_retina.cli.options import add_overwrite
 from itk_retina.eye.lesions.folder import summary
 from itk_retina.eye.lesions.growth import LesionVisit
@@ -84,15 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
         spacing_of=arguments.spacing_of,
         date_order=arguments.date_order,
     )
-    home = arguments.eye if arguments.eye.is_dir() else arguments.eye.parent
-    folder = arguments.output or home / "lesions"
-    files = measured.save(folder, overwrite=arguments.overwrite)
-    if arguments.json:
-        print(json.dumps(summary(measured) | {"files": [str(path) for path in files]}, indent=1))
-    else:
-        _print(measured)
-        print(f"Wrote {len(files)} files to {folder}")
-    return TRUSTED if measured.status == "ok" else DOUBTFUL
+    return save_and_print(measured, arguments, arguments.eye, "lesions", summary, _print)
 
 
 def _print(measured: MeasuredLesions) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
 
 TABLE = "images.csv"
-# The outputs that say something of an eye, and lie in its folder only while that is the same eye.
+# The outputs that say something of an eye, and lie in its folder only while it has their images, in order.
 _DERIVED = ("lesion measurement", "export")
 
 
@@ -47,7 +47,7 @@ def save(
     read_from = {source.path for index, source in enumerate(sources) if index not in copies}
     inputs = Inputs([source.identity for source in sources], read_from)
     FOLDER.claim(folder, [], inputs, overwrite=overwrite)
-    writers: dict[str, Writer] = {TABLE: partial(_write_images, eye)}
+    writers: dict[str, Writer] = {TABLE: partial(_write_images, eye, as_typed)}
     writers |= {} if montage is None else montage_writers(eye, **montage)
     writers |= series_writers(eye) if is_series(eye) else {}
     writers |= {REPORT: partial(write_eye_report, eye, in_batch=is_in_cohort(folder))} if report else {}
@@ -56,11 +56,18 @@ def save(
     def describe(ready: Path) -> dict[str, Any]:
         return {**described(eye, folder, {i: ready / name for i, name in copies.items()}, as_typed), **keys}
 
-    outdated = _of_another_eye(folder, inputs)
+    outdated, lacking = _overtaken(folder, inputs)
     paths = FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
-    if kinds := sorted({each.kind for each in outdated}):
-        say(f"{folder}: removed the {' and the '.join(kinds)} of the earlier eye")
+    if outdated:
+        say(f"{as_typed(str(folder))}: removed the {_kinds(outdated)} of the earlier eye")
+    if lacking:
+        say(f"{as_typed(str(folder))}: the new images are missing from its {_kinds(lacking)}; run that again")
     return paths
+
+
+def typed_path(source: Source, as_typed: Callable[[str], str] = str) -> str | None:
+    """For a table: the image's path as the user typed it, with its part."""
+    return source.given and as_typed(source.given) + (f"#{source.part}" if source.part else "")
 
 
 def _copies(sources: list[Source], folder: Path) -> dict[int, str]:
@@ -79,19 +86,37 @@ def _write_copy(source: Source, path: Path) -> None:
     write_image(source.read(), path)
 
 
-def _write_images(eye: "Eye", path: Path) -> None:
+def _write_images(eye: "Eye", as_typed: Callable[[str], str], path: Path) -> None:
     graph = Graph(eye.links)
     rows = (
         (
             *(index, each.source.name, each.verdict.status, round(each.verdict.confidence, 3)),
             *("yes" if index == eye.reference else None, len(graph.neighbours[index]), each.verdict.reason),
+            typed_path(each.source, as_typed),
         )
         for index, each in enumerate(eye.placements)
     )
-    write_table(path, ("image", "name", "status", "confidence", "reference", "links", "reason"), rows)
+    write_table(path, ("image", "name", "status", "confidence", "reference", "links", "reason", "path"), rows)
 
 
-def _of_another_eye(folder: Path, inputs: Inputs) -> list[Manifest]:
-    earlier = FOLDER.read(folder)
-    found = made_from_any(folder, earlier.made_from) if earlier and not inputs.cover(earlier) else []
-    return [each for each in found if each.kind in _DERIVED and not inputs.cover(each)]
+def _overtaken(folder: Path, inputs: Inputs) -> tuple[list[Manifest], list[Manifest]]:
+    """Of the outputs there, those of another eye or another order, and those that only lack new images."""
+    earlier, images = FOLDER.read(folder), [*inputs.identities]
+    if earlier is None or earlier.made_from == images:
+        return [], []
+    outdated, lacking = [], []
+    for each in made_from_any(folder, earlier.made_from):
+        if each.kind not in _DERIVED:
+            continue
+        if not inputs.cover(each):
+            outdated += [] if inputs.cover(earlier) else [each]
+        elif each.follows is None:  # the export of one pair has no indices
+            if each.made_from != images[: len(each.made_from)]:
+                outdated.append(each)
+            elif each.made_from != images:
+                lacking.append(each)
+    return outdated, lacking
+
+
+def _kinds(outputs: list[Manifest]) -> str:
+    return " and ".join(sorted({each.kind for each in outputs}))

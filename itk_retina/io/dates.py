@@ -15,8 +15,14 @@ DATE_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
 
 _TIME = re.compile(r"[T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|utc|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
 _FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d_]+)")
-_CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y")
+_CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
 _BY_ORDER: dict[DateOrder, str] = {"dmy": "%d %m", "mdy": "%m %d"}
+# A year of two digits could as well come first, so these are read only in an order that is given.
+_SHORT: dict[DateOrder, tuple[str, ...]] = {
+    "dmy": ("%d %m %y", "%d %b %y", "%d %B %y"),
+    "mdy": ("%m %d %y", "%b %d %y", "%B %d %y"),
+}
+_ADVICE = "write it as YYYY-MM-DD, or say --date-order {} (in Python, date_order=)"
 # Fundus photographs are no older, and a later year is a slip of the hand.
 YEARS = range(1900, 2200)
 
@@ -33,10 +39,16 @@ def as_dates(given: Sequence[tuple[Any, str]], order: DateOrder | None = None) -
             )
         if len({found[each] for each in possible}) > 1:
             raise InputError(
-                f"{called}: the date {value!r} is ambiguous, {found['dmy']} or {found['mdy']}; write it as "
-                "YYYY-MM-DD, or say --date-order dmy or mdy (in Python, date_order=)"
+                f"{called}: the date {value!r} is ambiguous, {found['dmy']} or {found['mdy']}; "
+                + _ADVICE.format("dmy or mdy")
             )
-    return [found[possible[0]] for found in readings]
+    dates = [found[possible[0]] for found in readings]
+    # It may be tomorrow already where the image was taken.
+    latest = dt.date.today() + dt.timedelta(days=1)
+    for (_, called), date in zip(given, dates, strict=True):
+        if date and date > latest:
+            raise InputError(f"{called}: the date {date} is in the future; correct it")
+    return dates
 
 
 def _readings(value: Any, called: str, order: DateOrder | None) -> dict[DateOrder, dt.date | None]:
@@ -52,13 +64,17 @@ def _readings(value: Any, called: str, order: DateOrder | None) -> dict[DateOrde
     fields = " ".join(map("".join, _FIELD.findall(text)))
     found: dict[DateOrder, dt.date | None] = {}
     for each in orders:
-        # A year of two digits could as well come first.
-        forms = [*_CLEAR, *(f"{_BY_ORDER[each]} {year}" for year in ("%Y", "%y")[: 2 if order else 1])]
+        forms = [*_CLEAR, f"{_BY_ORDER[each]} %Y", *(_SHORT[each] if order else ())]
         if date := next(filter(None, (_parsed(fields, form) for form in forms)), None):
             found[each] = date
-    if not found:
-        raise InputError(f"{called}: {str(value)[:40]!r} is no whole date; write it as YYYY-MM-DD")
-    return found
+    if found:
+        return found
+    if fitting := [each for each, forms in _SHORT.items() if any(_parsed(fields, form) for form in forms)]:
+        raise InputError(
+            f"{called}: the date {str(value)[:40]!r} is ambiguous, since its year has two digits; "
+            + _ADVICE.format(" or ".join(fitting))
+        )
+    raise InputError(f"{called}: {str(value)[:40]!r} is no whole date; write it as YYYY-MM-DD")
 
 
 def _parsed(fields: str, form: str) -> dt.date | None:

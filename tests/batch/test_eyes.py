@@ -230,3 +230,52 @@ def test_a_bad_table_is_refused(text, cause):
     Path("t.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_cohort("t.csv")
+
+
+def names(name="a"):
+    eye = itk_retina.load(f"out/{name}")
+    return [each.source.name for each in eye.placements], eye.reference
+
+
+def test_an_eye_that_is_aligned_anew_keeps_its_order_and_reference_or_says_so(here, capsys):
+    itk_retina.align([f"Doe Jane/{index}.png" for index in (0, 1)], reference=1).save("out/a", report=False)
+    PIL.Image.open("Doe Jane/1.png").copy().save("Doe Jane/1.png", compress_level=0)
+    write_table(rows=["a,Doe Jane/2.png", ROWS[1], ROWS[0]])
+    assert not batch(report=False)["a"].resumed
+    assert names() == (["0.png", "1.png", "2.png"], 1)
+    assert not re.search("indices|reference", capsys.readouterr().err)
+    write_table(rows=["a,Doe Jane/2.png", ROWS[0]])
+    batch(report=False)
+    said = capsys.readouterr().err
+    assert names() == (["0.png", "2.png"], 0)
+    assert "(1 is gone, 2 is now 1)" in said and "another reference, image 0 (0.png)" in said
+
+
+def test_a_row_that_returns_brings_back_the_eye_and_what_was_made_from_it(here, capsys):
+    write_table(rows=[*ROWS[:2], "a,Doe Jane/2.png"])
+    batch(report=False)
+    itk_retina.load("out/a").export("out/a/scene")
+    before = contents("out/a/scene"), places()
+    assert b",Doe Jane/2.png" in Path("out/a/images.csv").read_bytes()
+    for rows in ([ROWS[0], "a,Doe Jane/2.png"], [*ROWS[:2], "a,Doe Jane/2.png"]):
+        write_table(rows=rows)
+        batch(report=False)
+    assert (contents("out/a/scene"), places()) == before
+    assert "(1 is now 2)" in capsys.readouterr().err
+
+
+def test_an_eye_that_another_has_absorbed_is_set_aside(here):
+    write_table(rows=ROWS[:2])
+    batch()
+    assert [*summary("out")] == ["a", "b & c"]
+    write_table(rows=[row.replace("b & c", "a") for row in ROWS])
+    batch(report=False)
+    assert [*summary("out")] == ["a"]
+    assert [*Path("out/set-aside/b & c").glob("*/eye.json")]
+
+
+@pytest.mark.parametrize("flagged", [0, 3])
+def test_a_flagged_eye_comes_first_in_the_index(here, flagged):
+    write_table(rows=[row + ",,look" * (index == flagged) for index, row in enumerate(ROWS)])
+    batch()
+    assert re.search('data-id="(.)', Path("out/index.html").read_text())[1] == ROWS[flagged][0]

@@ -143,3 +143,47 @@ def test_only_our_own_unchanged_files_are_replaced(here, run):
     assert "was changed" in run(*FILES)[1]
     (here / "eye/lesions/areas.csv").write_text(f"image,lesion\n0,../../{FILES[0]}\n")
     assert "is one of the inputs" in run("eye/lesions/areas.csv", "--overwrite")[1]
+
+
+def test_a_feature_of_a_lost_image_is_named(here, run):
+    write_page_file(here, outlines(3), map(str, DATES[:3]))
+    identity, path = itk_retina.load("eye").placements[1].source.identity, here / "lesions.geojson"
+    path.write_text(path.read_text().replace(identity, "lost"))
+    assert "feature 2 (image 1, date '2020-07-01'): was drawn" in run("lesions.geojson")[1]
+
+
+def test_a_visit_that_is_dated_but_not_outlined_is_flagged_before_the_first_outline(here, run):
+    write_page_file(here, [EMPTY, *outlines(3)[1:]], map(str, DATES[:3]))
+    status, figures = run("lesions.geojson")
+    assert status == 3 and [each["flags"] for each in figures["visits"]] == [["undrawn"], [], []]
+
+
+def test_a_file_that_only_has_an_images_name_is_refused(here, run):
+    (here / "other").mkdir()
+    (here / "v.csv").write_text(f"image,lesion\nother/a.png,{FILES[0]}\n")
+    shutil.copy("c.png", "other/a.png")
+    assert "row 2: the file 'other/a.png' is not this eye's image" in run("v.csv")[1]
+    shutil.copy("a.png", "other/a.png")
+    assert run("v.csv")[0] == 0
+    (row,) = csv.DictReader((here / "eye/lesions/areas.csv").read_text().splitlines())
+    assert row["path"] == itk_retina.load("eye").placements[0].source.given
+    shutil.copy(FILES[0], "other/a.png")
+    (here / "other/v.csv").write_text("image,lesion\na.png,a.png\n")
+    assert run("other/v.csv")[0] == 0
+
+
+def test_a_number_that_may_be_a_name_without_its_zeros_is_refused(here, run):
+    path = here / "eye/eye.json"
+    path.write_text(path.read_text().replace("a.png", "01.png"))
+    (here / "v.csv").write_text(f"image,lesion\n1,{FILES[0]}\n")
+    assert "index of one image and the name of another" in run("v.csv")[1]
+
+
+def test_a_workbook_is_to_be_saved_as_csv(run):
+    assert "save its sheet as CSV" in run("v.xlsx")[1]
+
+
+@pytest.mark.parametrize(("width", "flags"), [(1, ["unfilled"]), (4, ["unfilled"]), (20, [])])
+def test_an_unfilled_outline_is_flagged_and_a_lesion_with_a_hole_is_not(run, width, flags):
+    cv2.imwrite("pen.png", cv2.circle(np.zeros((448, 448), np.uint8), (224, 224), 50, 255, width))
+    assert run("pen.png", "-", "-")[1]["visits"][0]["flags"] == flags

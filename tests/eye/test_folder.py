@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -115,3 +116,16 @@ def test_the_pairs_commands_say_that_a_folder_is_an_eye(files, capsys):
     itk_retina.align(files[:2]).save("out", report=False)
     assert main(["disc", "out"]) == 2
     assert "whole eye" in capsys.readouterr().err
+
+
+def test_outputs_that_hold_indices_go_with_the_order_and_are_said_to_lack_new_images(files, capsys):
+    first = itk_retina.align(files[:2])
+    first.save("out", report=False)
+    first.export("out/scene")
+    first.between(1, 0).export("out/pair", to="slicer")
+    first.add(files[2:3]).save("out", report=False)
+    assert "the new images are missing from its export" in capsys.readouterr().err
+    assert Path("out/scene/scene.mrml").exists()
+    itk_retina.align(files[2::-1]).save("out", report=False)
+    assert "removed the export" in capsys.readouterr().err
+    assert not Path("out/scene").exists() and Path("out/pair/scene.mrml").exists()

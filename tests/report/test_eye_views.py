@@ -112,6 +112,18 @@ def test_the_change_view_shows_growth_and_not_lighting(show, before, after, dept
     assert not viewer.page.is_visible("#pair-doubts")
 
 
+def test_the_change_view_does_not_compare_the_black_over_text(show):
+    retina = simulate.photograph()[400:1000, 400:1000, 1]
+    images = [retina[:400, :400].copy(), retina[30:430, 20:420].copy()]
+    for pixels, place in zip(images, [(60, 90), (150, 290)], strict=True):
+        cv2.putText(pixels, "JANE DOE 1947", place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2)
+    viewer = show(eye_of(images, [Map.identity(), Map(np.array([[1, 0, 20], [0, 1, 30], [0, 0, 1.0]]))]))
+    viewer.press("p", "t")
+    screen = viewer.pixels().astype(int)
+    assert (np.abs(screen[..., 0] - screen[..., 2]) > 50).mean() < 0.001
+    assert not viewer.page.locator("#same-names").count()
+
+
 def test_the_change_view_doubts_two_modalities(show):
     green = simulate.photograph()[400:1000:2, 400:1000:2, 1]
     viewer = show(eye_of([green, 255 - green]))
@@ -128,6 +140,7 @@ def test_names_stay_text_and_an_eye_without_links_opens(show):
     ]
     viewer = show(replace(eye, placements=tuple(renamed)))
     assert viewer.page.locator("#images button").all_inner_texts() == [name, name]
+    assert "images.csv" in viewer.text("#same-names")
     viewer.press("v", ".", "]", "f", "x", "p", ".", "t", "e", "l", ".")
     assert caption(viewer) == f"[1] {name} · failed"
     assert not viewer.page.locator("img").count()

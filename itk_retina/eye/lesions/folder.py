@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itk_retina.anatomy.tables import write_rows
+from itk_retina.eye.folder import typed_path
 from itk_retina.eye.lesions.growth import LesionChange, LesionGrowth, LesionVisit
 from itk_retina.eye.lesions.plot import write_plot
 from itk_retina.io.folder import Inputs, OutputFolder, Writer
@@ -34,7 +35,9 @@ _CHANGE_COLUMNS = {
 
 def save(measured: "MeasuredLesions", folder: Path, *, overwrite: bool) -> list[Path]:
     writers: dict[str, Writer] = {
-        AREAS: partial(write_rows, [_visit_row(each, measured.unit) for each in measured.visits]),
+        AREAS: partial(
+            write_rows, [_visit_row(each, measured.eye, measured.unit) for each in measured.visits]
+        ),
         GROWTH: partial(write_rows, [_growth_row(measured)]),
         PLOT: partial(write_plot, measured),
     }
@@ -72,7 +75,7 @@ def _figures(visit: LesionVisit) -> dict[str, Any]:
     return own | {"date": visit.date and visit.date.isoformat()} | changes
 
 
-def _visit_row(visit: LesionVisit, unit: str) -> dict[str, Any]:
+def _visit_row(visit: LesionVisit, eye: "Eye", unit: str) -> dict[str, Any]:
     row = {
         "image": visit.image,
         "name": visit.name,
@@ -87,7 +90,10 @@ def _visit_row(visit: LesionVisit, unit: str) -> dict[str, Any]:
     for since, change in (("previous", visit.since_previous), ("first", visit.since_first)):
         for key, column in _CHANGE_COLUMNS.items():
             row[column.format(since=since, unit=unit)] = change and getattr(change, key)
-    return row | {"own_image_pixels": visit.own_area_px}
+    return row | {
+        "own_image_pixels": visit.own_area_px,
+        "path": typed_path(eye.placements[visit.image].source),
+    }
 
 
 def _growth_row(measured: "MeasuredLesions") -> dict[str, Any]:

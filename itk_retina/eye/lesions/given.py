@@ -13,13 +13,15 @@ from shapely import MultiPolygon, STRtree
 
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
+from itk_retina.eye.lesions.naming import image_called, image_name
 from itk_retina.io.dates import DateOrder, as_dates
-from itk_retina.io.images.request import Request
 from itk_retina.io.regions.geojson import Feature
+from itk_retina.io.regions.polygons import is_unfilled
 from itk_retina.io.regions.read import features_in, is_geojson, on_grid, read_regions
 from itk_retina.io.tables import Row, is_total, read_table
 
 TABLES = (".csv", ".tsv", ".txt")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 # Stands for no file, or no date, in a command or a table.
 NOTHING = "-"
 
@@ -28,8 +30,8 @@ NOTHING = "-"
 class Drawn:
     """The lesion on one image, in that image's pixels.
 
-    `blank` is for an image that the page dated and has no outline of, and `nested` for an outline that lies
-    within another.
+    `blank` is for an image that the page dated and has no outline of, `nested` for an outline that lies
+    within another, and `unfilled` for a mask that looks like the line around a lesion.
     """
 
     image: int
@@ -37,6 +39,7 @@ class Drawn:
     date: dt.date | None
     blank: bool
     nested: bool
+    unfilled: bool
 
 
 @dataclass(eq=False)
@@ -52,6 +55,8 @@ def read_lesions(
     eye: Eye, lesions: Any, dates: Any, order: DateOrder | None
 ) -> tuple[list[Drawn], list[Any]]:
     """The lesions in the eye's order, and the files that were read."""
+    if _is_path(lesions) and Path(lesions).suffix.lower() in WORKBOOKS:
+        raise InputError(f"{lesions}: is a workbook; save its sheet as CSV ('CSV UTF-8'), and give that file")
     if _is_path(lesions) and Path(lesions).suffix.lower() in TABLES:
         entries = _from_table(eye, Path(lesions))
     elif _is_path(lesions) or (isinstance(lesions, Mapping) and is_geojson(lesions)):
@@ -73,38 +78,6 @@ def read_lesions(
     ]
     files = [each for each in (lesions, *(entry.lesion for entry in entries.values())) if _is_path(each)]
     return drawn, files
-
-
-def image_called(eye: Eye, given: Any, called: str, beside: Path = Path()) -> int:
-    """The image with this index, path or file name. A relative path may start from the folder `beside`."""
-    text = str(given).strip().strip('"').replace("\\", "/")
-    if text.isdecimal() and len(text) < 10 and int(text) < len(eye):
-        named = [i for i, each in enumerate(eye.placements) if Path(each.source.name or "").stem == text]
-        if isinstance(given, str) and named and int(text) not in named:
-            raise InputError(
-                f"{called}: {text!r} is the index of one image and the name of another; give the whole name"
-            )
-        return int(text)
-    sources, wanted = [each.source for each in eye.placements], Request.parse(beside / text)
-    for matches in (
-        [each.is_file(wanted.path) and wanted.part in (None, each.part) for each in sources],
-        [bool(each.given) and Path(each.given or "") == Path(text) for each in sources],
-        [each.name == Path(text).name for each in sources],
-        [bool(each.name) and Path(each.name or "").stem == text for each in sources],
-    ):
-        if sum(matches) == 1:
-            return matches.index(True)
-        if any(matches):
-            raise InputError(f"{called}: several images of the eye are called {text[:80]!r}; give its index")
-    raise InputError(
-        f"{called}: the eye has no image {text[:80]!r}; give its name, or an index from 0 to {len(eye) - 1}"
-    )
-
-
-def image_name(eye: Eye, image: int) -> str:
-    """For messages."""
-    name = eye.placements[image].source.name
-    return f"image {image}" + (f" ({name})" if name else "")
 
 
 def _by_image(eye: Eye, given: Any, called: str, outlined: Sequence[int] = ()) -> dict[int, Any]:
@@ -133,7 +106,9 @@ def _from_table(eye: Eye, path: Path) -> dict[int, _Entry]:
     for row in table.rows:
         if row.get("lesion") in ("", NOTHING) or is_total(row.first_cell):
             continue
-        image = image_called(eye, row.text("image"), f"{path}, row {row.line}", path.parent)
+        image = image_called(
+            eye, row.text("image"), f"{path}, row {row.line}", path.parent, row.file("lesion")
+        )
         if rows.setdefault(image, row) is not row:
             raise row.error(f"its image is also that of row {rows[image].line}; put all its foci in one file")
     return {
@@ -151,8 +126,8 @@ def _from_page(eye: Eye, given: Any) -> dict[int, _Entry]:
             f"images, with {NOTHING} (in Python, None) for one that has none, or a table, or the page's file"
         )
     entries: dict[int, _Entry] = defaultdict(_Entry)
-    for feature in features:
-        entry = entries[image := _image_of(eye, feature, called)]
+    for number, feature in enumerate(features, 1):
+        entry = entries[image := _image_of(eye, feature, f"{called}, feature {number}")]
         entry.features.append(feature)
         if (date := feature.properties.get("date")) is not None:
             if entry.date[0] not in (None, date):
@@ -172,26 +147,32 @@ def _image_of(eye: Eye, feature: Feature, called: str) -> int:
         return image_called(eye, index, called)
     same = [i for i, each in enumerate(eye.placements) if each.source.identity == identity]
     if not same:
-        raise InputError(f"{called}: was drawn on an image that is not this eye's; give this eye's own file")
+        known = {key: feature.properties.get(key) for key in ("image", "date")}
+        then = ", ".join(f"{key} {value!r:.40}" for key, value in known.items() if value is not None)
+        raise InputError(
+            f"{called}{f' ({then})' if then else ''}: was drawn on an image that is not this eye's; "
+            "remove that feature, or give this eye's own file"
+        )
     return same[same.index(index) if index in same else 0]
 
 
 def _drawn(eye: Eye, image: int, entry: _Entry, date: dt.date | None, whole: str) -> Drawn:
     grid, other = eye.placements[image].source.geometry, image_name(eye, image)
     called = whole if entry.features else _name(entry.lesion, f"lesions[{image}]")
-    if entry.features or is_geojson(entry.lesion):
+    if outlined := bool(entry.features) or is_geojson(entry.lesion):
         regions = _own_regions(eye, image, entry.features or features_in(entry.lesion, called), called)
     else:
         regions = read_regions(entry.lesion, grid, called, other)
     region = on_grid(regions, grid, called, other)
-    return Drawn(image, region, date, bool(entry.features) and region.is_empty, _any_nested(regions))
+    blank, unfilled = bool(entry.features) and region.is_empty, not outlined and is_unfilled(region)
+    return Drawn(image, region, date, blank, _any_nested(regions), unfilled)
 
 
 def _own_regions(eye: Eye, image: int, features: Sequence[Feature], called: str) -> list[MultiPolygon]:
     own = [
         each
-        for each in features
-        if "identity" not in each.properties or _image_of(eye, each, called) == image
+        for number, each in enumerate(features, 1)
+        if "identity" not in each.properties or _image_of(eye, each, f"{called}, feature {number}") == image
     ]
     if features and not own:
         raise InputError(

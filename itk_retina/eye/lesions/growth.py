@@ -60,7 +60,7 @@ class LesionVisit:
         image, name: the image's index in the eye, and its file's name.
         date: as given.
         status: "ok"; "uncertain" if it has `flags`; "failed" if the image has no place in the eye.
-        flags: any of "registration", "cut", "unseen" and "vanished".
+        flags: any of "registration", "cut", "unseen", "vanished", "undrawn" and "unfilled".
         foci: how many separate parts it has.
         own_area_px: its area in the pixels of its own image, as a drawing program gives it.
         area: on the eye's one scale.

@@ -12,8 +12,9 @@ from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
 from itk_retina.eye.lesions import folder as lesion_folder
-from itk_retina.eye.lesions.given import Drawn, image_name, read_lesions
+from itk_retina.eye.lesions.given import Drawn, read_lesions
 from itk_retina.eye.lesions.growth import LesionGrowth, LesionVisit
+from itk_retina.eye.lesions.naming import image_name
 from itk_retina.eye.lesions.realign import Realigned, without_lesions
 from itk_retina.eye.lesions.ruler import LesionScale, given_spacing, in_words, ruler_for, with_scale
 from itk_retina.eye.lesions.visits import FLAGS, Visits
@@ -143,7 +144,7 @@ def _notes(fit: Realigned, drawn: Sequence[Drawn], visits: Sequence[LesionVisit]
             remarks = ["it has no place in the eye, so it is not measured"]
         elif visit.date is None and len(dates) > 1:
             remarks.append("it has no date, so it is left out of the changes and the growth")
-        if visit.area == 0 and "vanished" not in visit.flags:
+        if visit.area == 0 and {"vanished", "undrawn"}.isdisjoint(visit.flags):
             remarks.append("its lesion is empty, and counts as an area of 0")
         if visit.status == "ok" and visit.uncertainty is None:
             remarks.append("its lesion lies beyond the scale's image, so its area's error is unknown")

@@ -13,7 +13,7 @@ from itk_retina.anatomy.disc.scale import SCALES_AGREE, Spacing, pixel_sides, sp
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
 from itk_retina.eye.lesions.carrying import carried, field_of
-from itk_retina.eye.lesions.given import image_called, image_name
+from itk_retina.eye.lesions.naming import image_called, image_name
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.lying_on import size_of
 from itk_retina.images.scale import fits_an_eye

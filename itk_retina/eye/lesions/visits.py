@@ -22,6 +22,8 @@ FLAGS = {
     "cut": "its lesion reaches the edge of the field, so it may be larger",
     "unseen": "part of another visit's lesion lies outside its field, so a change there cannot be seen",
     "vanished": "it counts as an area of 0 after a visit with a lesion; leave it out if it was not outlined",
+    "undrawn": "it has a date and no outline, so it counts as an area of 0; outline it, or clear its date",
+    "unfilled": "its mask is a thin ring, and only that is measured; if it is an outline, fill it",
 }
 # A lesion is cut if it comes this near to the field's edge, in the pixels in which that was traced.
 EDGE_PX = 1.5
@@ -126,3 +128,7 @@ class Visits:
             # A lesion may heal, but it seldom comes back, and the page cannot tell none from not outlined.
             if any(shown[:at]) and (drawn.blank or any(shown[at:])):
                 yield "vanished"
+            elif drawn.blank:
+                yield "undrawn"
+        if drawn.unfilled:
+            yield "unfilled"

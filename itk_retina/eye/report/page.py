@@ -75,6 +75,7 @@ def _image_data(placement: Placement, shown: Shown, overview: Overview, most_nod
         "size": source.geometry.size,
         "spacing": pixel_sides(source.geometry, None),
         "edge": shown.edge.round(2).tolist(),
+        "text": [box.round(2).tolist() for box in shown.text],
         "toMontage": sampled_table(
             to_montage, shown.picture.box, TOLERANCE_PX * to_montage.scale, most_nodes
         ),

@@ -51,7 +51,7 @@ def filing_flags(
         found: dict[int, str] = {}
         for labels in _labellings(parts, most):
             if _agreement(labels, eyes) >= MIN_AGREEMENT:
-                found = dict(_misfiled(labels, eyes, sides)) | found
+                found = dict(_misfiled(labels, eyes, sides, [name.side for name in names])) | found
         for image, problem in found.items():
             flags[image].append(f"its {what} {problem}")
     return flags
@@ -80,7 +80,10 @@ def _agreement(labels: Labels, eyes: Sequence[str]) -> float:
 
 
 def _misfiled(
-    labels: Labels, eyes: Sequence[str], sides: Mapping[str, Laterality | None]
+    labels: Labels,
+    eyes: Sequence[str],
+    sides: Mapping[str, Laterality | None],
+    named: Sequence[Laterality | None],
 ) -> Iterator[tuple[int, str]]:
     counts: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
     for image, label in labels.items():
@@ -102,6 +105,8 @@ def _misfiled(
     for image, label in labels.items():
         eye = eyes[image]
         others = [other for other in owners.get(label, ()) if other != eye]
+        # A label leaves out the side, so both of a patient's eyes have it.
+        others.sort(key=lambda other: bool(named[image]) and sides[other] != named[image])
         if label != homes[eye]:
             if others:
                 yield image, f"is that of {others[0]}, but it matches the images of {eye}"

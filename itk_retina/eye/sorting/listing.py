@@ -1,6 +1,7 @@
 """The files that are to be sorted, and the images in each."""
 
 import os
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from itk_retina.io.manifest import Manifest
 _HOUSEKEEPING = ("thumbs.db", "desktop.ini", "dicomdir", "__macosx", "@eadir")
 _NOTES = (
     *(".txt", ".csv", ".tsv", ".md", ".log", ".json", ".xml", ".yaml", ".yml", ".html", ".htm"),
-    *(".xls", ".xlsx", ".doc", ".docx"),
+    *(".xls", ".xlsx", ".doc", ".docx", ".geojson", ".roi"),
 )
 # More pages of one size than this are a film or an OCT volume.
 MAX_PAGES = 16
@@ -50,7 +51,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         try:
             if each.is_dir():
                 yield from () if each.resolve() in seen else _walk(each, seen)
-            elif each not in passed_over and each.suffix.lower() not in _NOTES:
+            elif each not in passed_over and not _is_note(each):
                 yield each
         except OSError:
             yield each
@@ -58,6 +59,14 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def _is_housekeeping(name: str) -> bool:
     return name.startswith(".") or name.lower() in _HOUSEKEEPING
+
+
+def _is_note(path: Path) -> bool:
+    """An archive is one only if it holds ImageJ's outlines. The user should hear of one that holds images."""
+    if path.suffix.lower() == ".zip" and path.is_file():
+        with suppress(zipfile.BadZipFile, ValueError, NotImplementedError), zipfile.ZipFile(path) as archive:
+            return {Path(name).suffix.lower() for name in archive.namelist()} - {""} == {".roi"}
+    return path.suffix.lower() in _NOTES
 
 
 def _accounted_for(path: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import msgspec
 
+from itk_retina._util.log import say
 from itk_retina.images.image import Laterality
 from itk_retina.io.folder import Inputs, OutputFolder, same_file
 from itk_retina.io.images.files import checksum_of, files_of, identity_of
@@ -23,6 +24,25 @@ COLUMNS = ("eye", "path", "side", "flag")
 FOLDER = OutputFolder("sorting", "sorting.json")
 
 _Id = Annotated[str, msgspec.Meta(pattern=r"^eye_[0-9]{3,9}\Z")]
+
+
+class _Register(msgspec.Struct):
+    """What sorting.json keeps: by digest the id of every image so far, and the highest number ever given."""
+
+    eyes: dict[str, _Id] = {}
+    last_number: Annotated[int, msgspec.Meta(ge=0, lt=10**9)] = 0
+
+    @classmethod
+    def of(cls, folder: Path | None) -> "_Register":
+        if folder and (own := FOLDER.read(folder)):
+            with suppress(msgspec.ValidationError):
+                return msgspec.convert(own.stored, cls).with_eyes({})
+        return cls()
+
+    def with_eyes(self, eyes: dict[str, str]) -> "_Register":
+        eyes = self.eyes | eyes
+        numbers = (int(name.removeprefix("eye_")) for name in eyes.values())
+        return _Register(eyes, max([self.last_number, *numbers]))
 
 
 @dataclass(frozen=True)
@@ -60,27 +80,28 @@ def write(rows: Sequence[Filed], folder: Path, inputs: Inputs, *, overwrite: boo
         return row.eye, cell, row.side, "; ".join(flags)
 
     writers = {EYES: lambda path: write_table(path, COLUMNS, map(cells, rows))}
-    keys = {"eyes": {row.digest.hex(): row.eye for row in rows if row.eye}}
+    eyes = {row.digest.hex(): row.eye for row in rows if row.eye}
+    keys = msgspec.to_builtins(_Register.of(folder).with_eyes(eyes))
     return FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
 
 
 def numbered(eyes: Sequence[Sequence[bytes]], folder: Path | None) -> list[str]:
-    """An id for each list of digests. An eye keeps the one that it has in `folder`, for good."""
-    own, earlier = FOLDER.read(folder) if folder else None, dict[str, str]()
-    with suppress(msgspec.ValidationError):
-        earlier = msgspec.convert(own.stored.get("eyes") if own else {}, dict[str, _Id])
+    """An id for each list of digests. An eye keeps the one that it has in `folder`; none is given twice."""
+    earlier = _Register.of(folder)
     votes = Counter(
-        (index, earlier[key])
+        (index, earlier.eyes[key])
         for index, each in enumerate(eyes)
         for key in map(bytes.hex, each)
-        if key in earlier
+        if key in earlier.eyes
     )
     ids: dict[int, str] = {}
     for (index, name), _ in votes.most_common():
         if index not in ids and name not in ids.values():
             ids[index] = name
-    last = max(int(name.removeprefix("eye_")) for name in earlier.values()) if ids else 0
-    new = (f"eye_{number:03}" for number in itertools.count(last + 1))
+    for index, name in votes:
+        if name not in ids.values():
+            say(f"{name} is merged into {ids[index]}, since their images now match")
+    new = (f"eye_{number:03}" for number in itertools.count(earlier.last_number + 1))
     return [ids.get(index) or next(new) for index in range(len(eyes))]
 
 

@@ -13,6 +13,8 @@ from itk_retina._util.types import Mask, Points
 CORNER_PX = 0.5
 # No image is this large, and polygons cannot be cut reliably where numbers overflow.
 MAX_COORDINATE = 1e7
+# A ring that covers less than this fraction of all that it surrounds is under a fifth of its radius wide.
+MIN_FILLED = 1 / 3
 
 
 def areas_of(shape: shapely.Geometry) -> MultiPolygon:
@@ -43,6 +45,13 @@ def of_mask(mask: Mask) -> MultiPolygon:
     rows, columns = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
     top, left, right = rows[::2] - CORNER_PX, columns[::2] - CORNER_PX, columns[1::2] - CORNER_PX
     return united(shapely.box(left, top, right, top + 1))
+
+
+def is_unfilled(region: MultiPolygon) -> bool:
+    """Whether a part of it is a thin ring, as a pen leaves. That may have gaps of a pixel."""
+    rings = (part for part in areas_of(region.buffer(1, join_style="bevel")).geoms if part.interiors)
+    filled = (shapely.Polygon(ring.exterior) for ring in rings)
+    return any(region.intersection(each).area < MIN_FILLED * each.area for each in filled)
 
 
 def rings_of(region: shapely.Geometry) -> list[Points]:

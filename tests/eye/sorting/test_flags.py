@@ -92,3 +92,13 @@ def test_meaningless_names_raise_no_alarm(letters):
     chosen = random.Random(0)
     for n in range(30):
         assert not flagged(lambda *_: "".join(chosen.choices(letters, k=8)), eyes=2 + n % 5, views=2 + n % 3)
+
+
+@pytest.mark.parametrize(("folder", "owner"), [("p1/OD", "eye_2"), ("p1/OS", "eye_3")])
+def test_a_stray_is_told_the_eye_of_its_folders_side(folder, owner):
+    images = [(eye, view) for eye in range(6) for view in range(4)]
+    paths = [*(SCHEMES["a folder a patient"](*each) for each in images), f"{folder}/9"]
+    sides = {f"eye_{eye}": ["right", "left"][eye % 2] for eye in range(6)}
+    eyes = [*(f"eye_{eye}" for eye, _ in images), "eye_0"]
+    found = filing_flags(Name.of_all([Path(f"{each}.png") for each in paths]), eyes, sides)
+    assert found == {24: [f"its folder is that of {owner}, but it matches the images of eye_0"]}

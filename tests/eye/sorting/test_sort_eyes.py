@@ -1,5 +1,6 @@
 import shutil
 import weakref
+import zipfile
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ from sorting_cases import view_of
 
 import itk_retina
 from itk_retina import InputError, simulate, sort_eyes
-from itk_retina.eye.sorting import grouping, verify
+from itk_retina.eye.sorting import grouping, listing, table, verify
+from itk_retina.io.folder import Inputs
 
 
 def written(folder, images):
@@ -162,3 +164,32 @@ def test_bad_input(tmp_path):
     ):
         with pytest.raises(InputError, match=words):
             sort_eyes(given)
+
+
+def test_a_retired_id_is_never_given_again(tmp_path, capsys):
+    def ids(*eyes):
+        digests = [[bytes([image]) for image in eye] for eye in eyes]
+        found = table.numbered(digests, tmp_path)
+        rows = [
+            table.Filed(tmp_path / "a", eye, digest=each)
+            for eye, own in zip(found, digests, strict=True)
+            for each in own
+        ]
+        table.write(rows, tmp_path, Inputs(), overwrite=False)
+        return [int(each[4:]) for each in found]
+
+    assert ids([1, 2], [3], [4]) == [1, 2, 3]
+    assert ids([1, 2, 4], [3]) == [1, 2]
+    assert "eye_003 is merged into eye_001" in capsys.readouterr().err
+    assert ids([5]) == [4]
+    assert ids([6], [3]) == [5, 2]
+    assert not capsys.readouterr().err
+
+
+def test_outlines_are_passed_over_and_an_archive_of_images_is_not(tmp_path):
+    for name in ("a.geojson", "b.ROI"):
+        (tmp_path / name).write_text("outline")
+    for name, member in (("RoiSet.zip", "1.roi"), ("visits.zip", "1.png")):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr(member, "")
+    assert listing.listed(tmp_path) == [tmp_path / "visits.zip"]

@@ -35,11 +35,16 @@ function logGreens(size) {
     const context = blankContext(...size);
     const zoom = divided(size, extentOf(focus));
     context.setTransform(zoom[0], 0, 0, zoom[1], ...times(scaled(focus[0], zoom), -1));
-    const { pictures, edge } = state.scene[name];
+    const { pictures, edge, text } = state.scene[name];
     context.drawImage(pictures[0].image, ...rectangle(pictures[0].box));
     Object.assign(context, { globalCompositeOperation: "destination-in" }).fill(polygon(edge));
     context.lineWidth = 2 * RIM * Math.max(...extentOf(focus));
     Object.assign(context, { globalCompositeOperation: "destination-out" }).stroke(polygon(edge));
+    // The black over text is the page's own.
+    for (const box of text.map((corners) => polygon(corners))) {
+      context.fill(box);
+      context.stroke(box);
+    }
     return pixelsOf(context).data;
   });
   const [difference, level, valid] = [0, 1, 2].map(() => new Float32Array(size[0] * size[1]));

@@ -19,6 +19,7 @@ const images = data.images.map((image, place) => ({
   ...image,
   toMontage: mapOf(image.toMontage),
   jumps: image.toMontage.ys.length > SMOOTH_NODES,
+  text: image.text.map(([low, high]) => [low, [high[0], low[1]], high, [low[0], high[1]]]),
   pictures: [ownPictures[place]],
   label: `[${image.index}] ${image.name}`,
   placed: image.status !== "failed",
@@ -65,6 +66,7 @@ function alignedLayer(fixed, moving) {
     size: fixed.size,
     spacing: fixed.spacing,
     edge,
+    text: moving.text.map((corners) => corners.map((point) => map.toFixed(point))),
     get pictures() {
       return (pictures ??= [warped(moving.pictures[0], map, bounds(edge), fixed.jumps || moving.jumps)]);
     },
