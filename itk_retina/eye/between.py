@@ -86,9 +86,8 @@ def _by_routes(
     if not linked and (errors is None or np.isfinite(errors(probes)).mean() < SPANNED):
         return _doubted(verdict, "No link spans their overlap, so only the links around it hold the map.")
     off = _distances(joint, routes[0], probes)
-    if len(off) and (most := np.quantile(off, MOST)) > max(
-        TOLERANCE * extent, routes[0].error_summary.worst_error_px or 0
-    ):
+    allowed = max(TOLERANCE * extent, routes[0].error_summary.worst_error_px or 0)
+    if len(off) and (most := np.quantile(off, MOST)) > allowed:
         return _doubted(verdict, f"Their own match and the other images' differ by {most:.1f} px.")
     if linked or verdict.status != "ok":
         return verdict

@@ -71,8 +71,8 @@ def typed_path(source: Source, as_typed: Callable[[str], str] = str) -> str | No
 
 
 def _copies(sources: list[Source], folder: Path) -> dict[int, str]:
-    """An image that no file holds, or will hold after this, is kept here under such a name."""
-    own = FOLDER.files_in(folder)
+    """An image that no file holds, or only an earlier copy, is kept here under such a name."""
+    own = {name for name in FOLDER.files_in(folder) if name.startswith("image_")}
     paths = {source.path for source in sources if source.path and source.path.name in own}
     replaced = {path for path in paths if same_file(path, folder / path.name)}
     return {

@@ -100,7 +100,8 @@ class Layout:
 
     def misfit(self, tie: Tie) -> float:
         """The distance of most of a tie's points from the layout, as a fraction of its overlap's width."""
-        return float(np.quantile(misfits(tie.thinned(100), self.plates), 0.8)) / tie.extent
+        most = 0.8 if _is_smooth(tie, self.plates) else 0.3  # the rest may lie beyond a saccade
+        return float(np.quantile(misfits(tie.thinned(100), self.plates), most)) / tie.extent
 
     @cached_property
     def footprints(self) -> dict[int, Points]:

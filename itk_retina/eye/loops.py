@@ -79,9 +79,8 @@ def _cuts(rival: Tie, ties: Sequence[Tie], anchors: Anchors) -> list[frozenset[T
     cuts = (frozenset(tie for tie in ties if len(tie.link.ends & part) == 1) for part in parts)
 
     def leaves_all(cut: frozenset[Tie]) -> bool:
-        return len(Graph(tie.link for tie in (rival, *ties) if tie not in cut).tree(anchors.roots)) == len(
-            tree
-        )
+        rest = Graph(tie.link for tie in (rival, *ties) if tie not in cut)
+        return len(rest.tree(anchors.roots)) == len(tree)
 
     return sorted(filter(leaves_all, dict.fromkeys(cuts)), key=len)[:MAX_CUTS]
 

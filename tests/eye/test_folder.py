@@ -75,6 +75,12 @@ def test_an_eye_beside_its_images_does_not_take_its_montage_for_one(files):
         assert len(itk_retina.load(".")) == 4
 
 
+def test_not_even_overwrite_replaces_an_input(files):
+    itk_retina.align(files[:2]).save("out", report=False)
+    with pytest.raises(InputError, match="is one of the inputs"):
+        itk_retina.align(["out/montage.png", files[0]]).save("out", report=False, overwrite=True)
+
+
 def test_another_eye_needs_overwrite_and_takes_what_was_said_of_the_first(files, tmp_path):
     first, second = itk_retina.align(files[:2]), itk_retina.align(files[2:])
     first.save("out", report=False)
