@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import cloudpickle
 from tqdm import tqdm
 
-from itk_retina._util.cluster import on_dask
+from itk_retina._util.cluster import POLL_SECONDS, on_dask
 from itk_retina._util.worker import Failure, Order, Unloadable
 from itk_retina._util.worker_process import WorkerProcess
 from itk_retina.errors import InputError
@@ -128,5 +128,6 @@ def _in_processes(
         while running := running | {
             threads.submit(run, i) for i in itertools.islice(waiting, count - len(running))
         }:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
+            # A Ctrl-C that reaches another thread does not end a wait without a limit.
+            done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
             yield from (future.result() for future in done)
