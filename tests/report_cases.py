@@ -167,6 +167,8 @@ class Viewer:
         self.page.get_by_role("button", name=name).click()
 
     def text(self, selector):
+        """Captions are written with the next frame."""
+        self.page.evaluate("new Promise(requestAnimationFrame)")
         return self.page.locator(selector).inner_text()
 
     def pixels(self, pane=0):
