@@ -27,7 +27,7 @@ from itk_retina.report.slices import scenes_of
 from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
 from itk_retina.transforms.error_propagation import chained_errors, inverted_errors, summarised
 from itk_retina.transforms.physical import to_physical, to_sitk
-from itk_retina.verdict import STATUSES, Status, Verdict
+from itk_retina.verdict import Status, Verdict, weakest
 from itk_retina.warping import carried_image
 
 if TYPE_CHECKING:
@@ -206,8 +206,7 @@ class Result:
                 "then: this result's moving image is not the other's fixed image; check the order, turn one "
                 "round with inverse(), or register those two images and put that result in between"
             )
-        verdicts = self.verdict, _carried(other.verdict, self.map.inverse)
-        verdict = max(verdicts, key=lambda each: (STATUSES.index(each.status), -each.confidence))
+        verdict = weakest([self.verdict, _carried(other.verdict, self.map.inverse)])
         errors = chained_errors(
             self.verdict.errors, self.map, self.moving.geometry, other.verdict.errors, other.map
         )

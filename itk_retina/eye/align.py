@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from tqdm import tqdm
 
 from itk_retina._util.log import say
+from itk_retina._util.progress import passing_bar
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
@@ -108,12 +108,7 @@ def _aligned(
     placements = dict(enumerate(earlier.placements if earlier else ()))
     given = dict(enumerate(images, len(placements)))
 
-    def bar(unit: str, total: int | None = None) -> tqdm:
-        return tqdm(
-            unit=unit, total=total, disable=None if progress is None else not progress, delay=2, leave=False
-        )
-
-    with bar("frame", len(given)) as frames:
+    with passing_bar(progress, unit="frame", total=len(given)) as frames:
         series = series_among(given, reference, frames.update) if track else []
     ready = _prepared(placements, given, series)
     # A reference that has matched nothing yet may give way.
@@ -122,7 +117,7 @@ def _aligned(
         if earlier and earlier.placed[1:]
         else {}
     )
-    with bar("pair") as pairs:
+    with passing_bar(progress, unit="pair") as pairs:
         found = _placed(ready, reference, pinned, series, pairs.update)
     for index in found.maps:
         each = ready[index]

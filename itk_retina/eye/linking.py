@@ -9,6 +9,7 @@ from itk_retina._util.types import Points
 from itk_retina.api import in_one_unit
 from itk_retina.eye.adjustment import Tie
 from itk_retina.eye.parts import Link
+from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.methods.auto import concluded
 from itk_retina.methods.base import Alignment
@@ -53,16 +54,12 @@ class Linker:
 
     def score(self, fixed: int, moving: int) -> float:
         """That of the quick search, which between images of one camera tries only their own scale."""
-        if (fixed, moving) not in self._glances:
-            pair = self.pair(fixed, moving)
-            self._glances[fixed, moving] = glance(replace(pair, scale=1.0) if _alike(pair) else pair)
-        found = self._glances[fixed, moving]
+        found = self._glance(fixed, moving)
         return found.score if found else 0.0
 
     def from_glance(self, fixed: int, moving: int) -> Tie | None:
         """Where the quick search had its `score`."""
-        self.score(fixed, moving)
-        if (start := self._glances[fixed, moving]) is None:
+        if (start := self._glance(fixed, moving)) is None:
             return None
         pair = without_marks(self.pair(fixed, moving))
         return self._from_match(fixed, moving, pair, near(pair, Map(start.matrix)))
@@ -82,6 +79,12 @@ class Linker:
             return None, found.merit if found.agreement.windows else np.nan
         return _tie(fixed, moving, pair, concluded(pair, found), guided=True), found.merit
 
+    def _glance(self, fixed: int, moving: int) -> Candidate | None:
+        if (fixed, moving) not in self._glances:
+            pair = self.pair(fixed, moving)
+            self._glances[fixed, moving] = glance(replace(pair, scale=1.0) if _alike(pair) else pair)
+        return self._glances[fixed, moving]
+
     def _from_match(self, fixed: int, moving: int, pair: Pair, found: Match) -> Tie | None:
         seen = found.agreement
         if not seen.beats_chance:
@@ -100,9 +103,8 @@ def _shifted(overlap: Overlap) -> Transform:
     """The map after the shift at which the windows' scores have their highest sum."""
     view = overlap.view(CAPTURE_SIZE, FAR_WINDOWS.reach)
     scores = matched(orientations(view), view.both, FAR_WINDOWS).scores.sum(axis=0)
-    shift = np.eye(3)
-    shift[:2, 2] = view.fixed.to_full[:2, :2] @ FAR_WINDOWS.shifts[scores.argmax()] * scores.any()
-    return Map(shift).then(overlap.map)
+    shift = view.fixed.to_full[:2, :2] @ FAR_WINDOWS.shifts[scores.argmax()] * scores.any()
+    return Map(scaling_matrix((1, 1), shift)).then(overlap.map)
 
 
 def _tie(fixed: int, moving: int, pair: Pair, found: Alignment, *, guided: bool) -> Tie | None:

@@ -57,7 +57,7 @@ class Side:
 
     @cached_property
     def whole(self) -> Picture:
-        return self._uncut_whole.only(self._field, self.text)
+        return self.uncut_whole.only(self._field, self.text)
 
     def part(self, box: Points, longest: int) -> Picture:
         """The pixels within a box, shrunk if need be to `longest` a side."""
@@ -68,21 +68,21 @@ class Side:
         return Picture.of(self.image)
 
     @cached_property
-    def _uncut_whole(self) -> Picture:
+    def uncut_whole(self) -> Picture:
         return self._uncut.part(self.box, WHOLE_PX)
 
     @cached_property
     def _field(self) -> Points | None:
         if self.sliced:
             return None
-        small = self._uncut_whole.part(self.box, FIELD_PX)
+        small = self.uncut_whole.part(self.box, FIELD_PX)
         found = imaged_field(small.pixels, small.from_image(self.matched), retinal=self.retinal)
         return None if found is None else apply_matrix(small.to_image, found)
 
     @cached_property
     def text(self) -> list[Points]:
         """The box around each line of text."""
-        picture = self._uncut_whole
+        picture = self.uncut_whole
         return [apply_matrix(picture.to_image, box) for box in lines_of_text(picture.pixels)]
 
     @cached_property

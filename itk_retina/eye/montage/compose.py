@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
+from itk_retina._util.progress import passing_bar
 from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import Array
 from itk_retina.eye.montage.painting import paint
@@ -65,6 +65,5 @@ def montage_of(
 @contextmanager
 def working(progress: bool | None) -> Iterator[Callable[[], object]]:
     """Gives the function to call for each step."""
-    hidden = None if progress is None else not progress
-    with small_arrays(), tqdm(desc="montage", unit=" steps", disable=hidden, delay=2, leave=False) as bar:
+    with small_arrays(), passing_bar(progress, desc="montage", unit=" steps") as bar:
         yield bar.update

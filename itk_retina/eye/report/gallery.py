@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
+from itk_retina._util.progress import passing_bar
 from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Points
 from itk_retina.eye.graph import Graph
@@ -58,7 +58,7 @@ def gallery_of(eye: "Eye", indices: Sequence[int]) -> dict[int, Shown]:
         # A copy, since a view would keep all the frames that were read with it.
         return Shown(Picture(picture.pixels.copy(), picture.box), side.edge, side.text)
 
-    with tqdm(total=len(indices), unit="picture", disable=None, delay=2, leave=False) as bar:
+    with passing_bar(None, total=len(indices), unit="picture") as bar:
         return dict(zip(indices, side_by_side(shown, indices), strict=True))
 
 

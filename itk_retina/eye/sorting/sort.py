@@ -8,9 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from itk_retina._util.log import say
+from itk_retina._util.progress import passing_bar
 from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import PathLike
 from itk_retina.api import in_one_unit, prepared
@@ -99,9 +98,7 @@ def filed(
     """A row for each image, eye by eye, and then those that have none."""
 
     def shown(items: Iterable[Any], total: int, work: str) -> Iterable[Any]:
-        return tqdm(
-            items, work, total, disable=None if progress is None else not progress, delay=2, leave=False
-        )
+        return passing_bar(progress, items, desc=work, total=total)
 
     files = listed(paths)
     if output is None:
