@@ -7,7 +7,7 @@ from itk_retina._util.types import Mask
 from itk_retina.features.filters import masked_mean
 from itk_retina.features.vessels import blur, quantile
 from itk_retina.images.pyramid import Level
-from itk_retina.images.resample import resize
+from itk_retina.images.resample import reduced
 
 # Pixels across a field of view at which the widest vessel is too thin to survive a median of 5 x 5.
 BROAD_SIZE = 100
@@ -24,7 +24,7 @@ class Broad:
         self._size = level.size
         size = [max(round(length / max(shrink, 1)), 1) for length in level.size]
         inside = level.mask.astype(np.float32)
-        weight, total = resize(inside, size), resize(level.pixels * inside, size)
+        weight, total = reduced(inside, size), reduced(level.pixels * inside, size)
         total /= np.float32(cv2.norm(total, cv2.NORM_INF) or 1)  # so that no square overflows
         self._counts = counts = weight > 0.5
         # Continued smoothly beyond the mask, whose edge is no step.

@@ -54,5 +54,9 @@ def _curvatures(pixels: Array, sigma_px: float) -> tuple[Array, Array, Array]:
 
 
 def _long(found: Mask, length_px: int = MIN_LENGTH_PX) -> Mask:
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
-    return (np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > length_px)[labels] & found
+    # Grana's algorithm takes half as long as OpenCV's default to measure many specks.
+    _, labels, boxes, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
+        found.view(np.uint8), 8, cv2.CV_32S, cv2.CCL_BBDT
+    )
+    long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > length_px
+    return long.take(labels) & found

@@ -3,15 +3,18 @@
 All lengths are in pixels of the level that they are computed on, where a large vessel is a few pixels wide.
 """
 
+import math
+
 import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Mask
 from itk_retina.images.resample import erode
 
-# Box widths: what varies more slowly is lighting, and contrast is equalised over the wider one.
-LIGHTING_PX = 9
-CONTRAST_PX = 15
+# What varies more slowly is lighting; the grain of a texture and the contrast are taken over wider parts.
+LIGHTING_SIGMA_PX, GRAIN_SIGMA_PX, CONTRAST_SIGMA_PX = 3.7, 5.3, 6.1
+# What two steps down a Gaussian pyramid and two steps up blur by, in square pixels.
+PYRAMID_VARIANCE = 10.0
 # Detail is cut off at this many times its mean size, so that no mark or reflex drowns the vessels beside it.
 MAX_DETAIL = 3.0
 # Smoothing before the gradient and after squaring it.
@@ -28,12 +31,15 @@ def detail(pixels: Array, mask: Mask, limit: float = MAX_DETAIL) -> Array:
     """The image less its lighting, scaled to about unit size, and zero outside the mask."""
     inside = mask.astype(np.float32)
     pixels = pixels * inside
-    rest = pixels - _broad(pixels, LIGHTING_PX) / (_broad(inside, LIGHTING_PX) + 1e-12)
+    lighting = _low_pass(pixels, LIGHTING_SIGMA_PX)
+    lighting /= _low_pass(inside, LIGHTING_SIGMA_PX) + 1e-12
+    rest = np.subtract(pixels, lighting, out=lighting)
     rest *= inside
     size = cv2.norm(rest, cv2.NORM_L1)
     if not size > ROUNDING * cv2.norm(pixels, cv2.NORM_L1):
         return np.zeros_like(rest)
-    return np.clip(rest * np.float32(np.count_nonzero(mask) / size), -limit, limit)
+    rest *= np.float32(np.count_nonzero(mask) / size)
+    return np.clip(rest, -limit, limit, out=rest)
 
 
 def orientation(details: Array, mask: Mask) -> Array:
@@ -47,10 +53,11 @@ def orientation(details: Array, mask: Mask) -> Array:
     y *= inside
     xx, yy = x * x, y * y
     energy = blur(xx + yy, POOL_SIGMA_PX)
-    gain = inside / (energy + 0.5 * _broad(energy, CONTRAST_PX) + 0.1 * cv2.mean(energy)[0] + 1e-12)
+    floor = 0.1 * cv2.mean(energy)[0] + 1e-12
+    gain = inside / cv2.addWeighted(energy, 1, _low_pass(energy, CONTRAST_SIGMA_PX), 0.5, floor)
     channels = [blur(part, POOL_SIGMA_PX) * gain for part in (xx - yy, 2 * x * y)]
     # Without its local mean, texture that merely runs the same way in two eyes does not match.
-    return cv2.merge([(part - _broad(part, CONTRAST_PX - 2)) * inside for part in channels])
+    return cv2.merge([(part - _low_pass(part, GRAIN_SIGMA_PX)) * inside for part in channels])
 
 
 def band(details: Array, mask: Mask) -> Array:
@@ -69,9 +76,12 @@ def bands(details: Array, mask: Mask) -> list[Array]:
     middle = blur(fine, 1.4)
     coarse = blur(middle, 2.0)
     gain = _gain(fine - coarse, mask)
-    slopes = [np.sqrt(x * x + y * y) for x, y in map(gradient, (fine, middle))]
-    slopes = [slope - _broad(slope, CONTRAST_PX) for slope in slopes]
-    return [feature * gain for feature in (fine - middle, middle - coarse, coarse, *slopes)]
+    slopes = [cv2.magnitude(*gradient(each)) for each in (fine, middle)]
+    for slope in slopes:
+        slope -= _low_pass(slope, CONTRAST_SIGMA_PX)
+    fine -= middle
+    middle -= coarse
+    return [np.multiply(feature, gain, out=feature) for feature in (fine, middle, coarse, *slopes)]
 
 
 def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
@@ -89,8 +99,9 @@ def quantile(image: Array, inside: Mask, fraction: float) -> float:
 
 
 def _gain(passed: Array, mask: Mask) -> Array:
-    contrast = np.sqrt(np.abs(_broad(passed * passed, CONTRAST_PX)))
-    return 1 / (contrast + 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12)
+    contrast = cv2.sqrt(_low_pass(passed * passed, CONTRAST_SIGMA_PX))
+    contrast += 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12
+    return np.reciprocal(contrast, out=contrast)
 
 
 def blur(image: Array, sigma: float) -> Array:
@@ -98,5 +109,8 @@ def blur(image: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(image, (width, width), sigma)
 
 
-def _broad(image: Array, width: int) -> Array:
-    return cv2.blur(cv2.blur(image, (width, width)), (width, width))
+def _low_pass(image: Array, sigma: float) -> Array:
+    """A wide blur, most of which is done on a sixteenth of the pixels."""
+    half = cv2.pyrDown(image)
+    quarter = blur(cv2.pyrDown(half), math.sqrt(sigma**2 - PYRAMID_VARIANCE) / 4)
+    return cv2.pyrUp(cv2.pyrUp(quarter, dstsize=half.shape[::-1]), dstsize=image.shape[::-1])

@@ -166,6 +166,7 @@ def apply_matrix(matrix: Array, points: Points) -> Points:
 
 def scaling_matrix(factors: Any, offset: Any = 0.0) -> Array:
     """The homogeneous matrix of ``x * factors + offset``, one factor an axis."""
-    matrix = np.diag([*factors, 1.0])
+    matrix = np.zeros((len(factors) + 1,) * 2)
+    matrix.flat[:: len(matrix) + 1] = [*factors, 1.0]
     matrix[:-1, -1] = offset
     return matrix

@@ -15,7 +15,7 @@ from itk_retina.images.field_of_view import find_field_of_view
 from itk_retina.images.geometry import Geometry, scaling_matrix
 from itk_retina.images.image import Image
 from itk_retina.images.overlay import filled, without_lines
-from itk_retina.images.resample import resize, resize_mask, resizing_matrix, sample, sample_mask
+from itk_retina.images.resample import reduced, resize, resize_mask, sample, sample_mask
 
 # Vessels are darkest in green; it is passed over only when it has under this fraction of another's spread.
 FLAT_GREEN = 0.2
@@ -130,21 +130,19 @@ class Pyramid:
 
     def level(self, shrink: float | Sequence[float], box: tuple[Array, Array] | None = None) -> Level:
         """The image with pixels about `shrink` times as large, by axis if several; within a box if given."""
-        full = np.array(self.geometry.size)
-        factors = np.broadcast_to(shrink, len(full))
-        depth = int(np.clip(np.log2(factors.min()) + 1e-6, 0, max(np.log2(full.min()) - 1, 0)))
-        pixels, mask = self._octave(depth), self._octave_mask(depth)
-        to_full = scaling_matrix(np.full(len(full), 2.0**depth), (2**depth - 1) / 2)
+        full = self.geometry.size
+        factors = np.full(len(full), shrink, float)
+        depth = int(min(max(math.log2(factors.min()) + 1e-6, 0), max(math.log2(min(full)) - 1, 0)))
+        pixels, mask, step = self._octave(depth), self._octave_mask(depth), 2**depth
+        low, high = np.zeros(len(full), int), np.array(pixels.shape[::-1])
         if box is not None:
-            last = np.array(pixels.shape[::-1])
-            low = np.clip(np.floor(box[0] / 2**depth), 0, last - 1).astype(int)
-            high = np.clip(np.ceil((box[1] + 1) / 2**depth), low + 1, last).astype(int)
-            crop = tuple(map(slice, low[::-1], high[::-1]))
-            pixels, mask = pixels[crop], mask[crop]
-            to_full = to_full @ scaling_matrix(np.ones(len(full)), low)
-        size = np.maximum(np.round(np.array(pixels.shape[::-1]) * 2**depth / factors), 1).astype(int).tolist()
-        to_full = to_full @ resizing_matrix(size, pixels.shape[::-1])
-        return Level(resize(pixels.astype(np.float32, copy=False), size), resize_mask(mask, size), to_full)
+            low = np.minimum(np.maximum(np.floor(box[0] / step), 0), high - 1).astype(int)
+            high = np.minimum(np.maximum(np.ceil((box[1] + 1) / step), low + 1), high).astype(int)
+        crop, spanned = tuple(map(slice, low[::-1], high[::-1])), (high - low) * step
+        size = np.maximum(np.rint(spanned / factors), 1).astype(int).tolist()
+        to_full = scaling_matrix(spanned / size, low * step + (spanned / size - 1) / 2)
+        pixels = reduced(pixels[crop].astype(np.float32, copy=False), size)
+        return Level(pixels, resize_mask(mask[crop], size), to_full)
 
     def _octave(self, depth: int) -> Array:
         if depth not in self._octaves:

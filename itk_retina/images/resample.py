@@ -1,5 +1,6 @@
 """Fast resampling of working copies, in 2D by OpenCV and in 3D by SciPy."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -9,6 +10,8 @@ from itk_retina._util.types import Array, Mask
 from itk_retina.images.geometry import scaling_matrix
 
 _LONGEST_ROW = 2**15 - 2
+# Past this factor a Gaussian takes as long as an average by area.
+_MAX_BLURRED = 7
 
 
 def resize(pixels: Array, size: Sequence[int]) -> Array:
@@ -23,9 +26,24 @@ def resize(pixels: Array, size: Sequence[int]) -> Array:
     return columns.reshape(tuple(size)[::-1])
 
 
+def reduced(pixels: Array, size: Sequence[int]) -> Array:
+    """Nearly as `resize`, and several times as fast where that averages over fractions of pixels in 2D.
+
+    A Gaussian then makes up the variance that linear interpolation lacks for such an average.
+    """
+    factors = [have / wanted for have, wanted in zip(pixels.shape[::-1], size, strict=True)]
+    if len(size) > 2 or max(factors) > _MAX_BLURRED or all(each.is_integer() for each in factors):
+        return resize(pixels, size)
+    sigmas = [math.sqrt(max(each**2 - 1, 0) / 12) for each in factors]
+    widths = [2 * int(3 * sigma) + 1 for sigma in sigmas]
+    if max(widths) > 1:
+        pixels = cv2.GaussianBlur(pixels, widths, sigmaX=sigmas[0], sigmaY=sigmas[1])
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
 def resize_mask(mask: Mask, size: Sequence[int]) -> Mask:
     """Resize a mask, keeping the pixels that lie almost wholly inside it."""
-    return resize(mask.view(np.uint8) * np.uint8(255), size) > 230
+    return reduced(mask.view(np.uint8) * np.uint8(255), size) > 230
 
 
 def resizing_matrix(size: Sequence[int], original: Sequence[int]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_retina._util.types import Array, Mask, Points
-from itk_retina.transforms.lattice import lattice
+from itk_retina.transforms.lattice import along_axes, lattice
 
 # A match this near to no shift is where the map puts it.
 NEAR_PX = 1.5
@@ -62,8 +62,12 @@ class Windows:
 
     def cover(self, mask: Mask) -> Array:
         """The fraction of each window that lies in the mask, as a small image."""
-        inside = self._tiles(mask[..., None], 0).sum(axis=tuple(range(-self.ndim - 1, 0)))
-        return inside / np.minimum(mask.shape, self.width).prod()
+        members = []
+        for length, spare in zip(mask.shape, self._spare(mask), strict=True):
+            starts = np.arange(0, length + spare - self.width + 1, self.step) - spare // 2
+            within = np.arange(length) - starts[:, None]
+            members.append(((within >= 0) & (within < self.width)).astype(np.float32))
+        return along_axes(mask.astype(np.float32), members[::-1]) / np.minimum(mask.shape, self.width).prod()
 
     def match(self, fixed: Array, moving: Array, chosen: Mask) -> Matches:
         """Correlate the `chosen` windows of aligned float32 images, with an even number of channels last."""
@@ -71,8 +75,10 @@ class Windows:
         around = np.ascontiguousarray(self._tiles(moving, self.reach)[chosen])
         own = np.zeros_like(around)
         own[:, *(slice(self.width),) * n] = self._tiles(fixed, 0)[chosen]
-        cyclic = _cross_correlations(around, own)
-        sums = cyclic[..., 0][:, *(slice(2 * self.reach + 1),) * n].reshape(len(own), len(self.shifts))
+        cross = _cross_spectra(around, own)
+        # Few of the cyclic shifts are within reach, and a matrix transforms back to just those.
+        waves = np.exp(2j * np.pi / span * np.outer(np.arange(2 * self.reach + 1), np.arange(span))) / span
+        sums = along_axes(cross, [waves.astype(np.complex64)] * n).real.reshape(len(own), len(self.shifts))
         energies = _energies(own) * _energies(around[:, *(slice(self.reach, -self.reach),) * n])
         corners = np.argwhere(chosen) * self.step - self._spare(fixed) // 2
         return Matches(
@@ -80,7 +86,7 @@ class Windows:
             corners[:, ::-1] + (self.width - 1) / 2,
             sums,
             np.clip(self.at_rest(sums) / (np.sqrt(energies) + 1e-9), -1, 1),
-            np.sqrt(_energies(cyclic) / (2 * span**n)) + 1e-9,
+            np.sqrt(_energies(cross.view(np.float32)) / 2) / span**n + 1e-9,  # by Parseval's theorem
         )
 
     def _spare(self, image: Array) -> Array:
@@ -97,18 +103,22 @@ class Windows:
         return np.moveaxis(views[(slice(None, None, self.step),) * n], n, -1)
 
 
-def _cross_correlations(around: Array, own: Array) -> Array:
-    """Cyclic, and summed over pairs of channels taken as complex ones. The last axis is real, imaginary."""
-    if around.shape[1:] == (*around.shape[1:3], 2):  # OpenCV is several times quicker on such small planes
-        sums = np.empty_like(own)
-        for first, second, out in zip(around, own, sums, strict=True):
-            cv2.idft(cv2.mulSpectrums(cv2.dft(first), cv2.dft(second), 0, conjB=True), out, cv2.DFT_SCALE)
-        return sums
-    from scipy.fft import fftn, ifftn
+def _cross_spectra(around: Array, own: Array) -> Array:
+    """Of each window, summed over pairs of channels that are taken as complex ones."""
+    first, second = _spectra(around), _spectra(own)
+    first *= np.conjugate(second, out=second)
+    return first.sum(axis=-1) if first.shape[-1] > 1 else first[..., 0]
 
-    axes = range(1, around.ndim - 1)
-    first, second = (fftn(each.view(np.complex64), axes=axes) for each in (around, own))
-    return ifftn((first * second.conj()).sum(axis=-1, keepdims=True), axes=axes).view(np.float32)
+
+def _spectra(windows: Array) -> Array:
+    if windows.shape[3:] == (2,):  # OpenCV is quicker on such small planes, and SciPy slow to import
+        spectra = np.empty_like(windows)
+        for window, spectrum in zip(windows, spectra, strict=True):
+            cv2.dft(window, spectrum)
+        return spectra.view(np.complex64)
+    from scipy.fft import fftn
+
+    return fftn(windows.view(np.complex64), axes=range(1, windows.ndim - 1))
 
 
 def _energies(windows: Array) -> Array:

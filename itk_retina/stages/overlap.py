@@ -82,7 +82,8 @@ class Overlap:
         points, step = _probes(pair, current, low, high, probes)
         if len(points) < least:
             return None
-        low, high = np.maximum(points.min(axis=0) - step, low), np.minimum(points.max(axis=0) + step, high)
+        first, last = bounds(points)
+        low, high = np.maximum(first - step, low), np.minimum(last + step, high)
         return cls(pair, current, low, high, float((len(points) * step.prod()) ** (1 / len(step))))
 
     @cached_property

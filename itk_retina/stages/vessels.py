@@ -1,5 +1,6 @@
 """What the retinal stages compare on a view: orientations, canonical variates, and windows of either."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -21,6 +22,8 @@ MIN_COVER = 0.35
 MAX_CORRELATION = 0.9
 # The features are smooth, so every other row and column serves, and this many pixels are one sample.
 SAMPLE_STEP, PIXELS_PER_SAMPLE = 2, 12
+# So many pixels fix the covariance of ten features to about a hundredth.
+SAMPLES = 10_000
 
 
 def orientations(view: View) -> list[Array]:
@@ -34,7 +37,8 @@ def vessel_features(level: Level) -> list[Array]:
 def joint_gaussian(view: View, channels: Callable[[Level], list[Array]] = vessel_features) -> JointGaussian:
     """FNMI's engine at a radius of 0, on some channels of both images."""
     fixed, moving = side_by_side(channels, (view.fixed, view.moving))
-    return JointGaussian(Neighbourhoods(fixed + moving, view.core, 0, SAMPLE_STEP, single=True))
+    step = max(SAMPLE_STEP, math.isqrt(np.count_nonzero(view.core) // SAMPLES))
+    return JointGaussian(Neighbourhoods(fixed + moving, view.core, 0, step, single=True))
 
 
 def variate_weights(joint: JointGaussian, count: int) -> Array:

@@ -46,4 +46,5 @@ class Displacement(Stored, ABC):
 
 def in_chunks(function: Callable[[Points], Points], points: Points) -> Points:
     """A function of points, for `CHUNK` of them at a time."""
-    return np.concatenate([function(chunk) for chunk in np.split(points, range(CHUNK, len(points), CHUNK))])
+    starts = range(0, max(len(points), 1), CHUNK)
+    return np.concatenate([function(points[start : start + CHUNK]) for start in starts])

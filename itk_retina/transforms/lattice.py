@@ -1,5 +1,6 @@
 """Regular lattices of points, and separable linear maps between them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,10 @@ from itk_retina._util.types import Array, Points
 
 def lattice(axes: Sequence[Array]) -> Points:
     """All points with these x, y[, z] coordinates, x running fastest as it does through an image."""
-    return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1).reshape(-1, len(axes))
+    points = np.empty((*map(len, axes[::-1]), len(axes)), np.result_type(*map(np.asarray, axes)))
+    for axis, along in enumerate(axes):
+        points[..., axis] = np.reshape(along, (-1, *[1] * axis))
+    return points.reshape(-1, len(axes))
 
 
 def spread(size: Sequence[int], count: int) -> Points:
@@ -28,7 +32,8 @@ def along_axes(values: Array, matrices: Sequence[Array]) -> Array:
     values = values @ matrices[0].T
     for axis, matrix in enumerate(matrices[1:], start=1):
         outer, inner = values.shape[: -axis - 1], values.shape[-axis:]
-        values = (matrix @ values.reshape(*outer, matrix.shape[1], -1)).reshape(*outer, len(matrix), *inner)
+        values = matrix @ values.reshape(*outer, matrix.shape[1], math.prod(inner))
+        values = values.reshape(*outer, len(matrix), *inner)
     return values
 
 
@@ -44,7 +49,8 @@ def whole_box(size: Sequence[int]) -> Points:
 
 def bounds(points: Points) -> Points:
     """The two opposite corners of the box around some points."""
-    return np.array([points.min(axis=0), points.max(axis=0)])
+    columns = np.ascontiguousarray(points.T)  # NumPy reduces long rows many times as fast as short ones
+    return np.array([columns.min(axis=1), columns.max(axis=1)])
 
 
 def outline(box: Points, count: int = 512) -> Points:

@@ -163,9 +163,10 @@ class Neighbourhoods:
         valid = self.valid[self.lattice]
         # Windows of the lattice's extent, at each offset within a neighbourhood.
         views = [
-            sliding_window_view(channel, self.valid.shape)[(slice(None),) * valid.ndim + self.lattice]
+            sliding_window_view(channel, self.valid.shape) if self.radius else channel[(None,) * valid.ndim]
             for channel in self.channels
         ]
+        views = [view[(slice(None),) * valid.ndim + self.lattice] for view in views]
         height = max(self.width, _PIECE // (self.size * valid[0].size)) if valid.ndim == 2 else 1
         for start in range(0, len(valid), height):
             rows = slice(start, start + height)

@@ -8,7 +8,7 @@ from itk_retina._util.types import Array, Mask
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.stages.block_matching import Matches
 from itk_retina.stages.overlap import View
-from itk_retina.transforms.lattice import lattice, over_box
+from itk_retina.transforms.lattice import bounds, lattice, over_box
 from itk_retina.verdict import Window
 
 # Stripes and rings keep nearly all of their score, and a patch of vessels that mostly run one way about half.
@@ -43,17 +43,17 @@ def slack(matches: Matches, scores: Array, agrees: Mask) -> float:
     count, n = centres.shape
     if not count:
         return 0.0
+    strides = (2 * matches.windows.reach + 1) ** np.arange(n)
     translations = lattice([np.arange(-SLIDE_PX, SLIDE_PX + 1.0)] * n)
     translations = translations[np.abs(np.linalg.norm(translations, axis=1) - SLIDE_PX) < 0.5]
-    moves = [np.repeat(translations[:, None], count, axis=1)]
+    moves = [np.repeat((translations @ strides)[:, None], count, axis=1)]
     for plane in map(list, itertools.combinations(range(n), 2)):
         places = centres[:, plane]
-        pivots = over_box(places.min(axis=0), places.max(axis=0), PIVOTS)
-        angles = np.angle((places - pivots[:, None]) @ [1, 1j])
-        rotations = np.zeros((*angles.shape, n))
-        rotations[..., plane] = SLIDE_PX * np.stack([-np.sin(angles), np.cos(angles)], axis=-1)
-        moves.append(np.round(rotations))
-    steps = (np.concatenate(moves) @ (2 * matches.windows.reach + 1) ** np.arange(n)).astype(int)
-    rows, still = np.arange(count), flat.shape[1] // 2
-    kept = (flat[rows, still + steps] + flat[rows, still - steps]).sum(axis=1) / 2
-    return float(kept.max() / max(flat[:, still].sum(), 1))
+        x, y = places.T[:, None] - over_box(*bounds(places), PIVOTS).T[..., None]
+        x += (x == 0) & (y == 0)  # a window on the pivot moves too
+        slide = SLIDE_PX / np.sqrt(x * x + y * y)
+        moves.append(np.rint(x * slide) * strides[plane[1]] - np.rint(y * slide) * strides[plane[0]])
+    # The shifts are symmetric about the middle one, so reversing them gives each move's opposite.
+    both_ways, still = (flat + flat[:, ::-1]) / 2, flat.shape[1] // 2
+    kept = both_ways.take(np.concatenate(moves).astype(np.intp) + still + flat.shape[1] * np.arange(count))
+    return float(kept.sum(axis=1).max() / max(flat[:, still].sum(), 1))

@@ -35,23 +35,29 @@ def capture(overlap: Overlap, size: float, model: str) -> tuple[Transform, float
     if not spans_plane(matches.centres):
         return overlap.map, 0.0
     fit, scores = GaussNewton(overlap, model, view.fixed.to_full, matches.centres), matches.scores
+    # Beyond the reach, the likelihood ratio is taken to be 1, so only its excess over that counts.
+    ratios = np.exp(MATCH_SCORE * (np.minimum(scores, 3 * MATCH_SCORE) - MATCH_SCORE / 2))
+    excess = (ratios - 1).reshape(len(scores), 2 * reach + 1, -1).astype(np.float64)
     for spread in SPREADS:
-        fit.step(_likelihoods(scores, fit.shifts, spread))
+        fit.step(_likelihoods(excess, fit.shifts, spread))
     at = np.clip(np.round(fit.shifts).astype(int) + reach, 0, 2 * reach) @ [1, 2 * reach + 1]
     score = float(scores[np.arange(len(at)), at].sum() / np.sqrt(len(at)))
     log.info("capture at scale %.3g: %d windows score %.1f", overlap.map.scale, len(at), score)
     return fit.map, score
 
 
-def _likelihoods(scores: Array, shifts: Points, spread: float) -> LocalLikelihoods:
-    """Of each window about its present shift, smoothed by a Gaussian of this `spread`."""
-    offsets = DENSE_WINDOWS.shifts - shifts[:, None]
-    prior = np.exp(np.einsum("nsi,nsi->ns", offsets, offsets) / (-2 * spread**2)) / (2 * np.pi * spread**2)
-    # Beyond the reach, the likelihood ratio is taken to be 1, so only its excess over that counts.
-    excess = prior * (np.exp(MATCH_SCORE * (np.minimum(scores, 3 * MATCH_SCORE) - MATCH_SCORE / 2)) - 1)
-    weights = excess / (excess.sum(axis=1, keepdims=True) + 1 + OUTLIER_ODDS)
-    mean = np.einsum("ns,nsi->ni", weights, offsets)
-    moment = (offsets.transpose(0, 2, 1) * weights[:, None]) @ offsets - mean[:, :, None] * mean[:, None]
-    total = weights.sum(axis=1)[:, None, None] * np.eye(2)
+def _likelihoods(excess: Array, shifts: Points, spread: float) -> LocalLikelihoods:
+    """Of each window about its present shift, smoothed by a Gaussian of this `spread`.
+
+    `excess` is, for each window, a small image of how far the likelihood ratio of each shift is above 1.
+    """
+    offsets = np.arange(-DENSE_WINDOWS.reach, DENSE_WINDOWS.reach + 1) - shifts[..., None]
+    prior = np.exp(offsets * offsets / (-2 * spread**2)) / (np.sqrt(2 * np.pi) * spread)
+    # The Gaussian is separable, so two products give the sums of y^i x^j for all i and j up to 2.
+    powers = np.stack([prior, prior * offsets, prior * offsets * offsets], axis=2)
+    sums = powers[:, 1] @ excess @ powers[:, 0].swapaxes(1, 2)
+    sums /= sums[:, :1, :1] + 1 + OUTLIER_ODDS
+    mean, total = sums[:, [0, 1], [1, 0]], sums[:, :1, :1] * np.eye(2)
+    moment = sums[:, [[0, 1], [1, 2]], [[2, 1], [1, 0]]] - mean[:, :, None] * mean[:, None]
     hessian = positive_part(total * spread**2 - moment) + 0.2 * spread**2 * np.abs(total)
     return LocalLikelihoods(mean / spread**2, hessian / spread**4)

@@ -1,10 +1,12 @@
 """The likelihood of a small shift in each cell of two images of canonical variates."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Array, Mask, Points
-from itk_retina.features.vessels import gradient
 from itk_retina.stages.refine.gauss_newton import positive_part
 from itk_retina.stages.refine.regression import times
 from itk_retina.stages.vessels import MAX_CORRELATION, PIXELS_PER_SAMPLE
@@ -24,21 +26,22 @@ MISFIT_PX, MISFIT_SIGMAS = 0.2, 5.0
 
 
 class Cells:
-    """Compares two images of variates in the square cells, `side` pixels wide, that reach `inside`."""
+    """Compares two images of variates in the square cells, an even `side` wide, that reach `inside`.
+
+    The variates are smooth, so every other row serves. `inside` leaves out the first.
+    """
 
     def __init__(self, fixed: Array, moving: Array, inside: Mask, side: int) -> None:
-        self.side = side
-        self.moving, self.size = np.ascontiguousarray(moving), inside.shape[::-1]
-        self.shape = inside.shape[0] // side, inside.shape[1] // side
-        self.used = np.asarray(inside.reshape(self.shape[0], side, -1, side).any(axis=(1, 3)))
-        self.centres: Array = np.argwhere(self.used)[:, ::-1] * side + (side - 1) / 2
-        self.grid = cv2.merge(list(np.indices(inside.shape, np.float32)[::-1]))
-        ux, uy, vx, vy = (
-            cv2.copyTo(slope, inside.view(np.uint8)) for image in (fixed, moving) for slope in gradient(image)
-        )
-        self.slopes = ux, uy
+        self.size, self.shape = inside.shape[::-1], (inside.shape[0] // side, inside.shape[1] // side)
+        inside = np.ascontiguousarray(inside[::2])
+        self.used = np.asarray(self._by_cell(inside).any(axis=1).reshape(*self.shape, -1).any(axis=2))
+        self.centres: Array = np.argwhere(self.used)[:, ::-1] * side + self.first_centre(side)
+        self.grid = np.empty((*inside.shape, 2), np.float32)
+        self.grid[..., 0], self.grid[..., 1] = np.arange(self.size[0]), np.arange(0, self.size[1], 2)[:, None]
+        (u, ux, uy), (v, vx, vy) = side_by_side(partial(_with_slopes, inside=inside), (fixed, moving))
+        self.moving, self.unshifted, self.slopes = moving, v, (ux, uy)
         # The boundary term of integration by parts, which is not zero where a cell's border cuts an edge.
-        self.cut = [(self._dot(fixed, v) + self._dot(self.moving, u)) / 2 for u, v in ((ux, vx), (uy, vy))]
+        self.cut = [(self._dot(u, dv) + self._dot(v, du)) / 2 for du, dv in ((ux, vx), (uy, vy))]
         # The Hessian takes cross terms of the two images' gradients, so their independent noise cancels.
         xx, xy, yy = self._dot(ux, vx), (self._dot(ux, vy) + self._dot(uy, vx)) / 2, self._dot(uy, vy)
         energies = [_around(self._dot(x, x) + self._dot(y, y)) for x, y in ((ux, uy), (vx, vy))]
@@ -48,17 +51,24 @@ class Cells:
         shared = np.stack([xx, xy, xy, yy], axis=-1)[self.used] * self.weight
         self.hessian = positive_part(shared.reshape(-1, 2, 2))
 
+    @staticmethod
+    def first_centre(side: int) -> Points:
+        """Of the rows that count in the first cell."""
+        return np.array([side - 1, side - 2]) / 2
+
     def gradient(self, shifts: Points) -> Array:
         """The gradient of the log-likelihood in each cell, once the moving variates are shifted."""
-        moving = self.moving
+        moving = self.unshifted
         if shifts.any():
             coarse = np.zeros((*self.shape, 2), np.float32)
             coarse[self.used] = shifts
             # Cells outside follow their neighbours, so that those at the edge are not held back.
             near = _around(coarse) / (_around(self.used.astype(np.float32))[..., None] + 1e-9)
-            coordinates = cv2.resize(np.where(self.used[..., None], coarse, near), self.size)
+            coordinates = cv2.resize(np.where(self.used[..., None], coarse, near), moving.shape[1::-1])
             coordinates += self.grid
-            moving = cv2.remap(moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            moving = cv2.remap(
+                self.moving, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            )
         misses = [cut - self._dot(moving, slope) for cut, slope in zip(self.cut, self.slopes, strict=True)]
         return np.stack(misses, axis=-1)[self.used] * self.weight
 
@@ -105,8 +115,21 @@ class Cells:
         return around[:, :2], around[:, 2:].reshape(-1, 2, 2)
 
     def _dot(self, first: Array, second: Array) -> Array:
-        tiled = (image.reshape(self.shape[0], self.side, -1) for image in (first, second))
-        return np.einsum("aib,aib->ab", *tiled).reshape(*self.shape, -1).sum(axis=2, dtype=np.float64)
+        columns = np.einsum("aib,aib->ab", self._by_cell(first), self._by_cell(second))
+        return np.einsum("abi->ab", columns.reshape(*self.shape, -1)).astype(np.float64)
+
+    def _by_cell(self, image: Array) -> Array:
+        """By row of cells, by row within that, and along the row."""
+        return image.reshape(self.shape[0], len(image) // self.shape[0], -1)
+
+
+def _with_slopes(image: Array, inside: Mask) -> tuple[Array, Array, Array]:
+    """Every other row of an image, and there its central differences by x and by y, zero unless `inside`."""
+    rows, between = np.ascontiguousarray(image[::2]), image[1::2]
+    across, down = cv2.Sobel(rows, -1, 1, 0, None, 1), np.zeros_like(rows)
+    np.subtract(between[1:], between[:-1], out=down[1:])
+    weight = cv2.merge([inside * np.float32(0.5)] * image.shape[2])
+    return rows, np.multiply(across, weight, out=across), np.multiply(down, weight, out=down)
 
 
 def _around(cells: Array) -> Array:

@@ -89,7 +89,7 @@ def compared(overlap: Overlap, size: float, side: int) -> tuple[View, Cells | No
 def _round(overlap: Overlap, size: float, model: str, extend: Extension | None) -> Refined:
     # On finer grids the cells grow too, which bounds the cost of the regression.
     side = ROW_CELL if last_displacement(overlap.map, RowMotion) else CELL if size < FINE_SIZE else FINE_CELL
-    view, cells = compared(overlap, size, round(side * max(size / FINE_SIZE, 1) ** 0.5))
+    view, cells = compared(overlap, size, 2 * round(side / 2 * max(size / FINE_SIZE, 1) ** 0.5))
     if cells is None:
         return Refined(overlap.map)
     solver = GaussNewton(overlap, model, view.fixed.to_full, cells.centres, extend)
