@@ -26,6 +26,8 @@ MARGIN_PX = 2
 ROUNDING = 1e-5
 SAMPLE = 12_000
 
+_DIFFERENCE = np.array([[-0.5, 0, 0.5]], np.float32)
+
 
 def detail(pixels: Array, mask: Mask, limit: float = MAX_DETAIL) -> Array:
     """The image less its lighting, scaled to about unit size, and zero outside the mask."""
@@ -67,8 +69,8 @@ def band(details: Array, mask: Mask) -> Array:
     return passed * _gain(passed, mask)
 
 
-def bands(details: Array, mask: Mask) -> list[Array]:
-    """Three band-passes and two gradient magnitudes, each divided by the local contrast.
+def bands(details: Array, mask: Mask) -> Array:
+    """Three band-passes and two gradient magnitudes along the first axis, each over the local contrast.
 
     All are symmetric filters, so no mix of them can stand in for a shift.
     """
@@ -81,13 +83,17 @@ def bands(details: Array, mask: Mask) -> list[Array]:
         slope -= _low_pass(slope, CONTRAST_SIGMA_PX)
     fine -= middle
     middle -= coarse
-    return [np.multiply(feature, gain, out=feature) for feature in (fine, middle, coarse, *slopes)]
+    stack = np.empty((5, *details.shape), np.float32)
+    for feature, plane in zip((fine, middle, coarse, *slopes), stack, strict=True):
+        np.multiply(feature, gain, out=plane)
+    return stack
 
 
 def gradient(image: Array, ksize: int = 1) -> tuple[Array, Array]:
     """By x and by y, for each channel: central differences, or with `ksize` 3 Sobel's, more isotropic."""
-    scale = 1 / 2 if ksize == 1 else 1 / 8
-    return cv2.Sobel(image, -1, 1, 0, None, ksize, scale), cv2.Sobel(image, -1, 0, 1, None, ksize, scale)
+    if ksize == 1:
+        return cv2.filter2D(image, -1, _DIFFERENCE), cv2.filter2D(image, -1, _DIFFERENCE.T)
+    return cv2.Sobel(image, -1, 1, 0, None, ksize, 1 / 8), cv2.Sobel(image, -1, 0, 1, None, ksize, 1 / 8)
 
 
 def quantile(image: Array, inside: Mask, fraction: float) -> float:

@@ -31,7 +31,7 @@ def reduced(pixels: Array, size: Sequence[int]) -> Array:
 
     A Gaussian then makes up the variance that linear interpolation lacks for such an average.
     """
-    factors = [have / wanted for have, wanted in zip(pixels.shape[::-1], size, strict=True)]
+    factors = [have / wanted for have, wanted in zip(pixels.shape[1::-1], size, strict=False)]
     if len(size) > 2 or max(factors) > _MAX_BLURRED or all(each.is_integer() for each in factors):
         return resize(pixels, size)
     sigmas = [math.sqrt(max(each**2 - 1, 0) / 12) for each in factors]

@@ -27,7 +27,7 @@ from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import in_model, unfolded
 from itk_retina.stages.surround import flattened, without_surround
-from itk_retina.stages.vessels import joint_gaussian, variate_weights, vessel_features
+from itk_retina.stages.vessels import ViewFeatures, vessel_features
 from itk_retina.transforms import LINEAR_MODELS, BSpline, Map, Transform
 from itk_retina.transforms.lattice import over_box
 from itk_retina.transforms.map import last_displacement
@@ -195,20 +195,20 @@ def _aligned(view: View, parameters: Parameters, kind: str, metric: Metric | Non
         )
         return run_elastix(fixed, moving, [_by_metric(parameters, metric, fixed, moving)])
 
-    def channels(level: Level) -> list[Array]:
+    def channels(level: Level) -> Array:
         if isinstance(metric, CovarianceMeasure):
-            return [each.astype(np.float32) for each in metric.stack(level.pixels, level.mask).channels]
+            return np.array(metric.stack(level.pixels, level.mask).channels, np.float32)
         return vessel_features(level)
 
     if kind == "features":
-        stacks = [np.array(channels(level)) for level in levels]
+        stacks = list(map(channels, levels))
         name, weights = _OWN_METRICS[MI], np.ones(len(stacks[0]))
     else:
-        joint = joint_gaussian(view, channels)
-        name, weights = _OWN_METRICS[NCC], variate_weights(joint, VARIATES)
+        features = ViewFeatures(view, channels)
+        name, weights = _OWN_METRICS[NCC], features.weights(VARIATES)
         if not weights.any():
             return Map.identity()
-        stacks = joint.variates(np.ones(len(weights)), everywhere=True)
+        stacks = features.variates(np.ones(len(weights)))
     parameters, order = over_channels(parameters, name, (weights / weights.sum()).tolist())
     fixed, moving = (Channels(stack[order], mask, grid) for stack, mask in zip(stacks, masks, strict=True))
     return run_elastix(fixed, moving, [parameters])

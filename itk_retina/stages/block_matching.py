@@ -1,7 +1,7 @@
 """Block matching in 2D and 3D: each window of one image, correlated with the other at every nearby shift."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -62,12 +62,8 @@ class Windows:
 
     def cover(self, mask: Mask) -> Array:
         """The fraction of each window that lies in the mask, as a small image."""
-        members = []
-        for length, spare in zip(mask.shape, self._spare(mask), strict=True):
-            starts = np.arange(0, length + spare - self.width + 1, self.step) - spare // 2
-            within = np.arange(length) - starts[:, None]
-            members.append(((within >= 0) & (within < self.width)).astype(np.float32))
-        return along_axes(mask.astype(np.float32), members[::-1]) / np.minimum(mask.shape, self.width).prod()
+        members = [_members(self, length) for length in mask.shape[::-1]]
+        return along_axes(mask.astype(np.float32), members) / np.minimum(mask.shape, self.width).prod()
 
     def match(self, fixed: Array, moving: Array, chosen: Mask) -> Matches:
         """Correlate the `chosen` windows of aligned float32 images, with an even number of channels last."""
@@ -89,10 +85,12 @@ class Windows:
             np.sqrt(_energies(cross.view(np.float32)) / 2) / span**n + 1e-9,  # by Parseval's theorem
         )
 
+    def spare(self, length: int) -> int:
+        """How many pixels an axis lacks for whole windows."""
+        return -(length - self.width) % self.step + max(self.width - length, 0) // self.step * self.step
+
     def _spare(self, image: Array) -> Array:
-        """How many pixels each axis lacks for whole windows."""
-        shape = np.array(image.shape[: self.ndim])
-        return -(shape - self.width) % self.step + np.maximum(self.width - shape, 0) // self.step * self.step
+        return np.array([self.spare(length) for length in image.shape[: self.ndim]])
 
     def _tiles(self, image: Array, margin: int) -> Array:
         """Every window with a margin: the windows' axes, those within a window, and then the channels."""
@@ -101,6 +99,15 @@ class Windows:
         padded[*map(slice, spare // 2 + margin, spare // 2 + margin + image.shape[:n])] = image
         views = sliding_window_view(padded, (self.width + 2 * margin,) * n, tuple(range(n)))
         return np.moveaxis(views[(slice(None, None, self.step),) * n], n, -1)
+
+
+@lru_cache(maxsize=256)
+def _members(windows: Windows, length: int) -> Array:
+    """For each window along an axis, 1 at its pixels."""
+    spare = windows.spare(length)
+    starts = np.arange(0, length + spare - windows.width + 1, windows.step) - spare // 2
+    within = np.arange(length) - starts[:, None]
+    return ((within >= 0) & (within < windows.width)).astype(np.float32)
 
 
 def _cross_spectra(around: Array, own: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 
 from itk_retina._util.threads import side_by_side
@@ -30,20 +31,32 @@ def orientations(view: View) -> list[Array]:
     return [orientation(detail(level.pixels, level.mask), level.mask) for level in (view.fixed, view.moving)]
 
 
-def vessel_features(level: Level) -> list[Array]:
+def vessel_features(level: Level) -> Array:
     return bands(detail(level.pixels, level.mask), level.mask)
 
 
-def joint_gaussian(view: View, channels: Callable[[Level], list[Array]] = vessel_features) -> JointGaussian:
-    """FNMI's engine at a radius of 0, on some channels of both images."""
-    fixed, moving = side_by_side(channels, (view.fixed, view.moving))
-    step = max(SAMPLE_STEP, math.isqrt(np.count_nonzero(view.core) // SAMPLES))
-    return JointGaussian(Neighbourhoods(fixed + moving, view.core, 0, step, single=True))
+class ViewFeatures:
+    """Some channels of both images of a view, and FNMI's engine on them at a radius of 0."""
 
+    def __init__(self, view: View, channels: Callable[[Level], Array] = vessel_features) -> None:
+        self._stacks = fixed, moving = side_by_side(channels, (view.fixed, view.moving))
+        self._area = np.count_nonzero(view.core)
+        step = max(SAMPLE_STEP, math.isqrt(self._area // SAMPLES))
+        self._joint = JointGaussian(Neighbourhoods([*fixed, *moving], view.core, 0, step, single=True))
 
-def variate_weights(joint: JointGaussian, count: int) -> Array:
-    """How much each of the first pairs of canonical variates counts."""
-    return information_weights(np.minimum(joint.canonical.correlations[:count], MAX_CORRELATION))
+    @property
+    def total_information(self) -> float:
+        """The feature mutual information in nats, times the number of independent samples."""
+        return self._joint.information * self._area / PIXELS_PER_SAMPLE
+
+    def weights(self, count: int) -> Array:
+        """How much each of the first pairs of canonical variates counts."""
+        return information_weights(np.minimum(self._joint.canonical.correlations[:count], MAX_CORRELATION))
+
+    def variates(self, gains: Array) -> list[Array]:
+        """Each image's first canonical variates along the first axis, each times its gain."""
+        mixes = (each.astype(np.float32) for each in self._joint.mixes(gains))
+        return [np.tensordot(mix, stack, 1) for mix, stack in zip(mixes, self._stacks, strict=True)]
 
 
 def weighted_variates(view: View, count: int) -> list[Array] | None:
@@ -51,16 +64,11 @@ def weighted_variates(view: View, count: int) -> list[Array] | None:
 
     None if the images have nothing to correlate.
     """
-    joint = joint_gaussian(view)
-    weights = variate_weights(joint, count)
+    features = ViewFeatures(view)
+    weights = features.weights(count)
     if len(weights) < count or not weights.any():
         return None
-    return [np.moveaxis(images, 0, -1) for images in joint.variates(np.sqrt(weights), everywhere=True)]
-
-
-def total_information(view: View) -> float:
-    """The feature mutual information of a view, in nats, times its number of independent samples."""
-    return joint_gaussian(view).information * np.count_nonzero(view.core) / PIXELS_PER_SAMPLE
+    return [cv2.merge([*planes]) for planes in features.variates(np.sqrt(weights))]
 
 
 def matched(images: Sequence[Array], inside: Mask, windows: Windows = WINDOWS) -> Matches:

@@ -28,26 +28,34 @@ def _row_sums(fixed: Array, moving: Array, reach: Array) -> Array:
     """For each row of two images of two channels, the sum of their products at each shift in y and x."""
     height, width = fixed.shape[:2]
     spare = cv2.getOptimalDFTSize(width) - width
+    # OpenCV transforms two real rows several times as fast as one complex row.
     own, other = (
-        cv2.dft(np.pad(image, ((rows, rows), (0, spare), (0, 0))), flags=cv2.DFT_ROWS)
+        [cv2.dft(np.pad(plane, ((rows, rows), (0, spare))), flags=cv2.DFT_ROWS) for plane in cv2.split(image)]
         for image, rows in ((fixed, 0), (np.roll(moving, reach[0], axis=1), reach[1]))
     )
     sums = np.empty((height, *(2 * reach[::-1] + 1)), np.float32)
     for shift in range(sums.shape[1]):
-        product = cv2.mulSpectrums(other[shift : shift + height], own, cv2.DFT_ROWS, conjB=True)
-        sums[:, shift] = cv2.idft(product, flags=cv2.DFT_ROWS)[:, : sums.shape[2], 0]
+        first, second = (
+            cv2.mulSpectrums(shifted[shift : shift + height], still, cv2.DFT_ROWS, conjB=True)
+            for shifted, still in zip(other, own, strict=True)
+        )
+        sums[:, shift] = cv2.idft(first + second, flags=cv2.DFT_ROWS)[:, : sums.shape[2]]
     return sums
 
 
 def _log_ratios(sums: Array) -> Array:
     """The log-likelihood ratio of a match against none. Chance is a row's own size where the images meet."""
-    counts = np.count_nonzero(np.abs(sums) > 1e-4 * np.abs(sums).max(), axis=(1, 2))
+    least = 1e-4 * max(sums.max(), -sums.min())
+    counts = [np.count_nonzero(np.abs(row) > least) for row in sums]
     chance = np.sqrt(np.einsum("rij,rij->r", sums, sums) / np.maximum(counts, 1))
     # A row of a few pixels would score high on any of them.
     chance = np.maximum(chance, np.median(chance[chance > 0]) / 2 if chance.any() else 1).astype(np.float32)
-    scores = np.minimum(sums / chance[:, None, None], 2 * MATCH_SCORE)
-    # As likely as not, a row shows nothing that the other image has.
-    return np.log(0.5 + 0.5 * np.exp(MATCH_SCORE * (scores - MATCH_SCORE / 2))) / ROWS_PER_SAMPLE
+    ratios = np.empty_like(sums)
+    for row, size, ratio in zip(sums, chance, ratios, strict=True):  # a row stays in the cache
+        scores = np.minimum(row / size, 2 * MATCH_SCORE)
+        # As likely as not, a row shows nothing that the other image has.
+        ratio[:] = cv2.log(0.5 + 0.5 * cv2.exp(MATCH_SCORE * (scores - MATCH_SCORE / 2))) / ROWS_PER_SAMPLE
+    return ratios
 
 
 def _viterbi(ratios: Array) -> tuple[float, Points]:

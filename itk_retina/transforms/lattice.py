@@ -39,7 +39,7 @@ def along_axes(values: Array, matrices: Sequence[Array]) -> Array:
 
 def over_box(low: Points, high: Points, counts: int | Array) -> Points:
     """A lattice of `counts` points a side, or along each axis, between two opposite corners."""
-    return lattice(list(map(np.linspace, low, high, np.broadcast_to(counts, len(low)))))
+    return lattice(list(map(np.linspace, low, high, np.full(len(low), counts))))
 
 
 def whole_box(size: Sequence[int]) -> Points:

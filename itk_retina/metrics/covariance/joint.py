@@ -1,6 +1,5 @@
 """The Gaussian of two images' neighbourhoods, behind the covariance measures and the retinal stages."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -52,28 +51,18 @@ class JointGaussian:
         residual = np.hstack([pairs.fixed_weights, -rho * pairs.moving_weights])
         return self.windows.scattered(pairs.moving_weights.T @ (gain * residual), self._moments[0])
 
-    def variates(self, gains: Array, *, everywhere: bool = False) -> list[Array]:
-        """Each image's first canonical variates, along the first axis, each times its gain.
+    def mixes(self, gains: Array) -> list[Array]:
+        """For each image, a row of weights for each of its first canonical variates, times its gain."""
+        sides = self.canonical.fixed_weights, self.canonical.moving_weights
+        return [weights[: len(gains)] * gains[:, None] for weights in sides]
 
-        They are centred, and zero where a window does not count. `everywhere`, which is for a radius of 0,
-        keeps the plain mixes of the channels at every pixel.
-        """
+    def variates(self, gains: Array) -> list[Array]:
+        """Each image's `mixes` along the first axis: centred, and zero where a window does not count."""
         windows, half = self.windows, len(self.windows.channels) // 2
-        sides = zip(
-            (windows.channels[:half], windows.channels[half:]),
-            (self.canonical.fixed_weights, self.canonical.moving_weights),
-            np.split(self._moments[0], 2),
-            strict=True,
-        )
-        images = []
-        for channels, weights, mean in sides:
-            mixes = weights[: len(gains)] * gains[:, None]
-            if everywhere:
-                images.append(_mixed(channels, mixes))
-            else:
-                images.append(replace(windows, channels=channels, step=1).mixed(mixes, mean))
-        return images
-
-
-def _mixed(channels: Sequence[Array], mixes: Array) -> Array:
-    return np.moveaxis(np.tensordot(channels, mixes.T.astype(channels[0].dtype), (0, 0)), -1, 0)
+        sides = windows.channels[:half], windows.channels[half:]
+        return [
+            replace(windows, channels=channels, step=1).mixed(mixes, mean)
+            for channels, mixes, mean in zip(
+                sides, self.mixes(gains), np.split(self._moments[0], 2), strict=True
+            )
+        ]

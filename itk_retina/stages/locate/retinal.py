@@ -19,7 +19,7 @@ from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
 from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
 from itk_retina.stages.refine.settle import Match, near, settled
-from itk_retina.stages.vessels import total_information
+from itk_retina.stages.vessels import ViewFeatures
 from itk_retina.transforms import Map, Transform
 
 log = logging.getLogger(__name__)
@@ -177,4 +177,8 @@ def _tried(pair: Pair, starts: Sequence[Transform]) -> Iterator[Match]:
     if ranked:
         yield settled(ranked[0])
     if ranked[1:]:
-        yield settled(max(ranked[1:], key=lambda overlap: total_information(overlap.view(CAPTURE_SIZE))))
+        yield settled(max(ranked[1:], key=_information))
+
+
+def _information(overlap: Overlap) -> float:
+    return ViewFeatures(overlap.view(CAPTURE_SIZE)).total_information

@@ -14,7 +14,8 @@ from itk_retina._util.types import Array, Points
 from itk_retina.features.vessels import band, detail, orientation
 from itk_retina.images.geometry import apply_matrix, scaling_matrix
 from itk_retina.images.pyramid import Level, Pyramid
-from itk_retina.images.resample import resize, resizing_matrix
+from itk_retina.images.resample import reduced, resizing_matrix
+from itk_retina.stages.locate.correlation import Correlator, Templates, fast_size
 from itk_retina.stages.pair import Pair
 from itk_retina.transforms.fit import affine_matrix, rotation_matrix
 
@@ -109,6 +110,15 @@ class _Feature:
     to_full: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _Rotated:
+    """A feature's vectors after a rotation, which is this `matrix`."""
+
+    vectors: Array
+    matrix: Array
+    to_full: Array
+
+
 # An image that is searched for again, or in several others, keeps its features for as long as it lives.
 _KEPT: WeakKeyDictionary[Pyramid, dict[tuple[bytes, bytes, bool], dict[int, _Feature]]] = WeakKeyDictionary()
 
@@ -145,7 +155,7 @@ class _Features:
         fine = self._fine[key]
         original = fine.inside.shape[::-1]
         size = [max(round(length * 2 ** (key / 2) / shrink), 2) for length in original]
-        vectors = resize(fine.vectors, size)
+        vectors = reduced(fine.vectors, size)
         vectors = vectors if self.effort.signed else cv2.GaussianBlur(vectors, (3, 3), 0.6)
         inside = cv2.resize(fine.inside, size, interpolation=cv2.INTER_LINEAR)
         return _Feature(vectors, inside, fine.to_full @ resizing_matrix(size, original))
@@ -222,32 +232,28 @@ def _search_group(
     sectors = [list(sector) for _, sector in groupby(rotations, key=lambda angle: round(angle / 45))]
     reach = np.array(template.inside.shape) if len(sectors) == 1 else np.full(2, max(template.inside.shape))
     largest = np.max([scene.inside.shape for scene in scenes], axis=0)
-    shape = [_fast_size(length) for length in np.maximum(largest + 0.8 * reach, reach + 0.8 * largest)]
-    spectra = [(_spectrum(scene.vectors, shape), _weights(scene, shape)) for scene in scenes]
+    shape = [fast_size(length) for length in np.maximum(largest + 0.8 * reach, reach + 0.8 * largest)]
+    correlators = [Correlator(scene.vectors, scene.inside, shape) for scene in scenes]
     found = []
     for sector in sectors:
         rotated = [_rotated(template, angle, reach) for angle in sector]
-        rotated_spectra: list[Array] = []
-        middle = rotated[len(rotated) // 2]
-        weights = _weights(middle, shape)
-        for scene, (spectrum, scene_weights) in zip(scenes, spectra, strict=True):
-            overlap, variance = (_correlate(*both) for both in zip(scene_weights, weights, strict=True))
-            enough = overlap > narrow.effort.overlap * min(template.inside.sum(), scene.inside.sum())
-            if not enough.any():  # as where two strips cross
-                continue
-            rotated_spectra = rotated_spectra or [_spectrum(feature.vectors, shape) for feature in rotated]
-            gain = enough / np.sqrt(np.maximum(variance, 1e-9))
+        inside = cv2.warpAffine(template.inside, rotated[len(rotated) // 2].matrix[:2], reach[::-1].tolist())
+        templates = Templates([each.vectors for each in rotated], inside, shape)
+        for scene, correlator in zip(scenes, correlators, strict=True):
+            least = narrow.effort.overlap * min(template.inside.sum(), scene.inside.sum())
             centre = ((np.array(scene.inside.shape) - reach)[::-1] / 2).tolist()
-            for feature, other in zip(rotated, rotated_spectra, strict=True):
-                scores = _correlate(spectrum, other)
-                scores = (np.abs(scores) if narrow.effort.signed else scores[..., 0]) * gain
+            for each, scores in zip(rotated, correlator.scores(templates, least), strict=False):
+                if narrow.effort.signed:
+                    np.abs(scores, out=scores)
                 if anchor:
-                    scores *= _near(anchor, feature, scene, shape, ANCHOR_TOLERANCE * narrow_size)
-                _, score, _, peak = cv2.minMaxLoc(scores)
-                if score > 0:
-                    axes = zip(peak, centre, shape[::-1], strict=True)
+                    scores *= _near(
+                        anchor, each.to_full, scene.to_full, shape, ANCHOR_TOLERANCE * narrow_size
+                    )
+                peak = divmod(int(scores.argmax()), shape[1])
+                if (score := float(scores[peak])) > 0:
+                    axes = zip(peak[::-1], centre, shape[::-1], strict=True)
                     shift = [at - length * round((at - middle) / length) for at, middle, length in axes]
-                    found.append(_Peak(score, shift, feature.to_full, scene.to_full, fixed_is_narrow))
+                    found.append(_Peak(score, shift, each.to_full, scene.to_full, fixed_is_narrow))
     return found
 
 
@@ -257,49 +263,21 @@ def _rotations(rotation: float, step: float) -> Array:
     return np.arange(-each_way, each_way + 1) * min(rotation, 180) / (each_way + 0.5)
 
 
-def _fast_size(length: float) -> int:
-    return min(base * 2 ** max(int(np.ceil(np.log2(length / base))), 0) for base in (4, 5, 6))
-
-
-def _rotated(feature: _Feature, degrees: float, shape: Array) -> _Feature:
+def _rotated(feature: _Feature, degrees: float, shape: Array) -> _Rotated:
     size = shape[::-1].tolist()
     matrix = affine_matrix(
         rotation_matrix(degrees), np.subtract(feature.inside.shape[::-1], 1) / 2, np.subtract(size, 1) / 2
     )
     vectors = cv2.warpAffine(feature.vectors, matrix[:2], size)
     vectors = cv2.transform(vectors, rotation_matrix(2 * degrees)) if vectors.ndim == 3 else vectors
-    return _Feature(
-        vectors, cv2.warpAffine(feature.inside, matrix[:2], size), feature.to_full @ np.linalg.inv(matrix)
-    )
-
-
-def _weights(feature: _Feature, shape: Sequence[int]) -> tuple[Array, Array]:
-    """The spectra of the mask and the local energy. Correlated, they give overlap and variance by chance."""
-    energy = cv2.blur(sum(cv2.split(feature.vectors**2)), (7, 7))
-    energy = (energy + energy.sum() / max(feature.inside.sum(), 1)) * feature.inside / 2
-    return _spectrum(feature.inside, shape), _spectrum(energy, shape)
-
-
-def _spectrum(image: Array, shape: Sequence[int]) -> Array:
-    below, right = shape[0] - image.shape[0], shape[1] - image.shape[1]
-    return cv2.dft(cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT))
-
-
-def _correlate(scene: Array, template: Array) -> Array:
-    if scene.ndim == 2:  # a real image's spectrum is packed
-        return cv2.idft(cv2.mulSpectrums(scene, template, 0, conjB=True), flags=cv2.DFT_SCALE)
-    # NumPy multiplies complex numbers several times as fast as OpenCV.
-    product = scene.view(np.complex64) * template.view(np.complex64).conj()
-    return cv2.idft(product.view(np.float32), flags=cv2.DFT_SCALE)
+    return _Rotated(vectors, matrix, feature.to_full @ np.linalg.inv(matrix))
 
 
 def _near(
-    anchor: tuple[Points, ...], template: _Feature, scene: _Feature, shape: Sequence[int], tolerance: float
+    anchor: tuple[Points, ...], template: Array, scene: Array, shape: Sequence[int], tolerance: float
 ) -> Array:
-    """Which of the cyclic shifts bring the anchor's two points together."""
-    own, other = (
-        apply_matrix(np.linalg.inv(f.to_full), p) for f, p in zip((template, scene), anchor, strict=True)
-    )
+    """Which of the cyclic shifts bring the anchor's two points together, given each grid's `to_full`."""
+    own, other = (apply_matrix(np.linalg.inv(m), p) for m, p in zip((template, scene), anchor, strict=True))
     x, y = (
         np.abs((np.arange(n) - at + n / 2) % n - n / 2)
         for n, at in zip(shape[::-1], other - own, strict=True)

@@ -19,6 +19,8 @@ STEADY, RUN = 0.85, 0.3
 CONTRAST = 3.0
 # Noise keeps its sign along shorter runs by chance.
 MIN_RUN_PX = 15
+# A long run is judged by at least so many of its pixels.
+RUN_SAMPLES = 3 * MIN_RUN_PX
 
 
 def without_stripes(image: Pyramid) -> Pyramid:
@@ -37,6 +39,13 @@ def _along(pixels: Array, mask: Mask, run: int, axis: int) -> Mask:
     def box(along: int, across: int) -> Array:
         return np.ones((across, along) if axis else (along, across), np.uint8)
 
+    size, step = mask.shape[::-1], max(run // RUN_SAMPLES, 1)
+    taken = (slice(None),) * axis + (slice(step // 2, None, step),)
+    pixels, mask, run = (
+        np.ascontiguousarray(pixels[taken]),
+        np.ascontiguousarray(mask[taken]),
+        run // step | 1,
+    )
     inside = cv2.erode(mask.view(np.uint8), box(1, 3))
     kernel = np.array([[-1, 2, -1]], np.float32)
     curvature = cv2.filter2D(pixels, -1, kernel.T if axis else kernel) * inside
@@ -46,7 +55,8 @@ def _along(pixels: Array, mask: Mask, run: int, axis: int) -> Mask:
     )
     found = np.abs(votes) > STEADY * limit
     if not found.any():
-        return found
+        return np.zeros(size[::-1], bool)
     # The run's whole length, and what lies between the two edges of a wide stripe.
     whole = cv2.dilate(found.view(np.uint8), box(run + run // 2, 1))
-    return cv2.morphologyEx(whole, cv2.MORPH_CLOSE, box(1, 5)).view(np.bool_)
+    whole = cv2.morphologyEx(whole, cv2.MORPH_CLOSE, box(1, 5))
+    return cv2.resize(whole, size, interpolation=cv2.INTER_NEAREST_EXACT).view(np.bool_)

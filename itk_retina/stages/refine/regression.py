@@ -33,9 +33,12 @@ class Observations:
 
     def gram(self, first: Array, second: Array) -> Array:
         """The normal matrix between two designs. Each column stands for two parameters: x, then y."""
+        xx, xy, yy = self.hessian[:, 0, 0], self.hessian[:, 0, 1], self.hessian[:, 1, 1]
+        # The curvatures along x, y and their sum are not negative, as `_product` needs, and give the rest.
+        along_x, along_y, along_sum = (_product(first, each, second) for each in (xx, yy, xx + 2 * xy + yy))
         gram = np.empty((first.shape[1], 2, second.shape[1], 2))
-        for i, j in ((0, 0), (0, 1), (1, 1)):
-            gram[:, i, :, j] = gram[:, j, :, i] = _product(first, self.hessian[:, i, j], second)
+        gram[:, 0, :, 0], gram[:, 1, :, 1] = along_x, along_y
+        gram[:, 0, :, 1] = gram[:, 1, :, 0] = (along_sum - along_x - along_y) / 2
         return gram.reshape(2 * first.shape[1], 2 * second.shape[1])
 
     def gradient_at(self, places: Points) -> Array:
@@ -136,9 +139,8 @@ def _product(first: Array, weights: Array, second: Array) -> Array:
     """The first, transposed, times the weighted second. A matrix times its own transpose costs half."""
     if first is not second:
         return (first * weights[:, None]).T @ second
-    scaled = first * np.sqrt(np.abs(weights))[:, None]
-    positive, negative = scaled[weights >= 0], scaled[weights < 0]
-    return positive.T @ positive - negative.T @ negative
+    scaled = first * np.sqrt(np.maximum(weights, 0))[:, None]
+    return scaled.T @ scaled
 
 
 def times(matrices: Array, vectors: Array) -> Array:

@@ -26,14 +26,22 @@ log = logging.getLogger(__name__)
 SIZE = 230
 # How far a row is sought along and across itself, as fractions of the overlap's width.
 REACH = np.array([0.3, 0.18])
-# Wandering through noise gains less than this.
+# Wandering through noise gains less than this, and mostly less than a quarter of it.
 SACCADE_NATS = 50.0
+HINT_NATS = SACCADE_NATS / 4
 ROWS_PER_KNOT = 2
 
 
 def with_saccades(overlap: Overlap) -> Map | None:
     """A quadratic map with the row motion that suits it best, if one axis clearly has any."""
-    found = [each for each in side_by_side(partial(_traced, overlap), slow_axes(overlap)) if each]
+    trace, apart = partial(_traced, overlap), slow_axes(overlap, NEARBY)
+    found = list(filter(None, side_by_side(trace, apart)))
+    # Motion along one axis shows along a nearby one too, so those wait until there is some.
+    if any(gain > HINT_NATS for gain, _ in found):
+        nearby = [
+            axis for axis in slow_axes(overlap) if not any(np.array_equal(axis, each) for each in apart)
+        ]
+        found += filter(None, side_by_side(trace, nearby))
     gains, current = [gain for gain, _ in found], overlap.map
     log.info("row motion along each axis gains %s nats", list(map(round, gains)))
     if len(found) < 2 or not isinstance(current, Map) or not stands_out(gains, SACCADE_NATS):

@@ -20,10 +20,9 @@ def test_the_information_and_the_variates_are_the_textbooks(step, single, tolera
     assert joint.information == pytest.approx(
         np.log(determinants[0] * determinants[1] / determinants[2]) / 2, abs=tolerance
     )
-    for everywhere in (False, True):
-        first, second = (
-            each[:, ::step, ::step][:, taken] for each in joint.variates(np.ones(3), everywhere=everywhere)
-        )
+    mixed = map(np.tensordot, joint.mixes(np.ones(3)), (fixed, moving), (1, 1))
+    for variates in (joint.variates(np.ones(3)), mixed):
+        first, second = (each[:, ::step, ::step][:, taken] for each in variates)
         expected = np.diag(joint.canonical.correlations)
         np.testing.assert_allclose(
             np.cov(first, second, bias=True),
