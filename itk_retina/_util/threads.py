@@ -1,8 +1,9 @@
 """How a registration uses the machine: two threads for two images, and one for linear algebra."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
@@ -18,18 +19,43 @@ R = TypeVar("R")
 REUSED_BYTES = 31 * 2**20
 
 _lock = threading.Lock()
-_paired = threading.local()
 _limit = ExitStack()
 _running = 0
 _controller = cache(ThreadpoolController)
 
 
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over items on two threads; on one within such a thread, or where OpenCV was told to use one."""
-    if cv2.getNumThreads() < 2 or len(items) < 2 or vars(_paired):
+    """Map over items on this thread and a helper; without it where OpenCV was told to use one thread.
+
+    This thread takes every item that the helper has not begun, so a busy helper or core costs no wait, and
+    calls may nest. The error of the earliest item that fails is raised, once none is running.
+    """
+    if cv2.getNumThreads() < 2 or len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(2, initializer=setattr, initargs=(_paired, "busy", True)) as pool:
-        return list(pool.map(function, items))
+    futures: list[Future[R]] = [Future()]
+    try:
+        futures += (_helper(os.getpid()).submit(function, item) for item in items[1:])
+        for index, item in enumerate(items):
+            if not futures[index].cancel():
+                if futures[index].done() and futures[index].exception():
+                    break
+                continue
+            own: Future[R] = Future()
+            futures[index] = own
+            try:
+                own.set_result(function(item))
+            except Exception as error:
+                own.set_exception(error)
+                break
+        return [future.result() for future in futures]
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+@cache
+def _helper(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork has none of its parent's threads."""
+    return ThreadPoolExecutor(1, "itk-retina")
 
 
 @contextmanager
