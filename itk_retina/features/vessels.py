@@ -33,8 +33,8 @@ def detail(pixels: Array, mask: Mask, limit: float = MAX_DETAIL) -> Array:
     """The image less its lighting, scaled to about unit size, and zero outside the mask."""
     inside = mask.astype(np.float32)
     pixels = pixels * inside
-    lighting = _low_pass(pixels, LIGHTING_SIGMA_PX)
-    lighting /= _low_pass(inside, LIGHTING_SIGMA_PX) + 1e-12
+    lighting = _coarse(pixels, LIGHTING_SIGMA_PX) / (_coarse(inside, LIGHTING_SIGMA_PX) + 1e-20)
+    lighting = _enlarged(lighting, pixels.shape)
     rest = np.subtract(pixels, lighting, out=lighting)
     rest *= inside
     size = cv2.norm(rest, cv2.NORM_L1)
@@ -105,9 +105,9 @@ def quantile(image: Array, inside: Mask, fraction: float) -> float:
 
 
 def _gain(passed: Array, mask: Mask) -> Array:
-    contrast = cv2.sqrt(_low_pass(passed * passed, CONTRAST_SIGMA_PX))
-    contrast += 0.5 * cv2.mean(contrast, mask.view(np.uint8))[0] + 1e-12
-    return np.reciprocal(contrast, out=contrast)
+    contrast = np.sqrt(_coarse(passed * passed, CONTRAST_SIGMA_PX))
+    typical = cv2.mean(contrast, np.ascontiguousarray(mask[::4, ::4]).view(np.uint8))[0]
+    return _enlarged(1 / (contrast + (0.5 * typical + 1e-12)), passed.shape)
 
 
 def blur(image: Array, sigma: float) -> Array:
@@ -116,7 +116,14 @@ def blur(image: Array, sigma: float) -> Array:
 
 
 def _low_pass(image: Array, sigma: float) -> Array:
-    """A wide blur, most of which is done on a sixteenth of the pixels."""
-    half = cv2.pyrDown(image)
-    quarter = blur(cv2.pyrDown(half), math.sqrt(sigma**2 - PYRAMID_VARIANCE) / 4)
-    return cv2.pyrUp(cv2.pyrUp(quarter, dstsize=half.shape[::-1]), dstsize=image.shape[::-1])
+    return _enlarged(_coarse(image, sigma), image.shape)
+
+
+def _coarse(image: Array, sigma: float) -> Array:
+    """A sixteenth of the pixels, such that `_enlarged` makes them the image under a wide blur."""
+    return blur(cv2.pyrDown(cv2.pyrDown(image)), math.sqrt(sigma**2 - PYRAMID_VARIANCE) / 4)
+
+
+def _enlarged(coarse: Array, shape: tuple[int, ...]) -> Array:
+    half = cv2.pyrUp(coarse, dstsize=[-(-length // 2) for length in shape[::-1]])
+    return cv2.pyrUp(half, dstsize=shape[::-1])

@@ -27,7 +27,7 @@ def row_path(fixed: Array, moving: Array, reach: Array) -> tuple[float, Points]:
 def _row_sums(fixed: Array, moving: Array, reach: Array) -> Array:
     """For each row of two images of two channels, the sum of their products at each shift in y and x."""
     height, width = fixed.shape[:2]
-    spare = cv2.getOptimalDFTSize(width) - width
+    spare = 2 * cv2.getOptimalDFTSize(-(-width // 2)) - width  # a real transform is slow at an odd length
     # OpenCV transforms two real rows several times as fast as one complex row.
     own, other = (
         [cv2.dft(np.pad(plane, ((rows, rows), (0, spare))), flags=cv2.DFT_ROWS) for plane in cv2.split(image)]

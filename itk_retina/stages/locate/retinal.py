@@ -4,7 +4,7 @@ The quick search settles most pairs. Slower and wider ones run only while there 
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -15,11 +15,10 @@ from itk_retina.stages.agreement.examine import BEYOND_DOUBT
 from itk_retina.stages.locate import narrow
 from itk_retina.stages.locate.gaze import grown
 from itk_retina.stages.locate.search import Candidate, Effort, Range, search
+from itk_retina.stages.locate.trials import Trials
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import DEFAULT_ROTATION, Pair
-from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
-from itk_retina.stages.refine.settle import Match, near, settled
-from itk_retina.stages.vessels import ViewFeatures
+from itk_retina.stages.refine.settle import Match, near
 from itk_retina.transforms import Map, Transform
 
 log = logging.getLogger(__name__)
@@ -28,8 +27,6 @@ log = logging.getLogger(__name__)
 QUICK = Effort(size=48, step_px=5.0, oversampling=3.5, count=4, enough=13.0)
 THOROUGH = Effort(size=76, step_px=4.5, oversampling=3.0, count=8)
 THROUGH_NOISE = Effort(size=100, step_px=4.0, oversampling=1.3, count=4, signed=True)
-# A captured candidate with this score is examined without waiting for the others.
-PROMISING = 18.0
 # How far off, as a factor, a scale may be that the user gives, or that a start or landmarks imply.
 GIVEN_SCALE, IMPLIED_SCALE = 1.06, 1.3
 # Shapes that differ by less than this are found by the same search.
@@ -54,8 +51,8 @@ def match(pair: Pair, rungs: slice = slice(None)) -> Match:
 
     `rungs` chooses among five rungs of searches, of which the first is the cheapest.
     """
-    best = Match(pair.start or Map(pair.centred))
-    for found in _tried(pair, [pair.start] if pair.start else []):
+    best, trials = Match(pair.start or Map(pair.centred)), Trials(pair)
+    for found in trials.matches([pair.start] if pair.start else []):
         best = found
     # Far out in a wide field the eye's own motion always leaves doubts, which no other search would remove.
     if (wide := not rungs.start and pair.wide) and best.merit <= BEYOND_DOUBT:
@@ -75,7 +72,7 @@ def match(pair: Pair, rungs: slice = slice(None)) -> Match:
             break
         if far_fetched and seen.beats_chance:
             continue
-        for found in _tried(pair, [Map(candidate.matrix) for candidate in search(pair, within, effort)]):
+        for found in trials.matches(Map(candidate.matrix) for candidate in search(pair, within, effort)):
             best = found if found.merit > best.merit or not best.agreement.windows else best
             if found.agreement.convinces and found.agreement.significance > BEYOND_DOUBT:
                 return found
@@ -90,7 +87,7 @@ def mirror_that_matches(pair: Pair) -> str | None:
         searches = [(within, QUICK), *((each, narrow.CENTRAL) for each in narrow.likely(pair, [within]))]
         best = (search(pair, each, replace(effort, count=1)) for each, effort in searches)
         starts = [Map(candidate.matrix) for candidate in chain.from_iterable(best)]
-        if any(found.agreement.convinces for found in _tried(pair, starts)):
+        if any(found.agreement.convinces for found in Trials(pair).matches(starts)):
             return name
     return None
 
@@ -160,25 +157,3 @@ def _range(pair: Pair, shape: Array) -> Range:
 
 def _shape(linear: Array) -> Array:
     return linear / np.sqrt(abs(np.linalg.det(linear)))
-
-
-def _tried(pair: Pair, starts: Sequence[Transform]) -> Iterator[Match]:
-    """Settle the starts that look best: by their windows, and by their feature mutual information."""
-    waiting = []
-    for start in starts:
-        if overlap := Overlap.of(pair, start):
-            drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
-            if overlap := Overlap.of(pair, drawn):
-                if score > PROMISING:
-                    yield settled(overlap)
-                else:
-                    waiting.append((score, overlap))
-    ranked = [overlap for _, overlap in sorted(waiting, key=lambda scored: -scored[0])]
-    if ranked:
-        yield settled(ranked[0])
-    if ranked[1:]:
-        yield settled(max(ranked[1:], key=_information))
-
-
-def _information(overlap: Overlap) -> float:
-    return ViewFeatures(overlap.view(CAPTURE_SIZE)).total_information
