@@ -79,17 +79,33 @@ class Overlap:
         high = np.minimum(reach[1] + margin, pair.fixed.bounds[1])
         if not (high - low > side).all():
             return None
-        points, step = _probes(pair, current, low, high, probes)
+        points, places, step = _probes(pair, current, low, high, probes)
         if len(points) < least:
             return None
         first, last = bounds(points)
         low, high = np.maximum(first - step, low), np.minimum(last + step, high)
-        return cls(pair, current, low, high, float((len(points) * step.prod()) ** (1 / len(step))))
+        found = cls(pair, current, low, high, float((len(points) * step.prod()) ** (1 / len(step))))
+        if probes == PROBES and len(points) > PROBES / 2:  # about as many as its own box would give
+            vars(found)["_sample"] = points, places
+        return found
 
-    @cached_property
+    @property
     def points(self) -> Points:
         """Fixed pixels, spread evenly over the overlap."""
-        return _probes(self.pair, self.map, self.low, self.high, PROBES)[0]
+        return self._sample[0]
+
+    @property
+    def places(self) -> Points:
+        """The moving pixels that `points` map to."""
+        return self._sample[1]
+
+    @cached_property
+    def _sample(self) -> tuple[Points, Points]:
+        return _probes(self.pair, self.map, self.low, self.high, PROBES)[:2]
+
+    def distances(self, other: Transform) -> Array:
+        """How far from their `places` another map puts the `points`, in moving pixels."""
+        return np.linalg.norm(other(self.points) - self.places, axis=1)
 
     @property
     def moving_extent(self) -> float:
@@ -98,7 +114,7 @@ class Overlap:
 
     @property
     def nearest_affine(self) -> Map:
-        return Map(fit_linear("affine", self.points, self.map(self.points)))
+        return Map(fit_linear("affine", self.points, self.places))
 
     @property
     def fraction(self) -> float:
@@ -213,12 +229,16 @@ def supersampled(fine: Level, to_full: Array, size: Sequence[int]) -> Level:
     return Level(resize(seen.pixels, size), resize_mask(seen.mask, size), to_full)
 
 
-def _probes(pair: Pair, current: Transform, low: Points, high: Points, count: int) -> tuple[Points, Array]:
-    """The centres of about `count` cells of a box that lie in both masks, and a cell's size."""
+def _probes(
+    pair: Pair, current: Transform, low: Points, high: Points, count: int
+) -> tuple[Points, Points, Array]:
+    """The centres of about `count` cells of a box that lie in both masks, their places, and a cell's size."""
     cells = round(count ** (1 / len(low)))
     step = (high - low) / cells
     points = low + step * lattice([np.arange(cells) + 0.5] * len(low))
-    return points[pair.in_both(points, current(points))], step
+    places = current(points)
+    both = pair.in_both(points, places)
+    return points[both], places[both], step
 
 
 def _aspect_ratio(image: Pyramid) -> float:

@@ -41,7 +41,9 @@ def error_field(overlap: Overlap, best: Refined, wrong: Iterable[Region]) -> Err
     spread = INFLATION * np.sqrt(CHI_SQUARED[0] * most + (CHI_SQUARED[1] - CHI_SQUARED[0]) * least)
     spread = np.hypot(np.hypot(spread, best.unmodelled_px), _seam_errors(overlap, best, nodes[known]))
     radii = np.full(len(nodes), np.inf)
-    radii[known] = np.linalg.norm(places[known] - best.map(nodes[known]), axis=1) + spread
+    radii[known] = spread
+    if best.map is not overlap.map:
+        radii[known] += np.linalg.norm(places[known] - best.map(nodes[known]), axis=1)
     return ErrorField(low, high, radii.reshape(counts[::-1]))
 
 

@@ -52,7 +52,7 @@ def verdict_on(pair: Pair, current: Transform, quadratic: Match, best: Refined |
     if overlap is None:
         return Verdict("failed", 0.0, f"No place was found where the images overlap. {advice}")
     # Windows that all agreed still do after a move that they cannot see.
-    moved = np.linalg.norm(current(overlap.points) - quadratic.map(overlap.points), axis=1)
+    moved = overlap.distances(quadratic.map)
     reach = NEAR_PX * overlap.shrink(SIZE) * current.scale * chance.spotless
     unseen = np.quantile(moved, 1 - STRAY) <= reach
     found = chance if unseen and chance.windows else examine(overlap)

@@ -50,7 +50,7 @@ class Correlator:
         self.weights = _weights(scene, inside, shape)
 
     def scores(self, templates: Templates, least_overlap: float) -> Iterator[Array]:
-        """An image for each template, which is zero where fewer pixels overlap; none if that is everywhere."""
+        """An image for each template, zero where fewer pixels overlap; none if that is everywhere."""
         overlap, variance = map(_correlated_weights, self.weights, templates.weights)
         enough = overlap > least_overlap
         if not enough.any():  # as where two strips cross

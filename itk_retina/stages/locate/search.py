@@ -31,6 +31,8 @@ NARROWING = 0.45
 MAX_NARROW_SIZE = 68
 # A thin or scattered mask counts as at least this fraction of its length wide, which bounds the grids.
 MIN_WIDTH_FRACTION = 0.2
+# The logarithms of ratios that share the narrower image's spectra lie within this of each other.
+GROUP = 0.35
 # A landmark may be off by this fraction of the narrower field of view's width.
 ANCHOR_TOLERANCE = 0.15
 
@@ -190,9 +192,8 @@ def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
         ratios.append(ratio)
     while (ratio := ratios[0] - effort.step(ratios[0])) > low - 0.03:
         ratios.insert(0, ratio)
-    # Ratios in one group share the narrower image's spectra. Most pairs show about equally much.
-    groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: np.floor(ratio / 0.35))]
-    groups.sort(key=lambda group: abs(group.mean()))
+    groups = [np.array([*group]) for _, group in groupby(ratios, key=lambda ratio: round(ratio / GROUP))]
+    groups.sort(key=lambda group: abs(group.mean()))  # most pairs show about equally much
 
     def searched(group: Array) -> list[_Peak]:
         narrow_size = effort.narrow_size(group.mean())
@@ -201,7 +202,7 @@ def search(pair: Pair, within: Range, effort: Effort) -> list[Candidate]:
         return _search_group(fixed, moving, np.exp(-group), narrow_size, within, fixed_is_narrow=True)
 
     found: list[_Peak] = []
-    for some in (groups[:2], groups[2:]):
+    for some in (groups[:1], groups[1:3], groups[3:]):
         found += [peak for peaks in side_by_side(searched, some) for peak in peaks]
         if any(peak.score > effort.enough for peak in found):
             break

@@ -57,8 +57,8 @@ class Trials:
 
 
 def _is_near(overlap: Overlap, other: Transform) -> bool:
-    apart = np.linalg.norm(overlap.map(overlap.points) - other(overlap.points), axis=1)
-    return bool(np.mean(apart < SAME_PX * overlap.shrink(CAPTURE_SIZE) * overlap.map.scale) > 0.9)
+    near = overlap.distances(other) < SAME_PX * overlap.shrink(CAPTURE_SIZE) * overlap.map.scale
+    return bool(near.mean() > 0.9)
 
 
 def _information(overlap: Overlap) -> float:

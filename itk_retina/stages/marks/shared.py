@@ -50,8 +50,7 @@ def without_shifted_marks(pair: Pair, found: Match) -> Pair | None:
     """The pair without marks that lie at other places in the two frames, if such made or spoil a match."""
     if not found.agreement.beats_chance or (overlap := Overlap.of(pair, found.map)) is None:
         return None
-    frames, points = _frame_on_frame(pair), overlap.points
-    places = found.map(points)
+    frames, points, places = _frame_on_frame(pair), overlap.points, overlap.places
     # Software places marks by a shift and a zoom. An eye also turns and curves, so most maps need no test.
     upright = [np.polyval(np.polyfit(x, y, 1), x) for x, y in zip(points.T, places.T, strict=True)]
     if _same(overlap, np.column_stack(upright), places):
@@ -90,7 +89,7 @@ def _peeled(pair: Pair, under: Transform) -> tuple[Pair, Transform | None]:
 def _moved_off(pair: Pair, found: Match, under: Transform) -> bool:
     """Marks stay in place, so a clear match that has left them is the retina's."""
     here = Overlap.of(pair, found.map) if found.merit > BEYOND_DOUBT else None
-    return here is not None and not _same(here, found.map(here.points), under(here.points))
+    return here is not None and not _same(here, here.places, under(here.points))
 
 
 def _same(overlap: Overlap, first: Points, second: Points) -> bool:

@@ -62,7 +62,7 @@ def _rounds(overlap: Overlap, size: float, model: str, extend: Extension | None,
     settled = SETTLED_IF_FREE if extend else SETTLED
     for _ in range(rounds):
         found = _round(overlap, size, model, extend)
-        moved = np.linalg.norm(found.map(overlap.points) - overlap.map(overlap.points), axis=1)
+        moved = overlap.distances(found.map)
         log.info("refine %s on %d px: moved %.2f moving px", found.map.model, size, moved.mean())
         # Variates and weights were taken where the map stood, so after a long move they are taken anew.
         far = np.quantile(moved, settled) > SETTLED_PX * overlap.shrink(size) * found.map.scale

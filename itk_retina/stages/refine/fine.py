@@ -68,7 +68,7 @@ def _rippled(pair: Pair, found: Refined) -> Refined:
     if (overlap := Overlap.of(pair, found.map)) is None:
         return found
     rippled = with_ripples(overlap)
-    moved = np.linalg.norm(rippled(overlap.points) - found.map(overlap.points), axis=1)
+    moved = overlap.distances(rippled)
     # Where no vessel shows the ripples, they are as large as elsewhere.
     least = CONVERGED_PX * overlap.shrink(FINE_SIZE) * rippled.scale
     return replace(found, map=rippled, unmodelled_px=max(float(np.quantile(moved, 0.95)), least))

@@ -49,30 +49,29 @@ class Observations:
 class Regression:
     """An affine map with a flat prior, in the coordinates that `frame` gives, plus some `terms`.
 
-    `design` has a row for each observation, and `normal` is the inverse of the parameters' covariance.
+    `design` has a row for each observation.
     """
 
     seen: Observations
     frame: Array
     terms: tuple[Term, ...]
     design: Array
-    normal: Array
 
     @classmethod
-    def of(
-        cls, seen: Observations, frame: Array, terms: tuple[Term, ...], design: Array | None = None
-    ) -> Self:
-        design = _design(seen.points, frame, terms) if design is None else design
-        prior = np.diag(np.arange(2 * design.shape[1]) >= 6)
-        return cls(seen, frame, terms, design, seen.gram(design, design) + prior)
+    def of(cls, seen: Observations, frame: Array, terms: tuple[Term, ...]) -> Self:
+        return cls(seen, frame, terms, _design(seen.points, frame, terms))
 
     def given(self, seen: Observations) -> "Regression":
         """The same model for other likelihoods at the same points."""
-        if seen.hessian is not self.seen.hessian:
-            return Regression.of(seen, self.frame, self.terms, self.design)
-        same = replace(self, seen=seen)
-        vars(same)["covariance"] = self.covariance
-        return same
+        other = replace(self, seen=seen)
+        if seen.hessian is self.seen.hessian:
+            vars(other).update(normal=self.normal, covariance=self.covariance)
+        return other
+
+    @cached_property
+    def normal(self) -> Array:
+        """The inverse of the parameters' covariance."""
+        return self.seen.gram(self.design, self.design) + np.diag(np.arange(2 * self.design.shape[1]) >= 6)
 
     @cached_property
     def covariance(self) -> Array:
@@ -127,7 +126,9 @@ class Addition:
         fit, cross = self.fit, scale * self._cross
         normal = np.block([[fit.normal, cross], [cross.T, scale**2 * self._own + np.eye(len(self._own))]])
         terms = (*fit.terms, replace(self.term, modes=scale * self.term.modes))
-        return Regression(fit.seen, fit.frame, terms, np.hstack([fit.design, scale * self._design]), normal)
+        larger = Regression(fit.seen, fit.frame, terms, np.hstack([fit.design, scale * self._design]))
+        vars(larger)["normal"] = normal
+        return larger
 
 
 def _design(points: Points, frame: Array, terms: tuple[Term, ...]) -> Array:

@@ -96,7 +96,7 @@ class _Fit:
 
 def as_it_bends(overlap: Overlap) -> Overlap:
     """Under a change of gaze if its map bends as one does across a wide field, and else under a quadratic."""
-    points, places = overlap.points, overlap.map(overlap.points)
+    points, places = overlap.points, overlap.places
     flat = fit_displacement(Quadratic.over(overlap.low, overlap.high), points, places)
     xx, xy, yy = np.linalg.solve(flat.matrix[:2, :2], flat.displacements[0].coefficients.T).T @ [1, 1j]
     x, y = (overlap.high - overlap.low) / 2
