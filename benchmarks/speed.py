@@ -2,9 +2,9 @@
 
     python benchmarks/speed.py DATA [--pairs N]
 
-DATA holds the folders angiography, fire and simulated_slo, each with a pairs.csv. Both sides of a comparison
-start from the files and take turns on each pair, after one run each to load their libraries. Times are
-medians by the clock, on as many threads as each library chooses, so the machine should be idle.
+DATA holds the folders angiography, fire, simulated_slo and wrong_eye, each with a pairs.csv. Both sides of a
+comparison start from the files and take turns on each pair, after one run each to load their libraries. Times
+are medians by the clock, on as many threads as each library chooses, so the machine should be idle.
 """
 
 import argparse
@@ -22,16 +22,14 @@ import cv2
 
 from itk_retina import register, simulate
 from itk_retina.batch.pairs import PairRow, read_pairs
-from itk_retina.evaluation.baselines import StockElastix
 from itk_retina.evaluation.sift import Sift
 from itk_retina.images.image import Image
+from itk_retina.interop.elastix.package import itk_with_elastix, synchronise_clock
 from itk_retina.io.images.write import write_image
 
 PHOTOGRAPH_SIZE = (3008, 1960)
 # Loading elastix takes the same time whatever the pair, and a long one.
 COMMAND_RUNS = 5
-# Without the lighting step, which helps elastix to solve pairs but would count against its time.
-ELASTIX = StockElastix(flatten=False)
 
 
 def python(*arguments: object, **environment: str) -> float:
@@ -48,6 +46,19 @@ def command(fixed: Path, moving: Path, **environment: str) -> float:
     """The whole `register` command, with its report."""
     with tempfile.TemporaryDirectory() as folder:
         return python("-m", "itk_retina", "register", fixed, moving, "-o", folder, **environment)
+
+
+def bare_elastix(fixed: Path, moving: Path) -> None:
+    """Its default rigid and affine maps, with none of the help that `evaluate` gives it."""
+    itk = itk_with_elastix()
+    maps = itk.ParameterObject.New()
+    for name in ("rigid", "affine"):
+        maps.AddParameterMap(maps.GetDefaultParameterMap(name))
+    maps.SetParameter("WriteResultImage", "false")
+    images = (itk.imread(path, itk.F) for path in (fixed, moving))
+    elastix = itk.ElastixRegistrationMethod.New(*images, parameter_object=maps, log_to_console=False)
+    synchronise_clock()
+    elastix.Update()
 
 
 def seconds(work: Callable[..., object], pair: PairRow) -> float:
@@ -104,6 +115,13 @@ def first_run(pair: PairRow) -> None:
     show("the first run after installing, against later ones", *times, "at most 5 s", first - later <= 5)
 
 
+def mismatch(wrong: Sequence[PairRow], right: Sequence[PairRow]) -> None:
+    rows = [[seconds(register, pair) for pair in both] for both in zip(wrong, right, strict=False)]
+    failing, matching = map(statistics.median, zip(*rows, strict=True))
+    times = f"{failing:.3f} s", f"{matching:.3f} s", f"{failing / matching:.1f} times as long"
+    show("wrong_eye, against angiography", *times, "at most 3 times", failing <= 3 * matching)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -111,9 +129,9 @@ def main() -> None:
     parser.add_argument("data", metavar="DATA", type=Path)
     parser.add_argument("--pairs", type=int, metavar="N", help="only the first N of each set")
     arguments = parser.parse_args()
-    angiography, fire, simulated = (
+    angiography, fire, simulated, wrong = (
         read_pairs(arguments.data / name / "pairs.csv")[: arguments.pairs]
-        for name in ("angiography", "fire", "simulated_slo")
+        for name in ("angiography", "fire", "simulated_slo", "wrong_eye")
     )
     print("| Measure | itk-retina | Peer | Outcome | Target | Met |\n| --- | ---: | ---: | --- | --- | --- |")
     # First, since a child's peak memory starts from its parent's.
@@ -126,10 +144,13 @@ def main() -> None:
     )
     show_ratio("the command on simulated_slo, against loading elastix", *times, target=5)
     by_sift = partial(register, method=Sift())
-    ours, elastix, sift = in_turns(angiography, register, partial(register, method=ELASTIX), by_sift)
-    show_ratio("angiography, against stock elastix", ours, elastix, target=5)
-    show_ratio("angiography, against SIFT", ours, sift, target=2)
-    show_ratio("fire, against SIFT", *in_turns(fire, register, by_sift), target=2)
+    ours, elastix, sift = in_turns(angiography, register, bare_elastix, by_sift)
+    show_ratio("angiography, against stock elastix", ours, elastix, target=15)
+    show_ratio("angiography, against SIFT", ours, sift, target=6)
+    ours, whole, sift = in_turns(fire, register, command, by_sift)
+    show_ratio("fire, against SIFT", ours, sift, target=6)
+    show_ratio("the command on fire, against SIFT's call", whole, sift, target=1)
+    mismatch(wrong, angiography)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def slack(matches: Matches, scores: Array, agrees: Mask) -> float:
     moves = [np.repeat((translations @ strides)[:, None], count, axis=1)]
     for plane in map(list, itertools.combinations(range(n), 2)):
         places = centres[:, plane]
-        x, y = places.T[:, None] - over_box(*bounds(places), PIVOTS).T[..., None]
+        low, high = bounds(places)
+        x, y = np.subtract(places.T[:, None], over_box(low, high, PIVOTS).T[..., None])
         x += (x == 0) & (y == 0)  # a window on the pivot moves too
         slide = SLIDE_PX / np.sqrt(x * x + y * y)
         moves.append(np.rint(x * slide) * strides[plane[1]] - np.rint(y * slide) * strides[plane[0]])

@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 
@@ -14,11 +15,11 @@ from itk_retina.stages.pair import Pair
 
 def correlated_cells(monkeypatch, shape):
     """Over the full circle, with a square moving image stretched to the fixed one's shape."""
-    random, cells, correlate = np.random.default_rng(0), [], search._correlate
+    random, cells, inverse = np.random.default_rng(0), [], cv2.idft
     pair = Pair(*(Pyramid(Image.from_array(random.normal(size=each))) for each in (shape, (256, 256))))
     stretch = math.sqrt(shape[1] / shape[0])
     with monkeypatch.context() as patch:
-        patch.setattr(search, "_correlate", lambda a, b: cells.append(a.size) or correlate(a, b))
+        patch.setattr(cv2, "idft", lambda a, **flags: cells.append(a.size) or inverse(a, **flags))
         search.search(pair, search.Range(np.diag([1 / stretch, stretch]), None, 180), QUICK)
     return sum(cells)
 
