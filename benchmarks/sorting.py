@@ -1,6 +1,6 @@
 """How well and how fast `sort_eyes` groups images.
 
-  python benchmarks/sorting.py sets DATA [SET ...]   # the evaluation images; see docs/sorting.md
+  python benchmarks/sorting.py sets DATA [SET ...]   # the evaluation images; see docs/benchmarks.md
   python benchmarks/sorting.py scaling 50 500        # drawn vessel trees, alone or --each so many of an eye
 
 Times are CPU seconds, and multiples of the median matching `register` in the same run.

@@ -2,6 +2,7 @@ import dataclasses
 import doctest
 import inspect
 import re
+import runpy
 import shutil
 from dataclasses import fields
 from pathlib import Path
@@ -11,38 +12,68 @@ import pytest
 
 import itk_retina
 from itk_retina import metrics
-from itk_retina.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(page for page in DOCS.rglob("*.md") if page.parent != DOCS / "generated"),
+]
 
 
 def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Each as its file, and its anchor if it has one."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert main(["demo", "-o", folder]) == 0
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    runpy.run_path(DOCS / "make_samples.py")["write_samples"](folder)
     return folder
 
 
+@pytest.fixture
+def among_samples(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
-def test_the_manuals_code_runs(page, demo, tmp_path, monkeypatch):
-    for name in ("fundus.jpg", "slo.png"):
-        shutil.copy(demo / name, tmp_path)
-    monkeypatch.chdir(tmp_path)
+def test_the_manuals_code_runs(page, among_samples):
     names = {"__name__": "manual"}
     for block in python_blocks(page):
         exec(compile(block, page.name, "exec"), names)
     assert len(names) > 2
 
 
+def test_the_guides_failed_pair_fails_until_it_has_landmarks(among_samples):
+    assert itk_retina.register("fundus.jpg", "narrow.png").status == "failed"
+    assert itk_retina.register("fundus.jpg", "narrow.png", landmarks="clicks.csv").status == "ok"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert not [target for target in targets if not (page.parent / target).exists()]
+    assert not [path for path, _ in links(page) if not path.exists()]
+    assert not [(path, anchor) for path, anchor in links(page) if anchor and anchor not in anchors(path)]
+
+
+def test_the_readme_leads_to_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(PAGES[0])}
 
 
 PUBLIC = {name: getattr(itk_retina, name) for name in itk_retina.__all__} | {
@@ -59,10 +90,7 @@ WITH_EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", sorted(WITH_EXAMPLES))
-def test_the_docstrings_examples_run(name, demo, tmp_path, monkeypatch):
-    for image in ("fundus.jpg", "slo.png"):
-        shutil.copy(demo / image, tmp_path)
-    monkeypatch.chdir(tmp_path)
+def test_the_docstrings_examples_run(name, among_samples):
     runner = doctest.DocTestRunner()
     outcomes = [runner.run(test) for test in doctest.DocTestFinder().find(PUBLIC[name], globs={})]
     assert sum(each.attempted for each in outcomes) > 1

@@ -179,7 +179,7 @@ def test_the_manuals_recipe_runs_on_volumes_of_one_slice(direction, monkeypatch)
     rough = sitk.CompositeTransform([truth, sitk.TranslationTransform(3, direction[::3])])
     found = canonical_variates(fixed, moving, alignment=rough, method="intensity")
     assert grid_of(found.fixed[0]) == grid_of(found.fixed_mask) == pytest.approx(grid_of(fixed))
-    manual = (Path(__file__).parents[1] / "docs" / "variates.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[1] / "docs" / "guides" / "itk.md").read_text(encoding="utf-8")
     names = {"sitk": sitk, "variates": found, "slo": fixed, "fundus": moving}
     exec(re.search(r"^method = .*?(?=```)", manual, re.DOTALL | re.MULTILINE)[0], names)
     point = fixed.TransformIndexToPhysicalPoint((28, 24, 0))
