@@ -70,6 +70,12 @@ def register(
 ) -> Result:
     """Align two images of one eye, and say whether to trust the alignment.
 
+    A given `scale` holds the search within 6% of it. One landmark fixes the place, and two or more also fix
+    the scale and rotation, roughly. A result's `settings` name its masks, landmarks and start: files are used
+    again, but what was given in memory must be given again.
+
+    A rigid or similarity map keeps shapes in physical space, which matters if pixels are not square.
+
     Args:
         fixed, moving: paths, NumPy arrays, or SimpleITK, ITK or ANTsPy images.
         method: "auto" by default. Further keywords are its options, as is text such as "thesis:starts=5".

@@ -98,7 +98,12 @@ class Result:
 
     @property
     def itk_transform(self) -> "itk.Transform":
-        """The same as `transform`, as a new transform of the `itk` package, which it loads."""
+        """The same as `transform`, as a new transform of the `itk` package, which it loads.
+
+        Before ITK refines a `CompositeTransform`, call its `SetOnlyMostRecentTransformToOptimizeOn()`, so
+        that only the B-spline moves. `SetMovingInitialTransform` suits a linear result only, since ITK takes
+        no gradient through a B-spline there.
+        """
         return to_itk(to_physical(self.map, self.fixed.geometry, self.moving.geometry))
 
     def fixed_to_moving(self, points: ArrayLike) -> Points:
@@ -174,6 +179,12 @@ class Result:
 
         Channels and pixel type stay. With `labels`, and for any image of two values, no new value appears
         but zero outside. A SimpleITK, ITK or ANTsPy image comes back as one, and any other as an array.
+
+        An array or a picture must have the moving image's size. An image with a geometry may have any grid in
+        the moving image's physical space. One that lies on the fixed image is refused as the wrong direction.
+
+        Onto a coarser grid, an image is averaged. Labels take the nearest pixel and so keep their area: a
+        thin line becomes dashes, and a small region that would fall between the samples gets one pixel.
         """
         image = self.moving.image.pixels if image is None else image
         return carried_image(image, self.moving, self.fixed, self.map, labels)

@@ -103,6 +103,14 @@ def canonical_variates(
     Each variate is a mix of one image's features. It lies on that image's grid, so a transform that is found
     between the variates holds for the images. The mixes are learnt where the pair is aligned.
 
+    Mixes that are learnt more than a pixel or two off are poor. For images that are aligned as they lie, give
+    the identity as `alignment`.
+
+    The features are FNMI's with four cosines of the intensity, which can reorder tissues, or a retina's
+    vessel features if those agree better. Vessel features hold only fine detail, so start the toolkit at
+    `affine`. Neighbours at one distance enter as their mean, since a free mix of them could hide a shift. The
+    two variates of a pair are clipped to one range, since ANTs rescales each image by its own.
+
     Args:
         fixed, moving: as for `register`. The variates of each are of its kind; a path gives SimpleITK images.
         count: the most pairs to give.

@@ -31,6 +31,10 @@ class Window:
 class Verdict:
     """Whether to trust an alignment.
 
+    Of a retinal pair's figures, `significance` is the evidence in nats that it is one eye, and must pass 34.
+    `worst_region` is the evidence against the map in the worst block of windows, and must stay under 16.
+    `slack` is the fraction of the score that survives a slide of the map, and must stay under 0.7.
+
     Attributes:
         status: "ok", "uncertain" or "failed".
         confidence: from 0 to 1. It ranks results, and is no probability.

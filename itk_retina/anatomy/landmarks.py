@@ -51,6 +51,13 @@ class Landmarks:
     """The one fovea, disc centre and side of some aligned `images`, each with its verdict.
 
     `fovea` and `disc` lie on the image that they came from. The image `upright` has superior at its top.
+
+    A place is "ok" if an image shows it plainly, and all that do agree within about 0.7 mm. Four images are
+    searched, and up to twelve while something is in doubt. A given fovea is "uncertain" if it lies outside
+    its image, or where no eye could have it beside the disc.
+
+    A given side outranks the files', and that outranks the pixels'. It is "uncertain" if they contradict each
+    other, or if an image is mirrored or rotated by over 45 degrees and none is named as upright.
     """
 
     fovea: Landmark

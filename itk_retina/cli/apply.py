@@ -4,6 +4,11 @@ INPUT lies on the moving image and is carried onto the fixed one, unless --to mo
 Each point gets error_px: the radius, in pixels of the image that it lands on, that holds its true match
 19 times in 20, and outside_image: 1 if it lands beyond that image. A table keeps its other columns.
 In place of DIR, give an ITK or elastix transform file (fixed to moving) and a --reference image.
+
+Points that land outside are still carried. The exit status is 3 if nothing lands on the other image, or
+if most points lie outside their own. A row without coordinates stays in a .csv file, and other formats
+leave it out. Slicer's markups get the two new values in each point's description. A .seg.nrrd keeps its
+layers and values, but loses the segments' names and colours.
 """
 
 import argparse

@@ -11,6 +11,15 @@ and the columns eye and path. Paths count from the table's own folder.
 
 For true sizes, pairs may have the columns fixed_spacing_mm, moving_spacing_mm, fixed_field_angle,
 moving_field_angle and axial_length_mm; eyes may have spacing_mm, field_angle and axial_length_mm.
+
+A row's scale outranks the file's, and the file's outranks the option. A spacing's column may end in _um.
+
+In a pattern, * and ? match within a name, and **/ any folders. Two files make a pair when the wildcards
+stand for the same text; if one pattern has more, its first ones count. An id is the file's name after the
+folders that the wildcards matched, as in patient1_OD_slo. The index shows ids, so give your own in a
+table if those folders bear patients' names.
+
+Exit status: 0 if every pair is ok; 3 if not; 2 for bad input, or if no pair could be registered.
 """
 
 import argparse

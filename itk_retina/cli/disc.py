@@ -2,6 +2,18 @@
 
 Without --outline the disc is found in the photograph. Writes tables, Slicer curves, masks and the TSNIT plot,
 also when the registration or the disc is doubtful.
+
+Writes to DIR/disc:
+
+  measurements.csv   for each image: the centre, the area, the mean radius and the quadrants
+  radii.csv          the 36 radii, from temporal through superior, nasal and inferior
+  comparison.csv     with --compare: the differences, overall and by quadrant
+  outline.csv        the curve on both images, which report.html can open for editing
+  *_mask.png         the pixels inside it, and *_outline.mrk.json for Slicer
+  tsnit.svg          the plot
+  disc.json          all of the figures; only this if no disc was found
+
+An outline that was typed as pixels is saved as drawn_outline.csv before a new map would lose it.
 """
 
 import argparse

@@ -6,6 +6,9 @@
 
 What one image shows serves all that are aligned with it. A correction is kept in DIR, where report.html then
 shows it and later commands use it.
+
+A correction is tied to its image and not to the map, so it outlasts a new registration or a new visit.
+Measurements that are already in DIR must be made again. Nothing is kept for a lone image.
 """
 
 import argparse

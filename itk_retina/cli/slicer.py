@@ -2,6 +2,13 @@
 
 Add the installed folder to Slicer's additional module paths. The module then runs in this Python
 environment, so nothing has to be installed into Slicer's own.
+
+SlicerElastix keeps user presets in the folder Elastix, beside Slicer's settings file. The retinal presets
+start with the images' centres together. The portal presets start where the images lie, so two slices must
+be in one plane. The similarity presets need elastix 5.1, and the others 5.0.1.
+
+If a preset stops with "Too many samples map outside moving image buffer", the slice is thinner than a
+pixel is wide: raise its third spacing in the Volumes module. For an oblique slice, use the module.
 """
 
 import argparse

@@ -5,6 +5,12 @@ fixed_1.nrrd, moving_1.nrrd and so on, both masks, affine.tfm to start from, and
 
   itk-retina variates FIXED MOVING -o DIR
   itk-retina variates T1.png PD.png --method intensity -o DIR
+
+ANTs then takes one metric for each pair, with its weight from variates.json. On one line:
+
+  antsRegistration -d 2 -o syn_ -r DIR/affine.tfm -x [DIR/fixed_mask.nrrd,DIR/moving_mask.nrrd]
+      -m MeanSquares[DIR/fixed_1.nrrd,DIR/moving_1.nrrd,2.55]
+      -m MeanSquares[DIR/fixed_2.nrrd,DIR/moving_2.nrrd,1.38] -t SyN[0.2,20,10] -c 20 -f 1 -s 0
 """
 
 import argparse

@@ -1,4 +1,15 @@
-"""The standard toolkits as a skilled user sets them up: with masks and a centred start, but no search."""
+"""The standard toolkits as a skilled user sets them up: with masks and a centred start, but no search.
+
+All see the green channel within our masks, shrunk to at most `size=1024` pixels. For other anatomy than a
+retina, give `field=false`, as in `simpleitk:field=false`.
+
+"stock_elastix", "simpleitk" and "ants" fit a rigid and then an affine map by Mattes MI, also in 3D. They get
+retinal images without their uneven lighting, unless `flatten=false`. They give no verdict. ANTs needs the
+extra `ants`, which holds NumPy and SciPy to older versions, so give it an environment of its own.
+
+"sift" matches `features=4000` keypoints in both polarities after CLAHE, and fits the richest model that
+RANSAC's inliers support. It says "ok" from 8 inliers.
+"""
 
 import importlib.util
 import math

@@ -99,6 +99,14 @@ def evaluate(
 ) -> Evaluation:
     """Register every pair by every method, and measure each result against the pair's truth.
 
+    Errors are in moving pixels. A pair is solved if its landmark error is within the tolerance. An "ok" is
+    false at over twice that, or on two different eyes. A trial that cannot run counts as unsolved, with an
+    infinite error. A row's `start` or `start_landmarks` goes to every method, though SIFT ignores it.
+
+    Each trial runs on one thread, after an untimed one that loads the libraries. Workers compete for memory
+    and caches, so use one for times that you mean to quote. An evaluation saves no images, and does not
+    resume.
+
     Args:
         pairs: a table as for `register_batch`, with the further columns landmarks or true_transform, and
             tolerance_px and same_eye if you like. No method sees these.

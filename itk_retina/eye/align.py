@@ -44,6 +44,13 @@ def align(
 ) -> Eye:
     """Align two or more images of one eye, in any order and any mix of modality, size and field.
 
+    An image is "ok" if a chain of "ok" links joins it to the reference. It is "uncertain" if every chain has
+    an uncertain link, or if its links contradict each other. Each image needs one overlap that `register`
+    could find.
+
+    It uses the default method, and takes no volumes. An eye holds up to 20,000 images, of which 300 may be
+    stills. Frames are read again when they are needed, so their file must not change.
+
     Args:
         images: a list or any iterable of paths, NumPy arrays, or SimpleITK or ITK images. A video, a
             multi-page TIFF, a DICOM film, a folder or an array of frames stands for all of its images, alone

@@ -111,7 +111,13 @@ class Eye:
         return with_sources(self, corrected(AlignedImages.of_eye(self), fovea, on, side, upright))
 
     def between(self, fixed: int, moving: int) -> Result:
-        """The result for two of the images, as `register` gives one. Every loop of such results closes."""
+        """The result for two of the images, as `register` gives one. Every loop of such results closes.
+
+        It has the status of the two images' own link, if they have one and the joint map agrees with it.
+        Otherwise it is "ok" if "ok" links through other images span half of their overlap, or if they lie
+        further apart than such links can drift. If not, it is "uncertain". `error_px` is infinite where no
+        link reaches.
+        """
         return between(self, self._graph, self._index(fixed), self._index(moving))
 
     def stack(self) -> Array:

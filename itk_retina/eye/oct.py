@@ -89,6 +89,13 @@ class OctScan:
 
     Each `on` is an image's index or name, or "fixed" or "moving". Of two images, it is by default the other.
 
+    Both follow the file's order, in which a Heidelberg raster usually starts at the bottom. eyepy's layers
+    have that order too, but its `projection` arrays are upside down.
+
+    A raster covers the area between its lines and a little beyond, except a gap that is over 2.5 times as
+    wide as those around it. A radial scan covers the disc that its lines span. A circle or a single line
+    covers 2.5% of its length to either side. Of B-scans that repeat one another, the first stands for all.
+
     Attributes:
         image: the index of the scan's localiser or projection.
         shape: the counts of B-scans and of A-scans.

@@ -63,6 +63,11 @@ def measure_length(
 ) -> TrueSize:
     """The millimetres of a line or a path, by the shortest way along the retina from each point to the next.
 
+    A given axial length L multiplies a spacing by (L - 1.82) / (L0 - 1.82), where L0 is the file's axial
+    length or 24. The scale is "uncertain" if two images differ by over 10%, if the alignment that carries it
+    is uncertain, or if a narrow image lends it to the periphery of a wide one. A size on an image that
+    borrows its scale is only as good as the map at that place.
+
     Args:
         images: one image, a result or an eye, or the folder of either.
         points: two or more pixels as x, y, or a file of them.

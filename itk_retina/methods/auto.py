@@ -23,7 +23,15 @@ SAME_SCALE = 0.03
 
 @dataclass(frozen=True)
 class Auto(Method):
-    """Search position, scale and rotation, choose, and refine as far as the images support."""
+    """Search position, scale and rotation, choose, and refine as far as the images support.
+
+    A `metric` drives only the last step. The rows of a scan may move only if no `transform` is asked for.
+    "spherical" asks for a change of gaze and a quadratic alone, and takes no metric. Real scans bend more
+    than that, so it is often "uncertain".
+
+    Two modalities rarely share a scale, so a rigid map still has one. It is the `scale` that is given, or
+    that of the images' spacing if the measured one is within 3% of that, or else the measured one.
+    """
 
     name = "auto"
     models = MODELS

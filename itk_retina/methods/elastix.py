@@ -73,11 +73,20 @@ class _Held(dict[str, tuple[str, ...]]):
 
 @dataclass(frozen=True)
 class Elastix(Checked, Method):
-    """`family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
+    """Stock elastix, run from our global start and within our masks.
+
+    `family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
 
     `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
     the "features" themselves, or the "intensity" less its lighting. `maps` are names, files or an
     `itk.ParameterObject`, which run on the grey levels; your own run as they are written.
+
+    elastix cannot call a Python metric, so "fnmi" or "fmi" only chooses the features of those channels. The
+    variates are the most accurate, and the intensity is the quickest. "mi", "nmi", "ncc" and "ssd" become
+    elastix's own metrics. The default transform is a B-spline for the retina, and otherwise rigid.
+
+    In your own maps, only `AutomaticTransformInitialization` and `WriteResultImage` are turned off. If
+    elastix loses the overlap, the result is "failed".
     """
 
     name = "elastix"

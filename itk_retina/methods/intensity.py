@@ -37,11 +37,23 @@ CLEAR_GAIN = 1.25
 
 @dataclass(frozen=True)
 class Intensity(Checked, Method):
-    """`levels` counts the pyramid's levels, and `samples` the pixels that a pointwise metric sees on each.
+    """A general pyramid in physical space, for any anatomy in 2D and 3D.
+
+    `levels` counts the pyramid's levels, and `samples` the pixels that a pointwise metric sees on each.
 
     `cells` is a spline's cells across the overlap. `search` looks for a start; without it the images start
     where their geometry puts them. `cautious` keeps a rigid fit unless a zoom or stretch is clearly better.
     `optimizer` names one of ITK's to run each level.
+
+    A few starts are ranked by NMI, with rotations of up to 15 degrees unless `rotation` is given. The metric,
+    by default MI, is then optimised on each level. The default transform is rigid for volumes and for known
+    spacings, and otherwise affine. A rigid map keeps physical sizes unless a scale or a scaled start is
+    given. Without a gradient, only a spline's 12 smoothest modes are fitted.
+
+    The verdict compares the directions of edges inside the outline. PET and SPECT share few edges with CT or
+    MR, so a good alignment of them is seldom "ok". They also draw outlines wider, which is the reason for
+    `cautious`. The verdict cannot detect the mirror image of symmetric anatomy, a shift by a lattice's
+    period, or every rotation of rings. The error bar is coarse: about 0.7 pixels or 3 voxels at best.
     """
 
     name = "intensity"

@@ -28,10 +28,17 @@ OTHER_SAMPLES = 2000
 
 @dataclass(frozen=True)
 class Portal(Checked, Method):
-    """The last level takes `iterations` steps, the first `rate` pixels long, on samples drawn by `seed`.
+    """The portal paper's method: stochastic gradient ascent on a Parzen estimate of MI.
+
+    The last level takes `iterations` steps, the first `rate` pixels long, on samples drawn by `seed`.
 
     `field` leaves out the edge of the treatment field and all beyond it. `flatten` removes each
     image's slowly changing background.
+
+    It starts and is judged as `Intensity` is. The transform is a similarity by default. The pyramid, `field`
+    and `flatten` are additions to the paper; turn `flatten` off for a metric of absolute intensities. The
+    paper's learning rate depends on the images' units, so steps are scaled by the gradient's running size
+    instead. It has been tested on simulated portal images only.
     """
 
     name = "portal"

@@ -29,7 +29,11 @@ class _Stored(msgspec.Struct):
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
-    """The checked keywords of `register` that the JSON file at `path` holds."""
+    """The checked keywords of `register` that the JSON file at `path` holds.
+
+    It is an object with any of method, metric, transform, scale and rotation, written as on the command line.
+    Paths in it count from the working folder. Reading it never runs code, so a `function:` metric is refused.
+    """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"settings: expected a file's path, got a {type(path).__name__}")
     stored = read_json(path)

@@ -40,12 +40,26 @@ LATER_MARGIN_PX = 12
 
 @dataclass(frozen=True)
 class Thesis(Checked, Method):
-    """`initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
+    """The thesis's method (3.5.1 and 6.2), for a small SLO view near the middle of a photograph.
+
+    `initial` is "centre", "disc" (7.1) or "search" (the global one); more `starts` lie around it.
 
     `search` is "simplex" or "annealing", which `seed` makes repeatable. `illumination` corrects it (7.2).
     Without `pyramid`, only the finest level runs.
     `rotations` counts the first level's rotations, half a degree apart, and `windows` those along each side.
     With a `stiffness` of 0 the spline goes through every window's shift, even one that slid along a vessel.
+
+    The image that shows less is scaled to 288 pixels, and starts on the middle of the other. On three levels,
+    a simplex searches the translation at each rotation. Each window then finds its own shift, and a
+    thin-plate spline joins the shifts, unless the transform is "rigid". The default metric is FNMI.
+
+    The search is local. A view that is far from the middle, or rotated by over 4 degrees, needs
+    `initial="search"`, landmarks or a start. The scale is not optimised: give it to within 2%, or the global
+    search supplies it.
+
+    Unlike in the thesis, each search ends between pixels and the spline smooths a little. The template is
+    what rotates, so the other image's features are computed once a level. On large levels, covariance
+    measures use every other row and column.
     """
 
     name = "thesis"

@@ -104,7 +104,16 @@ class Binning:
 
 
 def bin_count(values: Array, rule: int | str = "scott") -> int:
-    """The number of bins that a rule gives the finite values of an array: from 1 to `MAX_RULE_BINS`."""
+    """The number of bins that a rule gives the finite values of an array: from 1 to `MAX_RULE_BINS`.
+
+    The rules "scott", "fd", "sturges" and "doane" are as in NumPy. "devroye", "taylor", "scott_skewness" and
+    "sturges_kurtosis" are from the thesis (4.2). No bin of an integer type is narrower than 1, and wild
+    outliers go to the end bins.
+
+    The thesis prints Sturges's count as a width, and Doane's rule in another form than the standard one.
+    Taylor's rule depends on the unit, so it is taken on a scale of 0 to 255. Scott's factor for skewness uses
+    the shape of a log-normal with the sample's skewness, since it overflows with the intensity's deviation.
+    """
     values = np.asarray(values)
     if values.dtype.kind not in "buif" or not (finite := np.isfinite(values)).any():
         raise InputError("values: expected an array with at least one finite number")

@@ -146,6 +146,10 @@ def select_features(
 ) -> Selection:
     """Register every pair with each set of features that the search tries, and keep the most accurate set.
 
+    This is sequential forward search (thesis 5.4.1), which stops when a round gains nothing. The defaults
+    take up to 203 registrations of each pair. One failed pair can outweigh the rest in the mean. The error is
+    measured on the pairs that chose the features, so check the choice on others.
+
     Args:
         pairs: a table as for `evaluate`, with a truth in every row.
         output, overwrite: the settings file to write, and whether it may exist.

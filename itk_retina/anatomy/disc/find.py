@@ -109,6 +109,15 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
     A disc that is not bright, as in infrared, autofluorescence and early angiograms, is found where the
     vessels converge. Its outline is rough, and so "uncertain".
 
+    The disc's diameter may be from a tenth to four fifths of the field's width. The confidence is that of the
+    weakest sign, such as the margin or the converging vessels: "ok" from 0.5, and "failed" under 0.25. It is
+    also "uncertain" if over 15% of the outline is out of view, or it may take in atrophy, or another outline
+    fits almost as well.
+
+    Atrophy that fades into the disc can be taken in as "ok", most often where red is overexposed or missing.
+    A large, overexposed cup can be doubted as atrophy. A dark crescent or glare can hide the disc. If the
+    disc is out of view, a round, pale lesion over a fork of vessels can pass for it.
+
     Args:
         image: a path, a NumPy array (RGB or grey), or a SimpleITK or ITK image.
         method: "auto", or "projection" for the thesis's baseline (section 7.1). The baseline's `centre` is

@@ -89,6 +89,22 @@ def measure_disc(
 ) -> MeasuredDisc:
     """Outline the optic disc, carry it to the other image, and measure it on both.
 
+    The same 36 rays from the centroid serve both images, so a quadrant is the same tissue on each. An image
+    without a scale borrows the other's. Up to 60 given points are joined by a periodic cubic spline, and more
+    are smoothed as a freehand trace. Eight are enough for an oval.
+
+    Besides a doubtful registration or disc, these make it "uncertain":
+
+    - The outline leaves either image.
+    - A file or an image contradicts the side.
+    - The area is outside 0.7 to 6 mm^2, a diameter is outside 0.6 to 3.5 mm, or two scales differ by over
+      10%.
+    - The way up is in doubt: the images are mirrored or rotated by over 15 degrees against each other, or the
+      large vessels leave the disc sideways. After a quarter turn, the vessels settle it.
+
+    Two images that are both mirrored or upside down pass for the other eye, unless a file or `eye` names the
+    side.
+
     Args:
         result: a registration, or its folder.
         outline: points in order round the disc: (N, 2) pixels, or a file. By default the disc is found in

@@ -99,6 +99,13 @@ class Anatomy:
 def find_anatomy(image: ImageLike) -> Anatomy:
     """Find the disc's centre, the fovea and the side together, each with its verdict.
 
+    The confidence is that of the weakest sign, which the reason names: "ok" from 0.5, and "failed" under
+    0.25.
+
+    In infrared the fovea is seldom dark, so the vessels place it and it is mostly "uncertain". A haemorrhage
+    or a shadow just where it is expected can pass for it. A view without the arcades, such as a 3 mm scan,
+    gives nothing. A mirrored or upside-down image passes for the other eye, and one on its side has no side.
+
     Args:
         image: a path, a NumPy array (RGB or grey), or a SimpleITK or ITK image, of any modality that shows
             the large vessels.

@@ -121,6 +121,17 @@ def etdrs(
 ) -> EtdrsGrid:
     """The mean of each map in the nine ETDRS sectors. One grid lies on the same retina in all of them.
 
+    Maps are never warped, and a mean is weighted by area on the retina. A mask gives the fraction that it
+    marks, unless JPEG has blurred it. A map in colour needs `channel`, since a colour scale is not a
+    measurement.
+
+    NaN, infinity, the largest float and transparent pixels are no values. In a map without NaN, neither is
+    what lies outside the field of view, nor a constant padding around the scanned part. A note says so, and
+    `missing=nan` keeps that padding.
+
+    The grid is "uncertain" if the disc lies at an unusual distance or angle from the fovea, which is a sign
+    of a wrong scale or a rotated image.
+
     Args:
         images: one image, a result or an eye, or the folder of either.
         maps: one, a list, or a dict by image. Each is a file or an array on an image's pixels, an array of

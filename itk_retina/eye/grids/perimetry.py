@@ -123,6 +123,17 @@ def visual_field(
 
     The arguments that are not described here are those of `etdrs`.
 
+    A pattern is numbered row by row from the top, from nasal to temporal, so the 35th point of a 24-2 is in
+    the blind spot of either eye. In place of `coordinates`, a table's columns may be called `field_x`,
+    `retina_x` or `right_eye_field_x`, and likewise for y. A table that names the other eye is refused, as is
+    one of over 20,000 points. A column `sensitivity`, `threshold` or `dB` is shown in the figure.
+
+    The usual blind spot lies 14.33 degrees temporal and 2.06 below (Wang et al., Scientific Reports 7:6143,
+    2017), and eyes differ from that by about a tenth. The points are "uncertain" if it misses the disc's
+    centre by over 3.4 degrees. The ganglion cells' displacement is the mean of Watson's two meridians
+    (Journal of Vision 14(7):15, 2014). Nothing allows for a trial lens, or for a head that was tilted
+    differently at the perimeter.
+
     Args:
         points: "24-2", "30-2" or "10-2", a table with the columns x and y in degrees, or those as (N, 2).
         coordinates: "field" if y is up on the field's chart, "retina" if it is up on the fundus image, or

@@ -56,6 +56,15 @@ class LesionChange:
 class LesionVisit:
     """The lesion on one image, in the unit of the scale. A figure that is unknown is None.
 
+    Its flags mean:
+
+    - "registration": the alignment is not "ok", has no error bound at the margin, or had to use the lesion.
+    - "cut": the lesion reaches the edge of the field.
+    - "unseen": part of another visit's lesion lies outside this field.
+    - "vanished": it is empty between two that are not, or on the page after one that is not.
+    - "undrawn": the image has a date on the page and no outline, before the first that has one.
+    - "unfilled": the mask is a thin ring, like an outline that was not filled.
+
     Attributes:
         image, name: the image's index in the eye, and its file's name.
         date: as given.

@@ -84,6 +84,16 @@ def measure_lesions(
 
     The images are aligned again with the lesions left out of the fit. The given eye stays as it is.
 
+    Areas are in the reference's pixels if nothing gives a scale. A date such as 03/04/2024 is refused unless
+    `date_order` or another date shows the order. A year has 365.25 days. A visit without a date has an area,
+    but no part in the growth. Two visits on one date both count in the fitted line.
+
+    An empty lesion has the area 0. So has an image with a date on the eye's page and no outline, unless
+    another image of that date has one.
+
+    The uncertainty is `error_px` integrated along the margin, as if every point erred outwards by its whole
+    radius. It leaves out the errors of the outline and of the scale.
+
     Args:
         eye: what `align` gave, or its folder.
         lesions: for each image, in a list or by its index or name: a mask (an image file or an array),

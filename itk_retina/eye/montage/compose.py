@@ -43,6 +43,13 @@ def montage_of(
 ) -> Montage:
     """Join the fields of an eye, with their lighting evened and seams through plain retina.
 
+    An image goes in if 1.5% of it is new or finer. One of another modality needs a quarter, unless it is
+    listed in `images`, and keeps its own tones behind a hard edge. The reference's modality leads unless
+    another covers half as much again. Margins, banners and text stay out, whatever the mask.
+
+    The pixels have the leading image's type if that is uint8, uint16 or int16, and are otherwise float32. The
+    limit is 250 megapixels, or 8.5 gigapixels for `write_montage`.
+
     Args:
         size: the most pixels that the longer side may have.
         scale: how many pixels span one of the reference's. By default, as many as in the finest image.

@@ -50,6 +50,9 @@ def write_montage(
 
     The other arguments are those of `montage_of`.
 
+    The picture waits uncompressed in a scratch file in the output's folder. The file states the eye's scale,
+    unless the field is wide or the scales conflict.
+
     Raises:
         InputError: also if, without `overwrite`, either file exists with other contents.
     """

@@ -59,6 +59,15 @@ def sort_eyes(
 
     A file that cannot be read or is no retinal image is in no group. A line on the error stream says so.
 
+    Names are only checked against the groups. An image is flagged if its file, name or folder gives the other
+    side, or if its folder or id is another eye's. It is also flagged if it is a patient's third eye, a
+    duplicate, or a doubtful match to another eye. Sorting again keeps each eye's id.
+
+    Pixels must be square, and fields of view may differ about fivefold. A mirrored image counts as another
+    eye, and ultra-widefield images with a large change of gaze may stay apart. A grid on every image makes it
+    several times as slow. Other pictures with lines like vessels, such as brain slices, are grouped as if
+    they were eyes. A file of over 16 pages is taken for a film, and left out.
+
     Args:
         paths: a folder, which is searched with its subfolders, or a list of files and folders.
         output: a folder to write `eyes.csv` to, with a row for each image.

@@ -70,7 +70,15 @@ def method_map(name: str) -> Parameters:
 
 
 def parameter_object(*maps: PathLike) -> ParameterObject:
-    """An `itk.ParameterObject` of bundled maps by name, or of files, in the order that they run."""
+    """An `itk.ParameterObject` of bundled maps by name, or of files, in the order that they run.
+
+    The names are "rigid", "similarity", "affine", "bspline" and "tps", with `portal_` in front for portal
+    images. Each file says what to run before it, and which elastix it needs.
+
+    itk-elastix 0.25 counts modified times apart from the rest of ITK, so after other ITK work it can run
+    slowly, end elsewhere or fail. Call the object's `Modified()` until its `GetMTime()` passes that of every
+    image and mask. The method "elastix" does this itself.
+    """
     if not maps:
         raise InputError(f"name at least one parameter map: {', '.join(NAMES)}")
     return as_object([read_parameters(path) for path in list(map(parameter_map_path, maps))])

@@ -36,6 +36,26 @@ class ImageToImageMetric:
     higher is better. The signs here are ITK's: the value is minus the metric, and the derivative points the
     way that lowers the value.
 
+    During `run`, the optimizer sees a stock mean squares metric on two tiny images, whose pixels are
+    rewritten at every step so that it reports the Python metric plus a constant. Tolerances that are relative
+    to the value are looser for that constant.
+
+    A metric of resampled pixels has false optima, so the optimizer gets a form without them. MI and its like
+    are read between pixels, and FNMI, RMI, FMI and NIMI from sampled windows. `GetValue` gives the metric as
+    defined, at the cost of one more evaluation; with sampling it gives the optimizer's form. A metric without
+    a gradient costs two evaluations for each parameter.
+
+    Of ITK's optimizers:
+
+    - Amoeba, Powell, OnePlusOneEvolutionary, GradientDescent, ConjugateGradientLineSearch and LBFGS2 work as
+      usual. GradientDescentLineSearch needs tuning.
+    - RegularStepGradientDescent opens each level with a step of `LearningRate`, which can be a radian. With
+      random samples, that now and then throws an aligned pair off.
+    - Exhaustive ends each level on its best grid point, not its last.
+    - QuasiNewton needs a scales estimator and tuning, and is refused with a B-spline.
+    - LBFGSB ignores scales, and ITK crashes on its `SetScales` before it has a metric.
+    - LBFGS and any other are refused, since they would not see the metric.
+
     Examples:
         >>> import itk, itk_retina, numpy as np
         >>> image = itk.image_from_array(np.random.default_rng(0).random((32, 32), np.float32))
@@ -67,6 +87,14 @@ class ImageToImageMetric:
 
         `mesh_sizes` gives a B-spline another mesh at each level, as ITK's adaptors do in C++: for each level,
         the number of cells along every axis, or along each.
+
+        A mesh that divides the cells of the one before keeps the warp exactly. A new mesh resets the
+        optimizer's scales to 1, unless it has an estimator.
+
+        Images are float or double. Of a `CompositeTransform` the last transform is optimised, after
+        `SetOnlyMostRecentTransformToOptimizeOn()`. A displacement field cannot be. Samples differ between
+        runs unless you call `MetricSamplingReinitializeSeed(seed)`. The stock metric's own formula, such as
+        its bins, has no effect. `interop/itk/setters.py` says what becomes of every setter.
         """
         if toolkit_of(registration) != "itk" or registration.GetNameOfClass() != "ImageRegistrationMethodv4":
             raise InputError(

@@ -46,7 +46,15 @@ class Variates:
 
 @dataclass(frozen=True)
 class CovarianceMeasure(Checked, Measure):
-    """Of a volume, about `samples` neighbourhoods or fewer are taken, on a regular lattice."""
+    """Of a volume, about `samples` neighbourhoods or fewer are taken, on a regular lattice.
+
+    A pixel counts only if its whole window lies in the mask. Chance alone gives about d^2 / 2n for d
+    variables an image and n pixels, so do not compare small overlaps with large ones. The radius is at most
+    15, and d at most 1,500.
+
+    This value ranks whole-pixel placements well, but its maximum over all maps can lie pixels from the truth.
+    The ITK plug-in and the method "intensity" therefore climb a sampled form, except within a weighted sum.
+    """
 
     has_gradient = True
     samples: Annotated[int, within(1000)] = field(default=200_000, kw_only=True)

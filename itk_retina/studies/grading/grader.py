@@ -110,6 +110,11 @@ def train_grader(
 ) -> Grader:
     """Train and cross-validate a tree for each set of figures that ten or more graded results have.
 
+    It needs the extra `grading`. The trees are scikit-learn's, with a least leaf size in place of C4.5's
+    pruning, and are tested by ten-fold cross-validation. With few results the accuracy is noisy, and the best
+    of several trees looks better than it is: the thesis graded 945. Errors are in pixels, so a grader suits
+    only the resolution that it was trained on.
+
     Args:
         grades: one or more tables of id and grade, as the review pages save them, or a dictionary.
         results: the folder of `batch`, an evaluation's folder or errors.csv, or a dictionary of results.

@@ -160,6 +160,11 @@ def study_surface(
 ) -> SurfaceStudy:
     """Slide and rotate a part of one image over the other, and see how well each metric leads to the truth.
 
+    From every place, a climber moves to its highest neighbour until none is higher, and the `Figures` follow
+    from that. Compare them only at the same sampling. Without a truth, measures like the default method's own
+    are favoured. FNMI, RMI, FMI and NIMI share their sums between translations, so any other measure is much
+    slower.
+
     Args:
         fixed, moving, fixed_mask, moving_mask: as for `register`, in 2D.
         metrics: a metric, or a list of them.
