@@ -12,13 +12,16 @@ release = itk_retina.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "make_reference"]
 
 html_theme = "furo"
+html_static_path = ["static"]
+html_css_files = ["wide.css"]
 html_show_copyright = html_copy_source = False
 myst_heading_anchors = 3
-# Smart quotes would turn an option's two hyphens into a dash.
-smartquotes = False
+# Only dashes: a status in curly quotes could not be pasted into code.
+smartquotes_action = "D"
 default_role = "literal"
 
 add_module_names = False
+autodoc_default_options = {"undoc-members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True

@@ -42,7 +42,7 @@ def panels(*shown: tuple[str, np.ndarray]) -> tuple[Figure, list]:
     axes = figure.subplots(1, len(shown))
     for ax, (title, pixels) in zip(axes, shown, strict=True):
         ax.imshow(pixels, cmap="gray")
-        ax.set(title=title, autoscale_on=False, anchor="N")
+        ax.set(title=title, autoscale_on=False)
         ax.set_axis_off()
     return figure, list(axes)
 
@@ -77,8 +77,8 @@ def failed() -> Figure:
     found = itk_retina.register("fundus.jpg", "narrow.png", landmarks="clicks.csv")
     return panels(
         ("Moving", read("narrow.png")),
-        (f"By the search: {lost.status}", lost.checkerboard(4)),
-        (f"From three landmarks: {found.status}", found.checkerboard(4)),
+        (f"By the search: {lost.status}", cv2.resize(lost.checkerboard(4), (400, 400))),
+        (f"From three landmarks: {found.status}", cv2.resize(found.checkerboard(4), (400, 400))),
     )[0]
 
 

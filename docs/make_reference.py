@@ -9,6 +9,7 @@ import os
 import re
 import textwrap
 from contextlib import redirect_stdout, suppress
+from functools import cached_property
 from pathlib import Path
 from unittest.mock import patch
 
@@ -33,32 +34,26 @@ TOPICS = {
     "Toolkits": ["interop", "variates"],
     "Evaluation and studies": ["evaluation", "studies"],
 }
+# These open their pages, and the rest follow by the alphabet.
+LEADING = ["register", "Result", "Image", "Eye", "MeasuredLesions", "OctScan", "MeasuredDisc", "Outcome"]
 # Modules that users never import, but whose docstrings hold rules that they need.
 NOTES = {
-    "Pairs": {"report": "The review page", "stages.marks": "Marks"},
-    "Images": {"io.images.dicom": "DICOM", "io.images.heidelberg": "Heidelberg"},
+    "Pairs": {"report": "The review page"},
     "Eyes": {"eye.report": "The page of an eye", "eye.series": "Series"},
-    "Cohorts": {"batch": "Running a batch again", "batch.grades": "Grades"},
+    "Cohorts": {"batch": "Running a batch again"},
     "Evaluation and studies": {"evaluation.baselines": "Baselines"},
 }
 MODULES = ["methods", "metrics", "features", "transforms", "simulate"]
 
-GUIDES = "two-images doubtful-results visits montage video oct measuring cohort training itk elastix-slicer comparing"
+GUIDES = [
+    *("two-images", "doubtful-results", "visits", "montage", "video", "oct", "measuring", "cohort"),
+    *("training", "itk", "elastix-slicer", "comparing"),
+]
+LOOK_UP = ["how-it-works", "formats", "reference", "benchmarks", "generated/changelog", "architecture"]
+REFERENCE = ["commands", *(topic.lower().replace(" ", "-") for topic in TOPICS), *MODULES]
 NAVIGATION = {
-    "index": {
-        "Guides": [f"guides/{name}" for name in GUIDES.split()],
-        "Look up": [
-            "how-it-works",
-            "formats",
-            "reference",
-            "benchmarks",
-            "generated/changelog",
-            "architecture",
-        ],
-    },
-    "reference": {
-        "": [f"generated/{name.lower().replace(' ', '-')}" for name in ("commands", *TOPICS, *MODULES)]
-    },
+    "index": {"Guides": [f"guides/{name}" for name in GUIDES], "Look up": LOOK_UP},
+    "reference": {"": [f"generated/{name}" for name in REFERENCE]},
 }
 
 PUBLIC = {name: getattr(itk_retina, name) for name in itk_retina.__all__}
@@ -83,6 +78,7 @@ def topic_of(public: object) -> str:
 
 def topic_page(topic: str) -> list[str]:
     names = [name for name, each in DOCUMENTED.items() if topic_of(each) == topic]
+    names.sort(key=lambda name: name not in LEADING)
     page = [heading(topic, "="), ".. currentmodule:: itk_retina\n"]
     for title, is_kind in (("Functions", inspect.isroutine), ("Classes", inspect.isclass)):
         page += [heading(title), *(entry(name, PUBLIC[name]) for name in names if is_kind(PUBLIC[name]))]
@@ -93,6 +89,8 @@ def topic_page(topic: str) -> list[str]:
 
 def module_page(name: str) -> list[str]:
     page = [heading(f"itk_retina.{name}", "="), f".. automodule:: itk_retina.{name}\n   :members:\n"]
+    if name == "transforms":
+        page[-1] += "   :exclude-members: Transform\n"  # It is among the package's own names.
     if name == "methods":
         page += [entry(each.__name__, each) for each in methods.METHODS.values()]
     return page
@@ -118,12 +116,10 @@ def commands_page() -> list[str]:
 
 
 def write_pages(app: Sphinx) -> None:
-    pages = {"commands": commands_page()}
-    pages |= {topic.lower().replace(" ", "-"): topic_page(topic) for topic in TOPICS}
-    pages |= {name: module_page(name) for name in MODULES}
+    pages = [commands_page(), *map(topic_page, TOPICS), *map(module_page, MODULES)]
     folder = Path(app.srcdir, "generated")
     folder.mkdir(exist_ok=True)
-    for name, parts in pages.items():
+    for name, parts in zip(REFERENCE, pages, strict=True):
         (folder / f"{name}.rst").write_text("\n".join(parts), encoding="utf-8")
     changelog = (folder.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
     (folder / "changelog.md").write_text(changelog.replace("](docs/", "](../"), encoding="utf-8")
@@ -150,8 +146,24 @@ def link_names(app: Sphinx, tree: nodes.document) -> None:
         literal.replace_self(pending_xref("", literal.deepcopy(), refdoc=app.env.docname, **target))
 
 
+def skip_fields(
+    app: Sphinx, kind: str, name: str, member: object, skip: bool, options: object
+) -> bool | None:
+    """A class's own docstring describes its fields."""
+    is_code = inspect.isroutine(member) or isinstance(member, type | property | cached_property)
+    return None if is_code else True
+
+
+def keep_colons(app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
+    """Napoleon takes what stands before a colon for a property's type, unless the colon ends the line."""
+    if kind == "property" and lines:
+        lines[:1] = lines[0].replace(": ", ":\n", 1).splitlines()
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("builder-inited", write_pages)
+    app.connect("autodoc-skip-member", skip_fields)
+    app.connect("autodoc-process-docstring", keep_colons, priority=400)
     app.connect("source-read", add_navigation)
     app.connect("doctree-read", link_names)
     return {"parallel_read_safe": True}
