@@ -8,6 +8,7 @@ from wide_cases import MIDDLE, SIZE, turned, vessels, view, with_lashes
 from itk_retina import InputError, load, register
 from itk_retina.images.image import Image
 from itk_retina.images.pyramid import Pyramid
+from itk_retina.stages.marks import without_marks
 from itk_retina.stages.marks.lashes import without_lashes
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.wide import looks_wide
@@ -105,6 +106,13 @@ def test_ripples_are_followed_and_a_lesions_growth_is_not():
     points = points[np.abs(np.linalg.norm(truth(points) - centre, axis=1) - 50) < 3]
     outwards = (result.fixed_to_moving(truth(points)) - points) * (truth(points) - centre) / 50
     assert abs(outwards.sum(axis=1).mean()) < 0.5
+
+
+def test_a_pair_that_is_aligned_already_keeps_its_vessels():
+    pair = Pair(pyramid(straight()), pyramid(view(lambda points: points + 0.3, bright=True)))
+    kept = without_marks(pair)
+    assert kept.wide
+    np.testing.assert_array_equal(kept.fixed.level(1).pixels, pair.fixed.level(1).pixels)
 
 
 def test_lashes_leave_the_field_of_view_and_vessels_stay():

@@ -38,12 +38,22 @@ def without_marks(pair: Pair) -> Pair:
     frames = _frame_on_frame(pair)
     if looks_wide(pair):
         fixed, moving = side_by_side(without_lashes, (pair.fixed, pair.moving))
-        pair = replace(pair, fixed=fixed, moving=moving, wide=True)
-        # No stiff map tells their vessels from marks, so those stay unless they hold the map.
-        if not shares_layer(pair, frames) or _moved_off(pair, near(pair, frames), frames):
-            return pair
+        return _without_holding_marks(replace(pair, fixed=fixed, moving=moving, wide=True), frames)
     rest, retina = _peeled(pair, frames)
     return without_layer(pair, frames, sparing=retina) if retina else rest
+
+
+def _without_holding_marks(pair: Pair, frames: Map) -> Pair:
+    """No stiff map tells a wide pair's vessels from marks, so those stay unless they hold the map."""
+    if not shares_layer(pair, frames) or _moved_off(pair, found := near(pair, frames), frames):
+        return pair
+    rest, retina = _peeled(pair, frames)
+    if retina is None:
+        return rest
+    here = Overlap.of(pair, found.map)
+    if here and _same(here, here.places, retina(here.points)):
+        return pair
+    return without_layer(pair, frames, sparing=retina)
 
 
 def without_shifted_marks(pair: Pair, found: Match) -> Pair | None:
