@@ -124,3 +124,12 @@ def masked_mean(pixels: Array, mask: Mask, sigma_px: float | list[float]) -> Arr
     """Gaussian smoothing that sees only the mask's pixels."""
     weight, sigmas = mask.astype(np.float32), np.broadcast_to(sigma_px, mask.ndim).tolist()
     return smooth(pixels * weight, sigmas) / (smooth(weight, sigmas) + 1e-6)
+
+
+def magnitude(components: Sequence[Array]) -> Array:
+    """Not by `cv2.magnitude`, whose last bit depends on where the arrays lie in memory."""
+    rows = [component.reshape(len(component), -1) for component in components]
+    squares = cv2.multiply(rows[0], rows[0])
+    for component in rows[1:]:
+        cv2.accumulateSquare(component, squares)
+    return cv2.sqrt(squares, squares).reshape(components[0].shape)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
-import cv2
 import numpy as np
 
 from itk_retina._util.options import checked_count, checked_number
 from itk_retina._util.types import Array
 from itk_retina.errors import InputError
-from itk_retina.features.filters import Kernel, gaussian_kernel, separable
+from itk_retina.features.filters import Kernel, gaussian_kernel, magnitude, separable
 
 # Carries the derivative of a number by a filter's output back to the derivative by its input.
 Pullback = Callable[[Array], Array]
@@ -79,15 +78,15 @@ class Feature:
             kernels = [self._kernel(0)] * image.ndim
             return separable(image, kernels), lambda slope: separable(slope, kernels, transposed=True)
         gradient = list(self._derivatives(image, 1).values())
-        magnitude = _length(gradient)
+        length = magnitude(gradient)
         if self.order > 1:
-            return self._in_gauge(image, gradient, _inverse(magnitude))
+            return self._in_gauge(image, gradient, _inverse(length))
 
         def pullback(slope: Array) -> Array:
-            scaled = slope * _inverse(magnitude)
+            scaled = slope * _inverse(length)
             return self._transposed(_expand([[scaled * component for component in gradient]]))
 
-        return magnitude, pullback
+        return length, pullback
 
     def _in_gauge(self, image: Array, gradient: list[Array], inverse: Array) -> tuple[Array, Pullback]:
         """(w . nabla)^along (v . nabla)^across L, with w and v held as they are at each pixel."""
@@ -134,17 +133,8 @@ class Feature:
         )
 
 
-def _length(components: list[Array]) -> Array:
-    """Not by `cv2.magnitude`, whose last bit depends on where the arrays lie in memory."""
-    rows = [component.reshape(len(component), -1) for component in components]
-    squares = np.square(rows[0])
-    for component in rows[1:]:
-        cv2.accumulateSquare(component, squares)
-    return cv2.sqrt(squares, squares).reshape(components[0].shape)
-
-
-def _inverse(magnitude: Array) -> Array:
-    return 1 / np.where(magnitude > _FLAT * np.finfo(magnitude.dtype).eps, magnitude, np.inf)
+def _inverse(length: Array) -> Array:
+    return 1 / np.where(length > _FLAT * np.finfo(length.dtype).eps, length, np.inf)
 
 
 @cache

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Mask
+from itk_retina.features.filters import magnitude
 from itk_retina.features.vessels import blur, quantile
 
 # Noise, cones and most of a lesion's texture have no ridge that is this long.
@@ -40,7 +41,7 @@ def _curvatures(pixels: Array, sigma_px: float) -> tuple[Array, Array, Array]:
     smooth = blur(pixels, sigma_px)
     xx, yy, xy = (cv2.Sobel(smooth, -1, *orders, scale=1 / 4) for orders in ((2, 0), (0, 2), (1, 1)))
     # The sum and the difference of the Hessian's eigenvalues: alike on a line, not on a spot or a saddle.
-    laplacian, anisotropy = xx + yy, cv2.magnitude(xx - yy, 2 * xy)
+    laplacian, anisotropy = xx + yy, magnitude([xx - yy, 2 * xy])
     # An edge curves too, on either side, but has no depth.
     square = np.ones((2 * round(3 * sigma_px) + 1,) * 2, np.uint8)
     dark, bright = (

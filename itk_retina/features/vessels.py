@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from itk_retina._util.types import Array, Mask
+from itk_retina.features.filters import magnitude
 from itk_retina.images.resample import erode
 
 # What varies more slowly is lighting; the grain of a texture and the contrast are taken over wider parts.
@@ -32,7 +33,8 @@ _DIFFERENCE = np.array([[-0.5, 0, 0.5]], np.float32)
 def detail(pixels: Array, mask: Mask, limit: float = MAX_DETAIL) -> Array:
     """The image less its lighting, scaled to about unit size, and zero outside the mask."""
     inside = mask.astype(np.float32)
-    pixels = pixels * inside
+    largest = cv2.norm(pixels, cv2.NORM_INF) + 1e-30
+    pixels = cv2.multiply(pixels, inside, scale=1 / largest)  # so that no sum overflows
     lighting = _coarse(pixels, LIGHTING_SIGMA_PX) / (_coarse(inside, LIGHTING_SIGMA_PX) + 1e-20)
     lighting = _enlarged(lighting, pixels.shape)
     rest = np.subtract(pixels, lighting, out=lighting)
@@ -78,7 +80,7 @@ def bands(details: Array, mask: Mask) -> Array:
     middle = blur(fine, 1.4)
     coarse = blur(middle, 2.0)
     gain = _gain(fine - coarse, mask)
-    slopes = [cv2.magnitude(*gradient(each)) for each in (fine, middle)]
+    slopes = [magnitude(gradient(each)) for each in (fine, middle)]
     for slope in slopes:
         slope -= _low_pass(slope, CONTRAST_SIGMA_PX)
     fine -= middle
