@@ -109,7 +109,9 @@ def test_ripples_are_followed_and_a_lesions_growth_is_not():
 
 
 def test_a_pair_that_is_aligned_already_keeps_its_vessels():
-    pair = Pair(pyramid(straight()), pyramid(view(lambda points: points + 0.3, bright=True)))
+    random = np.random.default_rng(0)
+    views = straight(), view(lambda points: points + np.sin(points[..., ::-1] / 60), bright=True)
+    pair = Pair(*(pyramid(each + (each > 0) * random.normal(0, 20, each.shape)) for each in views))
     kept = without_marks(pair)
     assert kept.wide
     np.testing.assert_array_equal(kept.fixed.level(1).pixels, pair.fixed.level(1).pixels)

@@ -31,6 +31,8 @@ MAX_ROUNDS, MAX_FREE_ROUNDS = 3, 6
 SETTLED, SETTLED_IF_FREE = 0.9, 0.93
 SETTLED_PX = 1.5
 MAX_STEPS = 5
+# No neighbour holds back a row that has lost its match, so each cell gets this fraction of the mean Hessian.
+ROW_DAMPING = 0.05
 CONVERGED_PX = 0.04
 
 
@@ -96,6 +98,8 @@ def _round(overlap: Overlap, size: float, model: str, extend: Extension | None) 
     gradient = cells.gradient(solver.shifts)
     trust = cells.trust(gradient) if extend else np.ones((len(gradient), 1))
     hessian = (cells.restrained(gradient) if extend else cells.hessian) * trust[..., None]
+    if last_displacement(overlap.map, RowMotion):
+        hessian += ROW_DAMPING * np.trace(hessian, axis1=1, axis2=2).mean() / 2 * np.eye(2)
     for _ in range(MAX_STEPS):
         before = solver.shifts
         solver.step(LocalLikelihoods(gradient * trust, hessian))

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from itk_retina._util.types import Array
+from itk_retina._util.types import Array, Points
 from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.refine.regression import Addition, Regression, Term
 from itk_retina.transforms import BSpline, Quadratic, RowMotion
@@ -40,6 +40,8 @@ POSSIBLE_NATS = 1.92
 FINER_NATS = 1000.0
 # Rows that move over this many times as fast as the typical one are in a saccade.
 SACCADE = 3.0
+# Each of its steps may change by this fraction of the overlap's width. More lets rows swing between cells.
+STEP_LEEWAY = 0.001
 # Rows whose directions differ by less than these angles, in radians, look the same, and look alike.
 PARALLEL, NEARBY = 0.01, 0.1
 
@@ -162,7 +164,7 @@ def _best_drift(overlap: Overlap, fit: Regression) -> Option | None:
     corners, axes = over_box(overlap.low, overlap.high, 2), slow_axes(overlap)
 
     def option(axis: Array, knots: int) -> Option:
-        return Option(fit, _drift(overlap, RowMotion.over(corners, axis, knots)))
+        return Option(fit, _drift(overlap, RowMotion.over(corners, axis, knots), fit.seen.points))
 
     # Drift along one axis shows along a nearby one too, so those wait until there is some.
     apart = slow_axes(overlap, NEARBY)
@@ -172,22 +174,31 @@ def _best_drift(overlap: Overlap, fit: Regression) -> Option | None:
     return option(axes[np.argmax(gains)], DRIFT_KNOTS)
 
 
-def _drift(overlap: Overlap, rows: RowMotion) -> Term:
-    """A random walk along the scan, as wide as the overlap until it is scaled."""
-    count = len(rows.coefficients)
+def _drift(overlap: Overlap, rows: RowMotion, points: Points) -> Term:
+    """A random walk along the scan, as wide as the overlap until it is scaled.
+
+    It rests beyond the observed `points`, which would hold it there by too short a lever.
+    """
+    count, times = len(rows.coefficients), rows.times(points)
     steps = min(count - 1, DRIFT_STEPS)
-    walk = np.clip(np.linspace(0, steps, count)[:, None] - np.arange(steps), 0, 1)
+    walked = (np.arange(count) - times.min()) / np.ptp(times) * steps
+    walk = np.clip(walked[:, None] - np.arange(steps), 0, 1)
     still = rows.with_coefficients(np.zeros((count, 2)))
     return Term(still, (walk - walk.mean(axis=0)) * overlap.moving_extent / np.sqrt(steps))
 
 
 def _with_motion(overlap: Overlap, fit: Regression, rows: RowMotion) -> Regression:
-    """The fit with drift, and with steps that are free where these rows make a saccade."""
-    drift, steps = _drift(overlap, rows), np.diff(rows.coefficients, axis=0)
-    speeds = np.linalg.norm(steps - np.median(steps, axis=0), axis=1)
+    """The fit with drift, and with the saccades of these rows at any size and nearly in their shape."""
+    drift, steps = _drift(overlap, rows, fit.seen.points), np.diff(rows.coefficients, axis=0)
+    steps = steps - np.median(steps, axis=0)
+    speeds = np.linalg.norm(steps, axis=1)
     # Where a saccade begins and ends is known only to a knot.
     speeds = np.max([speeds, np.r_[speeds[1:], 0] / 2, np.r_[0, speeds[:-1]] / 2], axis=0)
+    times, knots = rows.times(fit.seen.points), np.arange(len(steps))
+    fast = (speeds > SACCADE * np.median(speeds)) & (knots > times.min()) & (knots + 1 < times.max())
     walk = np.tri(len(steps) + 1, len(steps), -1)
-    saccades = ((walk - walk.mean(axis=0)) * speeds)[:, speeds > SACCADE * np.median(speeds)]
+    walk = (walk - walk.mean(axis=0))[:, fast]
+    leeway = np.minimum(speeds[fast], STEP_LEEWAY * overlap.moving_extent)
+    saccades = np.hstack([walk @ steps[fast], walk * leeway])
     spread = Option(Addition(fit, Term(drift.displacement, saccades)).at(1), drift).spread
     return Addition(fit, Term(drift.displacement, np.hstack([spread * drift.modes, saccades]))).at(1)

@@ -56,8 +56,9 @@ def test_the_scan_may_be_the_fixed_image_and_the_error_bar_shows_its_jump(scene)
     ).all()
 
 
-def test_a_mosaic_of_cones_is_followed_through_a_saccade():
-    noise = np.random.default_rng(0).normal(size=(SIDE + 160,) * 2)
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_a_mosaic_of_cones_is_followed_through_a_saccade(seed):
+    noise = np.random.default_rng(seed).normal(size=(SIDE + 160,) * 2)
     cones = blur(noise, 1.2) - blur(noise, 2.4)
     cones = 110 + 30 * cones / cones.std()
 
