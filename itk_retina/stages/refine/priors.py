@@ -40,8 +40,6 @@ POSSIBLE_NATS = 1.92
 FINER_NATS = 1000.0
 # Rows that move over this many times as fast as the typical one are in a saccade.
 SACCADE = 3.0
-# Each of its steps may change by this fraction of the overlap's width. More lets rows swing between cells.
-STEP_LEEWAY = 0.001
 # Rows whose directions differ by less than these angles, in radians, look the same, and look alike.
 PARALLEL, NEARBY = 0.01, 0.1
 
@@ -180,7 +178,7 @@ def _drift(overlap: Overlap, rows: RowMotion, points: Points) -> Term:
     It rests beyond the observed `points`, which would hold it there by too short a lever.
     """
     count, times = len(rows.coefficients), rows.times(points)
-    steps = min(count - 1, DRIFT_STEPS)
+    steps = max(round(np.ptp(times) * min(DRIFT_STEPS / (count - 1), 1)), 1)
     walked = (np.arange(count) - times.min()) / np.ptp(times) * steps
     walk = np.clip(walked[:, None] - np.arange(steps), 0, 1)
     still = rows.with_coefficients(np.zeros((count, 2)))
@@ -188,9 +186,9 @@ def _drift(overlap: Overlap, rows: RowMotion, points: Points) -> Term:
 
 
 def _with_motion(overlap: Overlap, fit: Regression, rows: RowMotion) -> Regression:
-    """The fit with drift, and with the saccades of these rows at any size and nearly in their shape."""
+    """The fit with drift, and with the saccades of these rows: free in size, and step by step."""
     drift, steps = _drift(overlap, rows, fit.seen.points), np.diff(rows.coefficients, axis=0)
-    steps = steps - np.median(steps, axis=0)
+    steps -= np.median(steps, axis=0)
     speeds = np.linalg.norm(steps, axis=1)
     # Where a saccade begins and ends is known only to a knot.
     speeds = np.max([speeds, np.r_[speeds[1:], 0] / 2, np.r_[0, speeds[:-1]] / 2], axis=0)
@@ -198,7 +196,6 @@ def _with_motion(overlap: Overlap, fit: Regression, rows: RowMotion) -> Regressi
     fast = (speeds > SACCADE * np.median(speeds)) & (knots > times.min()) & (knots + 1 < times.max())
     walk = np.tri(len(steps) + 1, len(steps), -1)
     walk = (walk - walk.mean(axis=0))[:, fast]
-    leeway = np.minimum(speeds[fast], STEP_LEEWAY * overlap.moving_extent)
-    saccades = np.hstack([walk @ steps[fast], walk * leeway])
+    saccades = np.hstack([walk @ steps[fast], walk * speeds[fast]])
     spread = Option(Addition(fit, Term(drift.displacement, saccades)).at(1), drift).spread
     return Addition(fit, Term(drift.displacement, np.hstack([spread * drift.modes, saccades]))).at(1)
