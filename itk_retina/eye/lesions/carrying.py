@@ -1,28 +1,20 @@
 """Regions under a map, and an image's field as a region."""
 
-import numpy as np
 import shapely
 from shapely import MultiPolygon
 
-from itk_retina._util.types import Points
 from itk_retina.anatomy.scale.eye_scale import SIDE_PX
 from itk_retina.eye.outline import Outline
 from itk_retina.eye.parts import Placement
-from itk_retina.images.geometry import apply_matrix
 from itk_retina.io.regions.polygons import areas_of
 from itk_retina.transforms import Transform
 
 
 def carried(region: shapely.Geometry, transform: Transform) -> MultiPolygon:
     """Where the map has no answer, as an inverse may not far from its image, its affine part stands in."""
-
-    def mapped(points: Points) -> Points:
-        places = transform(points)
-        return np.where(np.isfinite(places), places, apply_matrix(transform.affine, points))
-
     if region.is_empty:
         return MultiPolygon()
-    moved = shapely.transform(shapely.segmentize(region, SIDE_PX), mapped)
+    moved = shapely.transform(shapely.segmentize(region, SIDE_PX), transform.or_affine)
     return areas_of(shapely.make_valid(moved, method="structure"))
 
 
