@@ -14,14 +14,12 @@ from itk_retina.errors import InputError
 from itk_retina.eye.eye import Eye
 from itk_retina.eye.given import MAX_FRAMES, Given, Images, Masks, expanded
 from itk_retina.eye.parts import Placement
-from itk_retina.eye.placing import Placed, place
+from itk_retina.eye.placing import Placed, place, place_around
 from itk_retina.eye.prepared import Prepared
 from itk_retina.eye.scaling import check_named, scaled
 from itk_retina.eye.series.finding import prepared_frame, series_among
 from itk_retina.eye.series.frames import frames_of, is_tracked
 from itk_retina.tracking.series import Series
-from itk_retina.transforms import Map
-from itk_retina.verdict import Verdict
 
 # The pixels of files are kept up to this many bytes in all. The rest are read again when they are needed.
 HELD_BYTES = 2**28
@@ -122,8 +120,8 @@ def _aligned(
     placements = dict(enumerate(earlier.placements if earlier else ()))
     given = dict(enumerate(images, len(placements)))
 
-    with passing_bar(progress, unit="frame", total=len(given)) as frames:
-        series = series_among(given, reference, frames.update) if track else []
+    with passing_bar(progress, unit="frame", total=len(given)) as bar:
+        series = series_among(given, reference, bar.update) if track else []
     ready = _prepared(placements, given, series)
     # A reference that has matched nothing yet may give way.
     pinned = (
@@ -131,17 +129,17 @@ def _aligned(
         if earlier and earlier.placed[1:]
         else {}
     )
-    with passing_bar(progress, unit="pair") as pairs:
-        found = _placed(ready, reference, pinned, series, pairs.update)
+    with passing_bar(progress, unit="pair") as bar:
+        if series and not pinned:
+            found = _placed_with_series(ready, reference, series, bar.update)
+        else:
+            found = place(ready, reference, pinned, bar.update)
     for index in found.maps:
-        each = ready[index]
-        placements[index] = Placement(
-            each.source, found.maps[index], found.verdicts[index], each.outline, each.excluded
-        )
+        placements[index] = ready[index].placed(found.maps[index], found.verdicts[index])
     links = [*(earlier.links if earlier else ()), *found.links]
     for one in series:
-        own, ties = frames_of(one, given, placements[one.reference])
-        placements, links = placements | own, links + ties
+        frames, own_links = frames_of(one, given, placements[one.reference])
+        placements, links = placements | frames, links + own_links
     if reference is None or placements[reference].verdict.status == "failed":
         reference = found.reference
     return Eye(
@@ -177,38 +175,16 @@ def _prepared(
     return dict(zip(wanted, side_by_side(prepared, wanted), strict=True))
 
 
-def _placed(
-    ready: Mapping[int, Prepared],
-    reference: int | None,
-    pinned: Mapping[int, Placement],
-    series: list[Series],
-    tried: Callable[[], object],
+def _placed_with_series(
+    ready: Mapping[int, Prepared], reference: int | None, series: list[Series], tried: Callable[[], object]
 ) -> Placed:
     """`place` counts a series as one image, so the longest is pinned lest it lose to a few strangers."""
-    pyramids, outlines = (
-        {i: each.pyramid for i, each in ready.items()},
-        {i: each.outline for i, each in ready.items()},
-    )
-    if pinned or not series:
-        return place(pyramids, outlines, reference, pinned, tried)
     key = max(
         series, key=lambda each: (reference in (each.reference, *each.followed), len(each.followed))
     ).reference
     first = min(ready) if reference is None else reference
     if first in ready and first != key:
-        found = place(pyramids, outlines, reference, {}, tried)
+        found = place(ready, reference, {}, tried)
         if found.verdicts[key].status != "failed" or (found.reference == reference and found.links):
             return found
-    each, spacing = ready[key], np.array(ready[key].source.geometry.spacing)
-    to_canvas, verdict = (
-        Map(np.diag([*spacing / spacing.min(), 1])),
-        Verdict("ok", 1.0, "It is the reference."),
-    )
-    found = place(
-        pyramids,
-        outlines,
-        key,
-        {key: Placement(each.source, to_canvas, verdict, each.outline, each.excluded)},
-        tried,
-    )
-    return Placed(key, found.links, found.maps | {key: to_canvas}, found.verdicts | {key: verdict})
+    return place_around(ready, key, tried)

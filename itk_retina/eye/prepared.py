@@ -11,6 +11,8 @@ from itk_retina.eye.parts import Placement
 from itk_retina.images.pyramid import Pyramid
 from itk_retina.images.resample import resize_mask
 from itk_retina.io.source import Source
+from itk_retina.transforms import Transform
+from itk_retina.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +46,6 @@ class Prepared:
         mask = placement.outline.mask() & ~placement.excluded.mask()
         pyramid = pyramid_of(placement.source.read(), mask, "earlier", retinal=True).without_colours()
         return cls(pyramid, placement.source, placement.outline, placement.excluded)
+
+    def placed(self, to_canvas: Transform, verdict: Verdict) -> Placement:
+        return Placement(self.source, to_canvas, verdict, self.outline, self.excluded)
