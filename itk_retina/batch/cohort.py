@@ -18,13 +18,14 @@ from itk_retina.batch.eye_job import EyeJob
 from itk_retina.batch.eyes import read_cohort
 from itk_retina.batch.fingerprint import images_of_row
 from itk_retina.batch.grades import GRADES_CSV, read_grades
-from itk_retina.batch.job import PairJob, put_aside
+from itk_retina.batch.job import PairJob
 from itk_retina.batch.listing import FOLDER, INDEX, SUMMARY, entries_in, locked, write_listing
 from itk_retina.batch.messages import for_page, typed_folders
 from itk_retina.batch.outcome import Outcome, kind_in
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
 from itk_retina.batch.rows import BatchRow
 from itk_retina.batch.scales import BatchScales
+from itk_retina.batch.set_aside import set_aside
 from itk_retina.errors import InputError
 from itk_retina.io.folder import Inputs
 from itk_retina.methods.settings import sendable
@@ -124,7 +125,7 @@ def register_batch(
                 unit=noun,
             )
             for entry in absorbed(entries[: len(rows)], entries[len(rows) :]):
-                put_aside(job.output / entry.id, entry.images, why="is of images that are now another eye's")
+                set_aside(job.output / entry.id, entry.images, why="is of images that are now another eye's")
                 entries.remove(entry)
         finally:
             for row, new, old in zip(rows, entries, before, strict=False):
@@ -179,7 +180,7 @@ def _note_failure(entry: Entry, row: BatchRow, failure: Failure, job: PairJob | 
     if isinstance(job, EyeJob) and job.fits(folder, images_of_row(row), entry.images):
         return
     with suppress(InputError):  # a folder that cannot be written has been named already
-        put_aside(folder, entry.images)
+        set_aside(folder, entry.images)
     if not kind_in(folder):
         entry.images = images_of_row(row)
 
@@ -192,6 +193,6 @@ def _note_unreached(entry: Entry, row: BatchRow, job: PairJob | EyeJob) -> None:
     images = images_of_row(row)
     if not job.fits(folder, images, entry.images):
         with suppress(InputError):
-            put_aside(folder, entry.images)
+            set_aside(folder, entry.images)
     elif isinstance(job, EyeJob) and (new := Counter(images) - Counter(entry.images)):
         entry.left_out = ["a new image, which the run did not reach; run the batch again"] * new.total()

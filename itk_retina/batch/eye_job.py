@@ -17,11 +17,10 @@ from itk_retina.batch.eye_order import Identities, Order
 from itk_retina.batch.eye_outcome import MARK, Mark, eye_outcome_in, mark_in
 from itk_retina.batch.eyes import EyeRow
 from itk_retina.batch.fingerprint import identity_at
-from itk_retina.batch.job import make_way, put_aside
 from itk_retina.batch.messages import for_page, typed_folders
 from itk_retina.batch.outcome import SINGLE, Outcome
 from itk_retina.batch.scales import BatchScales, scaled_eye, scales_text
-from itk_retina.batch.set_aside import restore, shelved
+from itk_retina.batch.set_aside import make_way, restore, set_aside, shelved
 from itk_retina.errors import InputError
 from itk_retina.eye.align import align
 from itk_retina.eye.eye import Eye
@@ -55,7 +54,7 @@ class EyeJob:
         stays = not (returned or self.overwrite) and self.fits(folder, images, seen)
         last = None if stays else Order.last(folder, row, identities)
         if returned:
-            put_aside(folder, seen, why="gives way to the earlier one, whose images are back")
+            set_aside(folder, seen, why="gives way to the earlier one, whose images are back")
             restore(returned / FOLDER.manifest, folder)
         held = stays or make_way(folder, images, seen, self.fits, overwrite=self.overwrite)
         blank = [f"row {line}: names no file" for line, cell in row.row.cells.items() if not cell]

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,14 +14,13 @@ from itk_retina.api import register
 from itk_retina.batch import listing
 from itk_retina.batch.fingerprint import fingerprint_of, images_of_row
 from itk_retina.batch.messages import for_page, typed_folders
-from itk_retina.batch.outcome import FINGERPRINT, RECORD, Outcome, fingerprint_in, kind_in, outcome_in
+from itk_retina.batch.outcome import FINGERPRINT, Outcome, fingerprint_in, outcome_in
 from itk_retina.batch.pairs import PairRow
-from itk_retina.batch.preview import PREVIEW
 from itk_retina.batch.scales import Asked, BatchScales, scaled_pair, scales_text
-from itk_retina.batch.set_aside import SET_ASIDE, bring_back, set_aside
+from itk_retina.batch.set_aside import make_way
 from itk_retina.errors import InputError
 from itk_retina.io import result_folder
-from itk_retina.io.folder import Inputs, WouldOverwrite
+from itk_retina.io.folder import WouldOverwrite
 from itk_retina.io.followers import images_of
 from itk_retina.io.images.request import Request
 from itk_retina.pairing.folder import write_asked
@@ -110,36 +109,6 @@ class PairJob:
         if own is None or fingerprint_in(folder) != fingerprint or not result_folder.FOLDER.is_whole(folder):
             return False
         return not self.overwrite or all(own.vouches_for(folder / name) for name in own.files)
-
-
-def make_way(
-    folder: Path,
-    images: list[str],
-    seen: list[str] | None,
-    fits: Callable[[Path, list[str], list[str] | None], bool],
-    *,
-    overwrite: bool,
-) -> bool:
-    """Set aside what does not fit the row's images and bring back what does. Says whether that is there."""
-    held = fits(folder, images, seen)
-    if images and not held:
-        if not put_aside(folder, seen, listed=overwrite):
-            RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=overwrite)
-        held = bring_back(folder, images) and fits(folder, images, images)
-    return held
-
-
-def put_aside(
-    folder: Path, seen: list[str] | None, *, listed: bool = False, why: str = "no longer fits its row"
-) -> bool:
-    """Set the result or the eye in a folder aside, if there is one and a batch has made or listed it."""
-    listed = listed or seen is not None or bool(fingerprint_in(folder) or RECORD.read(folder))
-    if not listed or not (kind := kind_in(folder)):
-        return False
-    listing.FOLDER.withdraw(folder.parent)
-    set_aside(folder, kind, seen or [])
-    say(f"{folder.name}: its result {why}, and is kept in {SET_ASIDE}/{folder.name}")
-    return True
 
 
 def _rescale(folder: Path, asked: list[Asked]) -> None:

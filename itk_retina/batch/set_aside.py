@@ -1,19 +1,53 @@
 """A result that no longer fits its row is neither left in the pair's folder nor deleted, but set aside."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from itk_retina._util.atomic import unwritable
-from itk_retina.batch.outcome import RECORD, kind_in
+from itk_retina._util.log import say
+from itk_retina.batch import listing
+from itk_retina.batch.outcome import RECORD, fingerprint_in, kind_in
+from itk_retina.batch.preview import PREVIEW
 from itk_retina.io import result_folder
-from itk_retina.io.folder import OutputFolder, free_name
+from itk_retina.io.folder import Inputs, OutputFolder, free_name
 from itk_retina.io.followers import followers, made_from_any
 
 SET_ASIDE = "set-aside"
 
 
-def set_aside(folder: Path, kind: OutputFolder, images: list[str]) -> None:
+def make_way(
+    folder: Path,
+    images: list[str],
+    seen: list[str] | None,
+    fits: Callable[[Path, list[str], list[str] | None], bool],
+    *,
+    overwrite: bool,
+) -> bool:
+    """Set aside what does not fit the row's images and bring back what does. Says whether that is there."""
+    held = fits(folder, images, seen)
+    if images and not held:
+        if not set_aside(folder, seen, listed=overwrite):
+            RECORD.check(folder, [PREVIEW], Inputs(images), overwrite=overwrite)
+        held = _bring_back(folder, images) and fits(folder, images, images)
+    return held
+
+
+def set_aside(
+    folder: Path, seen: list[str] | None, *, listed: bool = False, why: str = "no longer fits its row"
+) -> bool:
+    """Set the result or the eye in a folder aside, if there is one and a batch has made or listed it."""
+    listed = listed or seen is not None or bool(fingerprint_in(folder) or RECORD.read(folder))
+    if not listed or not (kind := kind_in(folder)):
+        return False
+    listing.FOLDER.withdraw(folder.parent)
+    _shelve(folder, kind, seen or [])
+    say(f"{folder.name}: its result {why}, and is kept in {SET_ASIDE}/{folder.name}")
+    return True
+
+
+def _shelve(folder: Path, kind: OutputFolder, images: list[str]) -> None:
     """Move the result or the eye that was of these images, and all that follows it. The user's files stay."""
     record, own = RECORD.read(folder), kind.read(folder)
     # Where its manifest is damaged, the record still knows its files.
@@ -28,7 +62,7 @@ def set_aside(folder: Path, kind: OutputFolder, images: list[str]) -> None:
     _move([*paths, folder / kind.manifest], folder, free_name(_shelf(folder) / _name(images)))
 
 
-def bring_back(folder: Path, images: list[str]) -> bool:
+def _bring_back(folder: Path, images: list[str]) -> bool:
     """Restore the latest result that was set aside for a row of these images, if nothing is in its way."""
     for place in shelved(folder):
         kind = kind_in(place)
