@@ -20,7 +20,7 @@ from itk_retina.batch.fingerprint import images_of_row
 from itk_retina.batch.grades import GRADES_CSV, read_grades
 from itk_retina.batch.job import PairJob
 from itk_retina.batch.listing import FOLDER, INDEX, SUMMARY, entries_in, locked, write_listing
-from itk_retina.batch.messages import for_page, typed_folders
+from itk_retina.batch.messages import for_row
 from itk_retina.batch.outcome import Outcome, kind_in
 from itk_retina.batch.pairs import PairRow, as_pairs, match_pairs
 from itk_retina.batch.rows import BatchRow
@@ -174,8 +174,7 @@ def _job(
 
 def _note_failure(entry: Entry, row: BatchRow, failure: Failure, job: PairJob | EyeJob) -> None:
     folder = job.output / row.id
-    reason = for_page(failure.reason, [*typed_folders(row), f"{job.output}{os.sep}"])
-    entry.error, entry.left_out = reason, []
+    entry.error, entry.left_out = for_row(failure.reason, row, job.output), []
     # An eye that could not take a new visit is as good as it was, and the next run starts from it.
     if isinstance(job, EyeJob) and job.fits(folder, images_of_row(row), entry.images):
         return

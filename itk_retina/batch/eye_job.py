@@ -1,7 +1,6 @@
 """The work on one eye of a batch: align its images into its folder, or add those that the eye there lacks."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from itk_retina.batch.eye_order import Identities, Order
 from itk_retina.batch.eye_outcome import MARK, Mark, eye_outcome_in, mark_in
 from itk_retina.batch.eyes import EyeRow
 from itk_retina.batch.fingerprint import identity_at
-from itk_retina.batch.messages import for_page, typed_folders
+from itk_retina.batch.messages import for_row
 from itk_retina.batch.outcome import SINGLE, Outcome
 from itk_retina.batch.scales import BatchScales, scaled_eye, scales_text
 from itk_retina.batch.set_aside import make_way, restore, set_aside, shelved
@@ -75,8 +74,7 @@ class EyeJob:
         if last and outcome.folder:
             for change in last.changes_to(Order.of(load_eye(folder), row, identities)):
                 say(f"{row.id}: {change}")
-        folders = [*typed_folders(row), f"{self.output}{os.sep}"]
-        left_out = tuple(for_page(each, folders) for each in (*faults.values(), *blank))
+        left_out = tuple(for_row(each, row, self.output) for each in (*faults.values(), *blank))
         return replace(outcome, left_out=left_out), _without(identities, faults)
 
     @staticmethod

@@ -13,7 +13,7 @@ from itk_retina._util.types import SIDES, SideName
 from itk_retina.api import register
 from itk_retina.batch import listing
 from itk_retina.batch.fingerprint import fingerprint_of, images_of_row
-from itk_retina.batch.messages import for_page, typed_folders
+from itk_retina.batch.messages import for_row
 from itk_retina.batch.outcome import FINGERPRINT, Outcome, fingerprint_in, outcome_in
 from itk_retina.batch.pairs import PairRow
 from itk_retina.batch.scales import Asked, BatchScales, scaled_pair, scales_text
@@ -55,8 +55,7 @@ class PairJob:
             try:
                 write_asked(result or load(folder), folder, self.paired, overwrite=self.overwrite)
             except InputError as error:
-                reason = for_page(str(error), [*typed_folders(pair), f"{self.output}{os.sep}"])
-                outcome = replace(outcome, left_out=(reason,))
+                outcome = replace(outcome, left_out=(for_row(str(error), pair, self.output),))
         return outcome, images
 
     @staticmethod

@@ -1,5 +1,6 @@
 """A folder may bear a patient's name. So a message names files only on a page, and as typed in a table."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
@@ -21,6 +22,11 @@ def name_for_page(pair: PairRow) -> str:
 def for_page(message: str, folders: Iterable[str]) -> str:
     """Without these folders, each with its last slash, nor any other."""
     return _rewritten(message, dict.fromkeys(folders, ""), _FOLDERS)
+
+
+def for_row(message: str, row: BatchRow, output: Path) -> str:
+    """`for_page`, of a message that may name the row's files or the batch's `output`."""
+    return for_page(message, [*typed_folders(row), f"{output}{os.sep}"])
 
 
 def for_table(message: str, folders: Mapping[str, str]) -> str:
