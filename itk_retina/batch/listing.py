@@ -4,43 +4,37 @@ cohort.json keeps each one's row, so that both can be written again without the 
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from itk_retina._util.atomic import unwritable
 from itk_retina._util.log import say
-from itk_retina._util.types import SIDES
-from itk_retina.anatomy.scale.summary import SCALE_COLUMNS
-from itk_retina.batch.entry import Entry, hashed
+from itk_retina.batch.entry import Entry
 from itk_retina.batch.eye_listing import write_eye_index, write_eye_summary
 from itk_retina.batch.eye_outcome import eye_outcome_in
 from itk_retina.batch.grades import GRADES_CSV, CohortGrades, read_grades, shown
 from itk_retina.batch.index import GENERATOR, write_index
-from itk_retina.batch.messages import for_page
-from itk_retina.batch.outcome import RECORD, SINGLE, Outcome, fingerprint_in, kind_in, outcome_in
-from itk_retina.error_field import ErrorSummary
+from itk_retina.batch.outcome import RECORD, SINGLE, Outcome, kind_in, outcome_in
+from itk_retina.batch.pair_summary import FIRST_COLUMNS, entries_of_first_release, write_pair_summary
 from itk_retina.errors import InputError
 from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.load import load_eye
 from itk_retina.io import result_folder, result_json
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
-from itk_retina.io.tables import read_table, write_table
 
 SUMMARY, INDEX = "summary.csv", "index.html"
 # Another correction holds the lock for about as long as a listing takes, and a batch for far longer.
 _WAIT_SECONDS = 10
 _IDS_SHOWN = 10
 _LOCK = ".batch.lock"
-_COLUMNS = ("id", "status", "confidence", "reason", "model", "seconds", "fixed", "moving")
-_ERROR_COLUMNS = tuple(each.name for each in fields(ErrorSummary))
 # The first release's summary.csv, with no column of the user's own after these.
-_RECOGNISERS = {SUMMARY: headed(",".join(_COLUMNS) + "\n"), INDEX: headed(GENERATOR)}
+_RECOGNISERS = {SUMMARY: headed(",".join(FIRST_COLUMNS) + "\n"), INDEX: headed(GENERATOR)}
 FOLDER = OutputFolder("cohort", result_folder.COHORT, _RECOGNISERS)
 
 
@@ -82,7 +76,7 @@ def entries_in(folder: Path) -> dict[str, Entry]:
             stored = found.stored.get("pairs") or found.stored.get("eyes")
             entries = {each.id: each for each in msgspec.convert(stored, list[Entry])}
     else:
-        entries = _from_first_release(folder)
+        entries = entries_of_first_release(folder / SUMMARY)
     entries = {name: each for name, each in entries.items() if Path(name).name == name not in ("", "..")}
     for record in sorted(folder.glob(f"[!.]*/{RECORD.manifest}")):
         with suppress(InputError):
@@ -110,10 +104,8 @@ def write_listing(
     else:
         grades, remembered = _grades(folder, outcomes)
         keys = {"pairs": msgspec.to_builtins(entries), "grades": remembered}
-        rows = [_row(*both, grades.kept) for both in zip(entries, outcomes, strict=True)]
-        columns = (*_COLUMNS, *_ERROR_COLUMNS, "by_hand", "grade", *SCALE_COLUMNS)
         writers = {
-            SUMMARY: partial(write_table, columns=columns, rows=rows),
+            SUMMARY: partial(write_pair_summary, entries, outcomes, grades.kept),
             INDEX: partial(write_index, outcomes, grades=grades),
         }
     FOLDER.write(folder, writers, lambda _: keys, inputs, overwrite=overwrite)
@@ -160,27 +152,6 @@ def _relist(folder: Path, mended: str = "") -> Listing:
         return write_listing(folder, [*entries.values()], Inputs())
 
 
-def _from_first_release(folder: Path) -> dict[str, Entry]:
-    """It had only summary.csv, whose paths are absolute."""
-    entries = {}
-    with suppress(InputError):
-        for row in read_table(folder / SUMMARY, _COLUMNS).rows:
-            name, files = row.get("id"), [row.file(side) for side in SIDES if row.get(side)]
-            own = result_folder.FOLDER.read(folder / name)
-            images = own.made_from if own and fingerprint_in(folder / name) else None
-            entries[name] = Entry(
-                id=name,
-                fixed=PureWindowsPath(row.get("fixed")).name,
-                moving=PureWindowsPath(row.get("moving")).name,
-                files=hashed(files, folder),
-                images=images,
-                error=for_page(row.get("reason"), [f"{each.parent}{os.sep}" for each in files])
-                if row.get("status") == "error"
-                else "",
-            )
-    return entries
-
-
 def _grades(folder: Path, outcomes: Sequence[Outcome]) -> tuple[CohortGrades, dict[str, Any]]:
     """Those that lie there, and what cohort.json is to remember of them."""
     try:
@@ -204,29 +175,3 @@ def _outcome(entry: Entry, folder: Path) -> Outcome:
     except InputError:
         return Outcome(entry.id, "error", f"Its {kind.manifest} cannot be read; run the batch again.")
     return replace(outcome, left_out=tuple(entry.left_out))
-
-
-def _row(entry: Entry, outcome: Outcome, grades: Mapping[str, int]) -> list[Any]:
-    confidence = None if outcome.confidence is None else round(outcome.confidence, 3)
-    return [
-        *(outcome.id, outcome.status, confidence, outcome.reason, outcome.model, outcome.seconds),
-        *_images(entry, outcome),
-        *(astuple(outcome.error_summary) if outcome.folder else [None] * len(_ERROR_COLUMNS)),
-        *("yes" if outcome.by_hand else None, grades.get(outcome.id)),
-        *outcome.scale.cells.values(),
-    ]
-
-
-def _images(entry: Entry, outcome: Outcome) -> list[str | None]:
-    """The row's cells, unless a correction was made from other files."""
-    if outcome.by_hand and outcome.folder:
-        own = result_json.read(outcome.folder)
-        sources = own.fixed, own.moving
-        if [each.identity for each in sources] != entry.images:
-            copies = result_folder.FOLDER.files_in(outcome.folder)
-            cells = entry.fixed, entry.moving
-            return [
-                cell if each.given in copies else f"{each.given}#{each.part or ''}".removesuffix("#")
-                for each, cell in zip(sources, cells, strict=True)
-            ]
-    return [entry.fixed, entry.moving]
