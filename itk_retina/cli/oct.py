@@ -27,9 +27,9 @@ from itk_retina.cli.typed_points import file_or_points
 from itk_retina.error_field import rounded_up
 from itk_retina.errors import InputError
 from itk_retina.eye import eye_json
+from itk_retina.eye.given_shapes import pixels_on
 from itk_retina.eye.load import as_aligned
 from itk_retina.eye.oct import OctScan, scan_among
-from itk_retina.eye.sizes import pixels_on
 from itk_retina.images.image import Image
 from itk_retina.interop.points import read_points
 from itk_retina.io import result_folder

@@ -15,8 +15,8 @@ from itk_retina._util.types import Array, Mask, PathLike, Points
 from itk_retina.anatomy.aligned import AlignedImages
 from itk_retina.anatomy.naming import image_called
 from itk_retina.errors import InputError
+from itk_retina.eye.given_shapes import pixels_on, region_on
 from itk_retina.eye.load import as_aligned
-from itk_retina.eye.sizes import pixels_on, region_on
 from itk_retina.images.geometry import scaling_matrix
 from itk_retina.images.image import ImageLike
 from itk_retina.images.scan_pattern import ScanPattern

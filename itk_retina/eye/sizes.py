@@ -1,32 +1,25 @@
 """`measure_length` and `measure_area`: true sizes on one image, a result or an eye."""
 
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from itk_retina._util.types import PathLike, Points
-from itk_retina.anatomy.aligned import AlignedImages
+from itk_retina._util.types import PathLike
 from itk_retina.anatomy.naming import image_called
 from itk_retina.anatomy.scale import EyeScale, ScaleSummary, scale_of
 from itk_retina.anatomy.scale.choose import scale_advice
 from itk_retina.anatomy.scale.given import NumberLike, SpacingLike
 from itk_retina.errors import InputError
+from itk_retina.eye.given_shapes import pixels_on, region_on
 from itk_retina.eye.load import as_aligned
 from itk_retina.images.image import ImageLike
-from itk_retina.images.lying_on import size_of
-from itk_retina.interop.points import read_points
-from itk_retina.io.regions.read import features_in, is_geojson, on_grid, read_regions
 from itk_retina.verdict import Status
 
 if TYPE_CHECKING:
     from itk_retina.eye.eye import Eye
     from itk_retina.result import Result
-
-_POINT_FILES = (".csv", ".tsv", ".txt", ".pts", ".fcsv", ".mrk.json")
 
 
 @dataclass(frozen=True)
@@ -135,38 +128,3 @@ def _scale_on(
             f"{images.name(image)}: has no scale of its own or from an aligned image; {scale_advice(images)}"
         )
     return scale, image
-
-
-def pixels_on(given: Any, images: AlignedImages, image: int, least: int) -> Points:
-    called, grid = "points", images.sources[image].geometry
-    if isinstance(given, str | os.PathLike):
-        called, given = str(given), read_points(given, grid).points
-    try:
-        pixels = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
-        pixels = np.empty(0)
-    if pixels.ndim != 2 or pixels.shape[1] != 2 or len(pixels) < least:
-        raise InputError(f"{called}: expected {least} or more pixels, as rows of x, y")
-    if (outside := ~grid.contains(pixels, margin_px=0.5)).any():
-        raise InputError(
-            f"{called}: point {outside.argmax() + 1} lies outside {images.name(image)}, which is "
-            f"{size_of(grid)} pixels; give pixels of that image, as x, y"
-        )
-    return pixels
-
-
-def region_on(given: Any, images: AlignedImages, image: int) -> shapely.Geometry:
-    grid, name = images.sources[image].geometry, images.name(image)
-    is_file = isinstance(given, str | os.PathLike)
-    called = str(given) if is_file else "region"
-    is_corners = called.lower().endswith(_POINT_FILES) or getattr(given, "shape", ())[1:] == (2,)
-    if is_geojson(given) and not is_corners:
-        return on_grid([each.region for each in features_in(given, called)], grid, called, name)
-    if not (is_corners or isinstance(given, list | tuple)):
-        return on_grid(read_regions(given, grid, called, name), grid, called, name)
-    polygon = shapely.Polygon(pixels_on(given, images, image, least=3))
-    if not polygon.is_valid:
-        raise InputError(
-            f"{called}: crosses itself or encloses nothing; give its corners in order, once round"
-        )
-    return polygon
