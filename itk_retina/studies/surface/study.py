@@ -1,7 +1,7 @@
 """Studying a measure (thesis 3.4.1 and 5.6.1): its surface on one pair, or its figures on a table of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from itk_retina._util.options import Checked, within
 from itk_retina._util.specs import with_options
-from itk_retina._util.text import aligned_text
 from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import Array, PathLike
 from itk_retina._util.worker import Failure
@@ -25,13 +24,13 @@ from itk_retina.images.image import ImageLike
 from itk_retina.interop.foreign import TransformLike
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.io.source import Source
-from itk_retina.io.tables import write_table
 from itk_retina.metrics import Metric, as_metric
 from itk_retina.metrics.catalogue import MetricLike
 from itk_retina.result import Result
 from itk_retina.studies.surface.figures import Figures, Surface
 from itk_retina.studies.surface.grid import Grid
 from itk_retina.studies.surface.plot import GENERATOR, SEARCHES, as_png, plot_convergence, plot_surfaces
+from itk_retina.studies.surface.tables import COLUMNS, by_metric, summary_of, write_findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,13 +38,6 @@ if TYPE_CHECKING:
 TABLE, PICTURE, CONVERGENCE = "surfaces.csv", "surface.png", "convergence.png"
 # Places on one surface: its arrays then take about a gigabyte.
 MAX_PLACES = 2 * 10**7
-
-_COLUMNS = ("id", "metric", "search", "truth", *(each.name for each in fields(Figures)))
-_HEADINGS = (
-    *("metric", "peak off px", "peak off deg", "distinctiveness"),
-    *("local maxima", "capture px", "risk", "converge"),
-)
-_FORMATS = (".1f", ".1f", ".3f", ".0f", ".1f", ".0%", ".0%")
 
 
 @dataclass(frozen=True)
@@ -120,7 +112,7 @@ class SurfaceStudy:
         return [Path(folder, PICTURE), Path(folder, TABLE)]
 
     def __repr__(self) -> str:
-        return _summary(self.findings())
+        return summary_of(self.findings())
 
 
 @dataclass(frozen=True)
@@ -136,14 +128,14 @@ class CohortStudy:
             {
                 search: {
                     metric: [each.convergence for each in figures]
-                    for metric, figures in _by_metric(self.findings, search).items()
+                    for metric, figures in by_metric(self.findings, search).items()
                 }
                 for search in SEARCHES
             }
         )
 
     def __repr__(self) -> str:
-        return _summary(self.findings)
+        return summary_of(self.findings)
 
 
 @small_arrays()
@@ -266,7 +258,7 @@ def study_surfaces(
 
 
 def _folder(pictures: Iterable[str]) -> OutputFolder:
-    known = {TABLE: headed(",".join(_COLUMNS) + "\n"), **dict.fromkeys(pictures, headed(GENERATOR))}
+    known = {TABLE: headed(",".join(COLUMNS) + "\n"), **dict.fromkeys(pictures, headed(GENERATOR))}
     return OutputFolder("study", "surfaces.json", known)
 
 
@@ -274,7 +266,7 @@ def _save(
     folder: Path, pictures: Mapping[str, bytes], findings: Sequence[Finding], inputs: Inputs, overwrite: bool
 ) -> None:
     writers: dict[str, Writer] = {name: partial(Path.write_bytes, data=png) for name, png in pictures.items()}
-    writers[TABLE] = partial(_write_findings, findings)
+    writers[TABLE] = partial(write_findings, findings)
     _folder(pictures).write(folder, writers, lambda _: {}, inputs, overwrite=overwrite)
 
 
@@ -284,33 +276,3 @@ def _metrics(given: Any) -> dict[str, Metric]:
     if not chosen or len(named) < len(chosen):
         raise InputError("metrics: give at least one, and each only once")
     return named
-
-
-def _by_metric(findings: Sequence[Finding], search: str) -> dict[str, list[Figures]]:
-    grouped: dict[str, list[Figures]] = {}
-    for finding in findings:
-        grouped.setdefault(finding.metric, []).append(getattr(finding, search))
-    return grouped
-
-
-def _write_findings(findings: Sequence[Finding], path: Path) -> None:
-    rows = (
-        [each.id, each.metric, title, each.truth, *(round(x, 4) for x in astuple(getattr(each, search)))]
-        for each in findings
-        for search, title in SEARCHES.items()
-    )
-    write_table(path, _COLUMNS, rows)
-
-
-def _summary(findings: Sequence[Finding]) -> str:
-    count, parts = len({finding.id for finding in findings}), []
-    for search, title in SEARCHES.items():
-        rows = [
-            [metric, *map(format, np.mean([astuple(each) for each in figures], axis=0), _FORMATS)]
-            for metric, figures in _by_metric(findings, search).items()
-        ]
-        heading = f"Over {title}" + (f", as the mean of {count} pairs:" if count > 1 else ":")
-        parts.append(f"{heading}\n{aligned_text([_HEADINGS, *rows])}")
-    if any(finding.truth == "registered" for finding in findings):
-        parts.append("Where no truth was given, the registration's own result stands for it.")
-    return "\n\n".join(parts)
