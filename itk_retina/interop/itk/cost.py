@@ -1,7 +1,7 @@
 """One of our metrics between two ITK images, as a function of an ITK transform. Lower is better."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from itk_retina.images.geometry import Geometry
 from itk_retina.images.pyramid import Level
 from itk_retina.images.resample import resize, resizing_matrix
 from itk_retina.interop.itk.motion import motion_class
+from itk_retina.interop.itk.sampling import Sampling
 from itk_retina.interop.itk.side import Side, level_of, matrix_of, onto_pixels, resampled
 from itk_retina.metrics.base import Metric
 from itk_retina.metrics.covariance.measures import CovarianceMeasure
@@ -34,15 +35,6 @@ FINEST_FACTOR = 0.5
 BLOCK_PX = 8
 _FARTHEST = 1e20
 _LEAST_COVER = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Sampling:
-    """Where a cost looks: at a `fraction` of the grid's pixels, drawn by `seed`, or at virtual `points`."""
-
-    fraction: float = 1.0
-    seed: int = 0
-    points: Points | None = None
 
 
 class Cost:

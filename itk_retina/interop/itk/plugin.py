@@ -1,6 +1,5 @@
 """Our metrics, or any Python function of two arrays, inside ITK's v4 registration framework."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial, partialmethod
@@ -13,12 +12,14 @@ from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import ImageLike
+from itk_retina.interop.itk.checks import check_dimensions, check_registration, checked_image
 from itk_retina.interop.itk.composite import chained, split
-from itk_retina.interop.itk.cost import Cost, Sampling
+from itk_retina.interop.itk.cost import Cost
 from itk_retina.interop.itk.mesh import MeshSizes
+from itk_retina.interop.itk.sampling import Sampling, drawn_by
 from itk_retina.interop.itk.session import Session
 from itk_retina.interop.itk.setters import METRIC, MissingSetterError, refuse_unhonoured, rule_for
-from itk_retina.interop.itk.settings import Settings, order_of
+from itk_retina.interop.itk.settings import MetricSettings, order_of
 from itk_retina.interop.itk.side import Side, geometry_of
 from itk_retina.interop.itk.values import as_array, as_parameters
 from itk_retina.io.images.read import toolkit_of
@@ -49,7 +50,7 @@ class ImageToImageMetric:
     def __init__(self, metric: MetricLike = "fnmi") -> None:
         self.metric = as_metric(metric)
         self._fixed, self._moving = Side("fixed", None), Side("moving", None)
-        self._settings = Settings()
+        self._settings = MetricSettings()
         self._transform: Any = None
         # What `GetValue` reports, made once it is asked for, and what the optimizer of `run` sees.
         self._cost: Callable[[], Cost] | None = None
@@ -68,19 +69,13 @@ class ImageToImageMetric:
         `mesh_sizes` gives a B-spline another mesh at each level, as ITK's adaptors do in C++: for each level,
         the number of cells along every axis, or along each.
         """
-        if toolkit_of(registration) != "itk" or registration.GetNameOfClass() != "ImageRegistrationMethodv4":
-            raise InputError(
-                f"run: expected an itk.ImageRegistrationMethodv4, got {type(registration).__name__}"
-            )
-        for part in ("FixedImage", "MovingImage"):
-            if getattr(registration, f"Get{part}")() is None:
-                raise InputError(f"run: the registration has no {part}; call its Set{part} first")
+        check_registration(registration)
         refuse_unhonoured(registration)
         if self._settings.use_points and registration.GetMetricSamplingStrategy():
             raise InputError(
                 "SetMetricSamplingStrategy: would replace the points of SetUseSampledPointSet; use only one"
             )
-        _check_dimensions(registration.GetFixedImage(), virtual_domain=self._settings.virtual_image)
+        check_dimensions(registration.GetFixedImage(), virtual_domain=self._settings.virtual_image)
         self._fixed = Side(
             "fixed", registration.GetFixedImage(), None, registration.GetFixedInitialTransform()
         )
@@ -95,10 +90,10 @@ class ImageToImageMetric:
         return self._transform
 
     def SetFixedImage(self, image: "itk.Image") -> None:
-        self._fixed, self._cost = replace(self._fixed, image=_checked(image, "SetFixedImage")), None
+        self._fixed, self._cost = replace(self._fixed, image=checked_image(image, "SetFixedImage")), None
 
     def SetMovingImage(self, image: "itk.Image") -> None:
-        self._moving, self._cost = replace(self._moving, image=_checked(image, "SetMovingImage")), None
+        self._moving, self._cost = replace(self._moving, image=checked_image(image, "SetMovingImage")), None
 
     def SetFixedImageMask(self, mask: "itk.SpatialObject | ImageLike | None") -> None:
         """Any spatial object, an image, or an array of the image's shape; None for no mask."""
@@ -133,7 +128,7 @@ class ImageToImageMetric:
         self._set(virtual_image=image)
 
     def SetVirtualDomainFromImage(self, image: "itk.Image") -> None:
-        _checked(image, "SetVirtualDomainFromImage").UpdateOutputInformation()
+        checked_image(image, "SetVirtualDomainFromImage").UpdateOutputInformation()
         self.SetVirtualDomain(
             image.GetSpacing(), image.GetOrigin(), image.GetDirection(), image.GetLargestPossibleRegion()
         )
@@ -206,7 +201,7 @@ class ImageToImageMetric:
         if self._transform is None:
             self._transform = itk.TranslationTransform[itk.D, self._fixed.image.GetImageDimension()].New()
         domain = self._settings.virtual_image
-        _check_dimensions(
+        check_dimensions(
             self._fixed.image,
             moving_image=self._moving.image,
             moving_transform=self._transform,
@@ -250,12 +245,12 @@ class ImageToImageMetric:
 
     def _cost_of_level(self, registration: Any, level: Any, transform: Any, with_derivative: bool) -> Cost:
         assert self._session is not None
-        settings = self._settings.over(Settings.of(self._session.usual_metric))
+        settings = self._settings.over(MetricSettings.of(self._session.usual_metric))
         grid = geometry_of(level.GetVirtualImage())
         # As in ITK, a strategy replaces the metric's own points.
         drawn = bool(registration.GetMetricSamplingStrategy())
         points = None if drawn else settings.points(grid, self._fixed.transform)
-        sampling = self._sampling(registration, level) if drawn else Sampling(points=points)
+        sampling = drawn_by(registration, level, self.metric) if drawn else Sampling(points=points)
         fixed = replace(self._fixed, image=level.GetFixedImage())
         moving = replace(self._moving, image=level.GetMovingImage())
         self._transform = transform
@@ -264,43 +259,10 @@ class ImageToImageMetric:
         self._cost = cache(build) if points is None and not drawn else lambda: climbed
         return climbed
 
-    def _sampling(self, registration: Any, level: Any) -> Sampling:
-        """What stands for the points that ITK has drawn for this level."""
-        import itk
-
-        drawn = level.GetVirtualSampledPointSet()
-        if not drawn.GetNumberOfPoints():
-            raise InputError("SetMetricSamplingPercentage: leaves no point of a level's grid; give more")
-        points = itk.array_from_vector_container(drawn.GetPoints())
-        strategies = itk.ImageRegistrationMethodv4Enums
-        if (
-            self.metric.pointwise
-            and registration.GetMetricSamplingStrategy() == strategies.MetricSamplingStrategy_RANDOM
-        ):
-            return Sampling(points=points.astype(np.float64))
-        # ITK has no getter for its seed, but its points follow from it.
-        fraction = registration.GetMetricSamplingPercentagePerLevel()[registration.GetCurrentLevel()]
-        return Sampling(fraction, zlib.crc32(points.tobytes()))
-
-    def _builder(self, grid: Geometry, fixed: Side, moving: Side, settings: Settings) -> Callable[..., Cost]:
+    def _builder(
+        self, grid: Geometry, fixed: Side, moving: Side, settings: MetricSettings
+    ) -> Callable[..., Cost]:
         held, optimised = split(self._transform)
         if held:
             moving = replace(moving, transform=chained(moving.transform, *held))
         return partial(Cost, self.metric, settings.applied(fixed), settings.applied(moving), optimised, grid)
-
-
-def _check_dimensions(fixed: Any, **others: Any) -> None:
-    for name, other in others.items():
-        if other is None:
-            continue
-        n = other.GetImageDimension() if hasattr(other, "GetSpacing") else other.GetInputSpaceDimension()
-        if n != fixed.GetImageDimension():
-            raise InputError(f"the {name.replace('_', ' ')}: is {n}D; give it the fixed image's dimension")
-
-
-def _checked(image: Any, called: str) -> Any:
-    if toolkit_of(image) != "itk" or not hasattr(image, "GetBufferedRegion"):
-        raise InputError(
-            f"{called}: expected an itk image, got {type(image).__name__}; see itk.image_from_array"
-        )
-    return image

@@ -18,7 +18,7 @@ from itk_retina.interop.itk.mesh import MeshSizes, meshes_of, remesh
 from itk_retina.interop.itk.motion import is_spline, motion_class
 from itk_retina.interop.itk.proxy_metric import ProxyMetric
 from itk_retina.interop.itk.quirks import Quirks
-from itk_retina.interop.itk.settings import LEFT_BY_A_RUN, Settings
+from itk_retina.interop.itk.settings import LEFT_BY_A_RUN, MetricSettings
 from itk_retina.interop.itk.side import geometry_of
 from itk_retina.interop.itk.values import as_array
 
@@ -50,7 +50,7 @@ class Session:
         self._quirks = Quirks.of(registration.GetModifiableOptimizer())
         self._proxy = ProxyMetric(type(registration.GetFixedImage()))
         self.usual_metric = itk.down_cast(registration.GetModifiableMetric())
-        self._usual_domain = Settings.of(self.usual_metric).virtual_image
+        self._usual_domain = MetricSettings.of(self.usual_metric).virtual_image
         if (domain := self._usual_domain if virtual_image is None else virtual_image) is not None:
             _set_domain(self._proxy.metric, domain)
         self._mesh_sizes = mesh_sizes

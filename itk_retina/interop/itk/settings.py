@@ -18,7 +18,7 @@ _ORDERS = {"NearestNeighborInterpolateImageFunction": 0, "LinearInterpolateImage
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class MetricSettings:
     """What an `itk.ImageToImageMetricv4` was told, as ITK's objects. None is not set."""
 
     fixed_mask: Any = None
