@@ -9,24 +9,17 @@ FOLDER holds sets of fields named EYE_FIELD.png, of which the first two overlap.
 import argparse
 import itertools
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import in_turns
 
 import itk_retina
 from itk_retina import simulate
 
 REPEATS = 3
-
-
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def in_registrations(files: list[Path], output: Path) -> np.ndarray:
@@ -37,7 +30,7 @@ def in_registrations(files: list[Path], output: Path) -> np.ndarray:
         lambda: itk_retina.align(files).montage(),
         lambda: itk_retina.align(files).save(output, overwrite=True),
     ]
-    taken = np.median([[seconds(work) for work in works] for _ in range(REPEATS)], axis=0)
+    taken, _ = in_turns(*works, rounds=REPEATS)
     return np.array([taken[0], *taken[1:] / taken[0]])
 
 

@@ -6,11 +6,11 @@ The eyes are simulated from the bundled photograph and have their true maps, so 
 """
 
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 import itk_retina
 from itk_retina import simulate
@@ -39,13 +39,6 @@ def eye_of(views: Sequence[simulate.Simulated]) -> Eye:
     return Eye(tuple(placements), 0, tuple(Link(0, index, maps[index], OK) for index in range(1, len(views))))
 
 
-def seconds(action: Callable[..., object], *arguments: object, **options: object) -> tuple[float, float]:
-    """By the clock and of the processor."""
-    began = time.perf_counter(), time.process_time()
-    action(*arguments, **options)
-    return time.perf_counter() - began[0], time.process_time() - began[1]
-
-
 def main() -> None:
     photograph = simulate.photograph()
     visits = [simulate.simulate_field(photograph, (0.5, 0.5), width=0.7, size=1536, seed=n) for n in range(2)]
@@ -62,9 +55,9 @@ def main() -> None:
         for name, views in cases.items():
             eye = eye_of(views)
             montage = montage_of(eye, size=2048)
-            runs = [seconds(write_eye_report, eye, path, montage=montage) for _ in range(2)]
+            runs = [timed(write_eye_report, eye, path, montage=montage)[1:] for _ in range(2)]
             clock, processor = np.min(runs, axis=0)
-            one = min(seconds(itk_retina.register, views[0].pixels, views[1].pixels)[1] for _ in range(2))
+            one = min(timed(itk_retina.register, views[0].pixels, views[1].pixels).cpu_s for _ in range(2))
             megabytes = path.stat().st_size / 1e6
             print(
                 f"{name:<26}{clock:9.2f}{processor:9.2f}{processor / one:15.1f}{megabytes:9.2f}", flush=True

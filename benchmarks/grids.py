@@ -7,12 +7,9 @@ DATA holds fovea/: photographs of 50 degrees, and centres.csv with image, fovea_
 
 import argparse
 import csv
-import resource
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +18,7 @@ import cv2
 import numpy as np
 import tifffile
 from eyepy.core.grids import create_grid_regions, grid
+from timing import least_cpu_s
 
 import itk_retina
 from itk_retina import simulate
@@ -53,7 +51,7 @@ def against_eyepy() -> None:
             ours = itk_retina.etdrs(values, fovea=centre, side=side, spacing_mm=MM).means.values()
             misses.append(np.abs([*ours] / eyepys(values, np.add(centre, [shift, 0]), side) - 1).max())
         print(f"{side} eye, eyepy's centre {shift} px to the right: the means differ by {max(misses):.3%}")
-    print(f"eyepy's masks and means: {cpu_s(partial(eyepys, values, centre, 'right')):.2f} s")
+    print(f"eyepy's masks and means: {least_cpu_s(partial(eyepys, values, centre, 'right'), 3):.2f} s")
 
 
 def blind_spots(folder: Path, **scale: Any) -> None:
@@ -76,19 +74,6 @@ def blind_spots(folder: Path, **scale: Any) -> None:
             f"{scale}, {status}: {(radii <= 1).sum()} of {len(radii)} within a disc's radius of its centre; "
             f"median {np.median(radii):.2f} radii, at most {radii.max():.2f}"
         )
-
-
-def cpu_s(call: Callable[[], object]) -> float:
-    """The best of three, with that of any command."""
-
-    def now() -> float:
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    times = [now()]
-    for _ in range(3):
-        call()
-        times.append(now())
-    return float(np.diff(times).min())
 
 
 def command(*words: object) -> None:
@@ -120,7 +105,7 @@ def timings(folder: Path) -> None:
                 command, "visual-field", out, "24-2", values, "--field-angle", 45
             ),
         }.items():
-            print(f"{side} px, {name}: {cpu_s(call):.2f} s")
+            print(f"{side} px, {name}: {least_cpu_s(call, 3):.2f} s")
 
 
 if __name__ == "__main__":

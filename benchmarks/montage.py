@@ -12,14 +12,13 @@ import multiprocessing
 import re
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import in_turns
 
 import itk_retina
 from itk_retina import simulate
@@ -38,16 +37,6 @@ from itk_retina.verdict import Verdict
 SIDE, REPEATS = 768, 3
 # The tiles lie this far apart, in grids of so many a side.
 PERIOD, GRIDS = 600, (2, 4, 8, 12)
-
-
-def seconds(work: Callable[[], object]) -> np.ndarray:
-    """The median by the clock and of the processor."""
-    taken = []
-    for _ in range(REPEATS):
-        began = time.perf_counter(), time.process_time()
-        work()
-        taken.append((time.perf_counter() - began[0], time.process_time() - began[1]))
-    return np.median(taken, axis=0)
 
 
 def on_vessels(eye: Eye) -> float:
@@ -70,10 +59,13 @@ def stretch(eye: Eye) -> list[float]:
 
 def row(files: list[Path], folder: Path) -> list[float]:
     eye = itk_retina.align(files)
-    pair = seconds(lambda: itk_retina.register(*files[:2]))
-    # A copy of an eye has no plan yet.
-    array = seconds(lambda: montage_of(replace(eye)))
-    written = seconds(lambda: write_montage(replace(eye), folder / "montage.png", overwrite=True))
+    works = [
+        lambda: itk_retina.register(*files[:2]),
+        # A copy of an eye has no plan yet.
+        lambda: montage_of(replace(eye)),
+        lambda: write_montage(replace(eye), folder / "montage.png", overwrite=True),
+    ]
+    pair, array, written = np.transpose(in_turns(*works, rounds=REPEATS))
     return [*array / pair, *written / pair, on_vessels(eye), *stretch(eye)]
 
 

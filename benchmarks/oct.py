@@ -6,17 +6,16 @@ DATA/vendor holds Heidelberg .vol files. Their layers are compared with eyepy's.
 the first file's B-scan, with fresh speckle, under a simulated SLO image of the bundled photograph.
 """
 
-import os
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import least_cpu_s
 
 import itk_retina
 from itk_retina import simulate
@@ -69,15 +68,6 @@ def write_volume(path: Path, slo: np.ndarray, model: itk_retina.OctScan, count: 
             file.write(layers.tobytes() + samples.astype("<f4").tobytes())
 
 
-def seconds(action: Callable[[], object]) -> float:
-    times = []
-    for _ in range(2):
-        began = time.process_time() + sum(os.times()[2:4])
-        action()
-        times.append(time.process_time() + sum(os.times()[2:4]) - began)
-    return min(times)
-
-
 def measure(folder: Path, model: itk_retina.OctScan, count: int, photo_px: int) -> None:
     photograph = simulate.photograph()
     slo = simulate.simulate_slo(photograph, size=SLO_PX)
@@ -112,7 +102,7 @@ def measure(folder: Path, model: itk_retina.OctScan, count: int, photo_px: int) 
         f"report without a scan, {len(report_html(plain)) / 1e6:.1f} MB": lambda: report_html(plain),
     }
     for name, action in actions.items():
-        print(f"  {name}: {seconds(action):.2f} s")
+        print(f"  {name}: {least_cpu_s(action, 2):.2f} s")
 
 
 def main() -> None:

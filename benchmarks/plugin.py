@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import itk
 import numpy as np
+from timing import in_turns
 
 from itk_retina import ImageToImageMetric, features, metrics, simulate
 from itk_retina.images.resample import sample
@@ -74,16 +75,6 @@ def regular_step() -> Any:
     )
 
 
-def in_turns(*contestants: Callable[[], Any], rounds: int) -> list[float]:
-    """The median seconds of each."""
-    seconds = np.zeros((rounds, len(contestants)))
-    for turn, index in np.ndindex(seconds.shape):
-        began = time.process_time()
-        contestants[index]()
-        seconds[turn, index] = time.process_time() - began
-    return np.median(seconds, axis=0).tolist()
-
-
 def iteration_ms(name: str, fixed: Any, moving: Any, fraction: float, spline: bool) -> float:
     """The median time between two of an optimizer's iterations, whose steps are too short to end it."""
     n = fixed.GetImageDimension()
@@ -142,7 +133,7 @@ def whole_registration(build: Callable[[], Any], fixed: Any, moving: Any) -> Non
             transformed(registration.GetTransform(), points) - points, axis=1
         ).mean()
 
-    ours, stock = in_turns(lambda: whole("FNMI"), lambda: whole("Mattes"), rounds=3)
+    _, (ours, stock) = in_turns(lambda: whole("FNMI"), lambda: whole("Mattes"), rounds=3)
     print(
         f"  Rigid, {build.__name__}: FNMI {ours:.2f} s ({misses['FNMI']:.2f} px off), "
         f"ITK's Mattes MI {stock:.2f} s ({misses['Mattes']:.2f} px off), ratio {ours / stock:.2f}"

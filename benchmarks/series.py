@@ -10,14 +10,12 @@ They are read from a TIFF. The error is each frame's mean over its overlap, but 
 import argparse
 import sys
 import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
+from timing import timed
 
 import itk_retina
 from itk_retina.eye.series.stack import mean_of
@@ -29,21 +27,15 @@ SIZE = 512
 KINDS = ("still", "drift", "saccades")
 
 
-def timed(call: Callable[[], Any]) -> tuple[Any, float, float]:
-    """What it gives, and the seconds by the clock and of the processor."""
-    began = time.perf_counter(), time.process_time()
-    return call(), time.perf_counter() - began[0], time.process_time() - began[1]
-
-
 def row(kind: str, count: int, folder: Path, memory: bool) -> str:
     jumps = range(5, count, 10) if kind == "saccades" else ()
     truth, path = gazes(count, SIZE, drift=0.2 * (kind != "still"), saccades=jumps), folder / "clip.tif"
     pages = (frame(gaze, seed=seed) for seed, gaze in enumerate(truth))
     tifffile.imwrite(path, pages, shape=(count, SIZE, SIZE), dtype=np.uint8)
     itk_retina.register(f"{path}#1", f"{path}#2")
-    pair = timed(lambda: itk_retina.register(f"{path}#1", f"{path}#2"))[2]
-    eye, clock, processor = timed(lambda: itk_retina.align(path))
-    mean = timed(lambda: mean_of(eye))[2]
+    pair = timed(itk_retina.register, f"{path}#1", f"{path}#2").cpu_s
+    eye, clock, processor = timed(itk_retina.align, path)
+    mean = timed(mean_of, eye).cpu_s
     cells = [kind, count, eye.statuses.count("ok"), f"{worst_miss(eye, truth):.2f}", f"{count / clock:.0f}"]
     cells += [f"{1000 * processor / count:.1f}", f"{processor / pair:.1f}", f"{1000 * mean / count:.1f}"]
     if memory:

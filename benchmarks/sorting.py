@@ -13,15 +13,14 @@ import random
 import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
 from math import comb
 from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import timed
 
 import itk_retina
 
@@ -50,23 +49,16 @@ def truth_of(folder: Path) -> dict[Path, Hashable]:
     return eyes
 
 
-def timed(work: Callable[[], object]) -> float:
-    began = time.process_time()
-    work()
-    return time.process_time() - began
-
-
 def score(name: str, truth: dict[Path, Hashable], matching: Sequence[Sequence[Path]]) -> None:
     """Sort shuffled copies under meaningless names, and count the pairs joined rightly and wrongly."""
-    one = float(np.median([timed(partial(itk_retina.register, *pair)) for pair in matching]))
+    one = float(np.median([timed(itk_retina.register, *pair).cpu_s for pair in matching]))
     with tempfile.TemporaryDirectory() as folder:
         shuffled = random.Random(0).sample([*truth], len(truth))
         eyes = {
             Path(shutil.copy(path, f"{folder}/{n:05}{path.suffix}")): truth[path]
             for n, path in enumerate(shuffled)
         }
-        groups: list[itk_retina.EyeGroup] = []
-        seconds = timed(lambda: groups.extend(itk_retina.sort_eyes(folder)))
+        groups, _, seconds = timed(itk_retina.sort_eyes, folder)
     right = sum(comb(n, 2) for group in groups for n in Counter(eyes[path] for path in group.paths).values())
     wrong = sum(comb(len(group.paths), 2) for group in groups) - right
     true = sum(comb(n, 2) for n in Counter(truth.values()).values())
