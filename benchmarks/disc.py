@@ -16,14 +16,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from contact_sheet import thumbnail, write_sheet
 
 from itk_retina._util.types import Array, Mask
 from itk_retina.anatomy.disc.find import Disc, find_disc
-from itk_retina.images.image import Image
 from itk_retina.io.images.read import read_image
-from itk_retina.io.images.write import write_image
 
-TILE_PX, COLUMNS = 240, 8
+COLUMNS = 8
 COLOURS = {"ok": (0, 255, 0), "uncertain": (0, 200, 255), "failed": (255, 255, 255)}
 # An outline with a lower Dice is wrong; the worst on a colour photograph without atrophy has 0.93.
 RIGHT_DICE = 0.9
@@ -104,10 +103,7 @@ def forms(pixels: Array, truth: Mask, random: np.random.Generator) -> Iterator[t
 
 
 def tile(pixels: Array, disc: Disc, name: str) -> Array:
-    scale = TILE_PX / max(pixels.shape[:2])
-    small = np.atleast_3d(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-    canvas = np.zeros((TILE_PX, TILE_PX, 3), np.uint8)
-    canvas[: small.shape[0], : small.shape[1]] = small[..., :3] * (255 / max(small.max(), 1))
+    canvas, scale = thumbnail(pixels)
     cv2.polylines(canvas, [(disc.outline * scale).round().astype(np.int32)], True, COLOURS[disc.status])
     cv2.putText(canvas, f"{name} {disc.confidence:.2f}", (2, 12), 0, 0.4, COLOURS[disc.status])
     return canvas
@@ -160,9 +156,7 @@ def main() -> None:
     if hits:
         print(f"\nThe projection baseline's point lies on the disc in {sum(hits)} of {len(hits)}.")
     if tiles:
-        tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
-        sheet = np.vstack([np.hstack(tiles[at : at + COLUMNS]) for at in range(0, len(tiles), COLUMNS)])
-        write_image(Image.from_array(sheet), arguments.sheet)
+        write_sheet(tiles, COLUMNS, arguments.sheet)
 
 
 if __name__ == "__main__":

@@ -16,16 +16,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from contact_sheet import thumbnail, write_sheet
 
 from itk_retina._util.types import Array
 from itk_retina.anatomy.fovea.find import Anatomy, find_anatomy
-from itk_retina.images.image import Image
 from itk_retina.io.images.read import read_image
-from itk_retina.io.images.write import write_image
 from itk_retina.verdict import STATUSES
 
 FORMS = ("whole", "mirrored", "cropped")
-TILE_PX, COLUMNS = 240, 6
+COLUMNS = 6
 COLOURS = {"ok": (0, 255, 0), "uncertain": (255, 160, 0)}
 # A place is wrong beyond a disc's radius, which is this part of the way from the disc to the fovea.
 RADIUS = 0.19
@@ -42,10 +41,7 @@ def forms(pixels: Array, truth: Array, random: np.random.Generator) -> Iterator[
 
 
 def tile(pixels: Array, found: Anatomy, name: str) -> Array:
-    scale = TILE_PX / max(pixels.shape[:2])
-    small = np.atleast_3d(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-    canvas = np.zeros((TILE_PX, TILE_PX, 3), np.uint8)
-    canvas[: small.shape[0], : small.shape[1]] = small[..., :3] * (255 / max(small.max(), 1))
+    canvas, scale = thumbnail(pixels)
     for place, radius in ((found.fovea, 4), (found.disc, 8)):
         if place.centre:
             cv2.circle(canvas, [round(each * scale) for each in place.centre], radius, COLOURS[place.status])
@@ -115,9 +111,7 @@ def main() -> None:
     print("| Form | Images | Fovea | Disc | Side | Fovea's error: median, 95%, most | CPU s: median, most |")
     print("| --- " * 7 + "|", *(row(name, cases[name]) for name in sorted(cases, reverse=True)), sep="\n")
     if arguments.sheet and tiles:
-        tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
-        sheet = np.vstack([np.hstack(tiles[at : at + COLUMNS]) for at in range(0, len(tiles), COLUMNS)])
-        write_image(Image.from_array(sheet), arguments.sheet)
+        write_sheet(tiles, COLUMNS, arguments.sheet)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ landmarks is measured against `register`'s map. The start is the best affine map
 
 import csv
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +23,20 @@ OFFSET, LIGHTING = np.array([0.012, -0.009]), 0.025
 SAMPLES = 10_000
 
 
-def grey(path):
+def grey(path: Path) -> sitk.Image:
     pixels = itk_retina.read_image(path).pixels
     return sitk.GetImageFromArray((pixels if pixels.ndim == 2 else pixels[..., 1]).astype(np.float32))
 
 
-def flattened(image, mask):
+def flattened(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
     weight, sigma = sitk.Cast(mask, sitk.sitkFloat32), LIGHTING * image.GetWidth() * image.GetSpacing()[0]
     total, count = (sitk.SmoothingRecursiveGaussian(each, sigma) for each in (image * weight, weight))
     return (image - sitk.Divide(total, count + 1e-6)) * weight
 
 
-def descend(fixed, moving, masks, start, *, by_mi):
+def descend(
+    fixed: sitk.Image, moving: sitk.Image, masks: Sequence[sitk.Image], start: sitk.Transform, *, by_mi: bool
+) -> sitk.Transform:
     pixel = max(1, round(fixed.GetWidth() / 300))
     factors = [4 * pixel, 2 * pixel, pixel]
     method = sitk.ImageRegistrationMethod()
@@ -55,7 +58,7 @@ def descend(fixed, moving, masks, start, *, by_mi):
         return start
 
 
-def errors(folder, row):
+def errors(folder: Path, row: dict[str, str]) -> dict[str, float]:
     """In moving pixels."""
     fixed, moving = grey(folder / row["fixed"]), grey(folder / row["moving"])
     if row["landmarks"]:
@@ -98,14 +101,20 @@ def errors(folder, row):
     return {name: np.linalg.norm(scale * np.array(at) - truth, axis=1).mean() for name, at in mapped.items()}
 
 
-for folder in map(Path, sys.argv[1:]):
-    with (folder / "pairs.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    measured = [errors(folder, row) for row in rows]
-    print(f"{folder.name}: {len(rows)} pairs")
-    for name in measured[0]:
-        own = np.array([each[name] for each in measured])
-        near = np.count_nonzero(own <= np.array([each["best affine"] for each in measured]) + 1)
-        print(
-            f"  {name:30} median {np.median(own):6.2f} px, {near} within 1 px of the best affine", flush=True
-        )
+def main() -> None:
+    for folder in map(Path, sys.argv[1:]):
+        with (folder / "pairs.csv").open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        measured = [errors(folder, row) for row in rows]
+        print(f"{folder.name}: {len(rows)} pairs")
+        for name in measured[0]:
+            own = np.array([each[name] for each in measured])
+            near = np.count_nonzero(own <= np.array([each["best affine"] for each in measured]) + 1)
+            print(
+                f"  {name:30} median {np.median(own):6.2f} px, {near} within 1 px of the best affine",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
