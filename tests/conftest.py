@@ -1,6 +1,10 @@
+import os
 import signal
 import subprocess
 import sys
+
+# BLAS's threads spin while they wait, on the other worker's core. It reads this as NumPy loads.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import exports
 import pytest

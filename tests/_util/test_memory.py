@@ -48,7 +48,8 @@ def test_a_command_ends_in_one_line(greedy, capsys):
     assert line.startswith("itk-retina: memory ran out")
 
 
-def test_no_room_for_a_thread_is_a_lack_of_memory_and_linear_algebra_needs_none():
+def test_no_room_for_a_thread_is_a_lack_of_memory_and_linear_algebra_needs_none(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
     done = subprocess.run(
         [sys.executable, "-c", NO_ROOM], capture_output=True, text=True, check=True, timeout=60
     )
