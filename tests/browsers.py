@@ -15,6 +15,14 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # i
     from marionette_driver.marionette import Marionette
 
 PATIENCE_SECONDS = 30
+CHROMIUM_FEATURES_OFF = (
+    # Each new window would load its address bar's menus, at two thirds of the cost of a report.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup"),
+    # This list replaces Playwright's own, so it repeats those that keep pages predictable and offline.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    *("ThirdPartyStoragePartitioning", "AimEnabled", "LensOverlay", "MediaRouter"),
+    *("NetworkTimeServiceQuerying", "OptimizationHints", "PreconnectToSearch"),
+)
 FIREFOX_PREFERENCES = {
     # As users have it: each file is an origin of its own, with its own storage.
     "security.fileuri.strict_origin_policy": True,
@@ -128,16 +136,24 @@ class Firefox(User):
         return path.replace(self.downloads / path.name)
 
 
-def program(name):
-    path = shutil.which(name)
-    assert path, f"these tests need {name} on the PATH"
+def program(*names):
+    path = next(filter(None, map(shutil.which, names)), None)
+    assert path, f"these tests need {names[0]} on the PATH"
     return path
 
 
 @contextmanager
-def chromium(_):
+def launched_chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        yield playwright.chromium.launch(
+            executable_path=program("chromium", "chromium-browser"),
+            args=[f"--disable-features={','.join(CHROMIUM_FEATURES_OFF)}"],
+        )
+
+
+@contextmanager
+def chromium(_):
+    with launched_chromium() as browser:
 
         @contextmanager
         def visit(downloads, **options):

@@ -2,15 +2,14 @@
 
 import html
 import re
-import shutil
 from pathlib import Path
 
 import matplotlib.colors
 import numpy as np
 import pytest
+from browsers import launched_chromium
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 
 from itk_retina.batch.pairs import read_pairs
 from itk_retina.cli import main
@@ -54,9 +53,8 @@ def test_a_verdict_stands_under_its_methods_heading(tmp_path):
         range.selectNodeContents(cell);
         return range.getBoundingClientRect().right;
     })"""
-    with sync_playwright() as playwright:
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with launched_chromium() as browser:
+        page = browser.new_page()
         page.goto((tmp_path / "evaluation.html").as_uri())
         headings, verdicts = (page.evaluate(ends, f"#pairs {each}") for each in ("thead th + th", "td small"))
     assert len(verdicts) == 2 and verdicts == pytest.approx(headings, abs=2)

@@ -1,8 +1,7 @@
-import shutil
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browsers import launched_chromium
 from report_cases import Viewer
 
 from itk_retina.eye.eye import Eye
@@ -13,10 +12,8 @@ from itk_retina.report.page import write_report
 # Playwright holds the thread's event loop while it runs, so it must not outlive a module.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need Chromium on the PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with launched_chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
