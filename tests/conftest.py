@@ -1,7 +1,10 @@
+import io
+import json
 import os
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 # BLAS's threads spin while they wait, on the other worker's core. It reads this as NumPy loads.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -11,6 +14,7 @@ import pytest
 
 import itk_retina
 from itk_retina import simulate
+from itk_retina.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +30,20 @@ def slo(photograph):
 @pytest.fixture(scope="session")
 def demo_result(photograph, slo):
     return itk_retina.register(photograph, slo.pixels)
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    """The folder that `demo --json` wrote, which no test may change, and what it printed."""
+    folder = tmp_path_factory.mktemp("demo")
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(["demo", "-o", folder, "--json"]) == 0
+    return folder, json.loads(printed.getvalue())
+
+
+@pytest.fixture(scope="session")
+def demo(demo_run):
+    return demo_run[0]
 
 
 CLUSTER = """

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -10,18 +11,11 @@ from itk_retina import load
 from itk_retina.cli import COMMANDS, main
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert main(["demo", "-o", folder]) == 0
-    return folder
-
-
-def test_the_demo_says_that_it_is_simulated_and_how_wrong_it_is(demo, capsys):
-    assert main(["demo", "-o", demo]) == 0
+def test_the_demo_says_that_it_is_simulated_and_how_wrong_it_is(demo_run, tmp_path, capsys):
+    folder, summary = demo_run
+    assert summary["true_error_px"] < 0.3
+    assert main(["demo", "-o", shutil.copytree(folder, tmp_path / "again")]) == 0
     assert "simulated" in capsys.readouterr().out
-    assert main(["demo", "-o", demo, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["true_error_px"] < 0.3
 
 
 def test_the_demo_leaves_a_users_image_alone(tmp_path, capsys):

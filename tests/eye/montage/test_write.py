@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ from montage_cases import at, crop, eye_of, placed
 from PIL import Image
 
 import itk_retina
-from itk_retina.cli import main
 from itk_retina.errors import InputError
 from itk_retina.eye import folder as eye_folder
 from itk_retina.eye.montage import write
@@ -112,9 +110,9 @@ def test_memory_does_not_grow_with_the_fields(suffix, tmp_path):
     assert peaks[1] - peaks[0] < 0.25 * (16 - 4) * tile.nbytes
 
 
-def test_the_demo_makes_a_montage_of_seven_fields(tmp_path, capsys):
-    assert main(["demo", "-o", tmp_path, "--json"]) == 0
-    montage = itk_retina.read_image(json.loads(capsys.readouterr().out)["montage"])
-    assert itk_retina.load(tmp_path / "eye").statuses == ["ok"] * 7
-    assert np.unique(tifffile.imread(tmp_path / "eye" / "montage_sources.tif")).tolist() == list(range(-1, 7))
+def test_the_demo_makes_a_montage_of_seven_fields(demo_run):
+    folder, summary = demo_run
+    montage = itk_retina.read_image(summary["montage"])
+    assert itk_retina.load(folder / "eye").statuses == ["ok"] * 7
+    assert np.unique(tifffile.imread(folder / "eye" / "montage_sources.tif")).tolist() == list(range(-1, 7))
     assert min(montage.geometry.size) > 700
