@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import os
@@ -14,6 +15,7 @@ import pytest
 
 import itk_retina
 from itk_retina import simulate
+from itk_retina.anatomy import sightings
 from itk_retina.cli import main
 
 
@@ -44,6 +46,22 @@ def demo_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo(demo_run):
     return demo_run[0]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def anatomy_found_once():
+    """Every report looks for the fovea, and most tests save the same few images. The finder is pure."""
+    find, found = sightings.find_anatomy, {}
+
+    def remembered(image):
+        key = hashlib.sha256(image.pixels.tobytes()).digest(), image.pixels.dtype, image.geometry
+        if key not in found:
+            found[key] = find(image)
+        return found[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sightings, "find_anatomy", remembered)
+        yield
 
 
 CLUSTER = """
