@@ -80,10 +80,14 @@ def test_spacing_and_direction_set_the_shape_to_search(photograph, slo):
 
 
 @pytest.mark.parametrize("degrees", [70, 178, -115])
-def test_any_rotation_is_found_unless_the_user_narrows_it(photograph, degrees):
+def test_any_rotation_is_found(photograph, degrees):
     slo = simulate_slo(photograph, degrees=degrees, centre=(0.35, 0.5), size=384)
     assert_solved(register(photograph, slo.pixels), *slo.landmarks())
     assert_solved(register(photograph, slo.pixels, rotation="full"), *slo.landmarks())
+
+
+def test_a_rotation_is_not_found_beyond_the_users_range(photograph):
+    slo = simulate_slo(photograph, degrees=70, centre=(0.35, 0.5), size=384)
     assert register(photograph, slo.pixels, rotation=30).status == "failed"
 
 

@@ -1,3 +1,5 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -56,18 +58,20 @@ def awkward_images():
     }
 
 
-@pytest.mark.parametrize("name", awkward_images())
-def test_images_of_nothing_fail_without_raising(slo, name):
-    pixels = awkward_images()[name]
-    assert_doubted(register(slo.pixels, pixels))
-    assert_doubted(register(pixels, slo.pixels))
+@pytest.mark.parametrize(("name", "order"), [*zip(awkward_images(), itertools.cycle([1, -1]))])
+def test_images_of_nothing_fail_without_raising(slo, name, order):
+    """Each is both the fixed and the moving image, and goes through every search as one of them."""
+    images = [slo.pixels, awkward_images()[name]][::order]
+    assert_doubted(register(*images))
+    assert_doubted(register(*images[::-1], scale=1, rotation=0))
 
 
 @pytest.mark.parametrize("name", ["blank", "spot", "ramp"])
 @pytest.mark.parametrize("model", [None, *MODELS[::2]])
 def test_two_like_images_without_detail_are_not_ok(name, model):
-    pixels = awkward_images()[name]
-    assert_doubted(register(pixels, pixels, transform=model))
+    # No search depends on the model, so only the default goes through them all.
+    pixels, known = awkward_images()[name], {"scale": 1, "rotation": 0} if model else {}
+    assert_doubted(register(pixels, pixels, transform=model, **known))
 
 
 @pytest.mark.parametrize(
