@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -133,18 +134,19 @@ def test_other_settings_are_done_again_but_the_same_in_other_words_are_not(copy)
 
 @pytest.mark.parametrize("moment", ["*/.unfinished-*/*", "*/batch.json"])
 def test_a_killed_batch_resumes(cohort, finished, tmp_path, moment):
-    with subprocess.Popen(
-        [sys.executable, "-m", "itk_retina", "batch", cohort, "-o", tmp_path, "-j1"]
-    ) as batch:
-        while batch.poll() is None and not glob.glob(f"{tmp_path}/{moment}"):  # noqa: PTH207 (Path's raises if a folder goes)
+    # Without the pair of different eyes, whose search takes longer than all the rest.
+    table, out = shutil.copytree(cohort.parent, tmp_path / "in") / cohort.name, tmp_path / "out"
+    table.write_bytes(re.sub(rb"wrong,.*\n", b"", table.read_bytes()))
+    with subprocess.Popen([sys.executable, "-m", "itk_retina", "batch", table, "-o", out, "-j1"]) as batch:
+        while batch.poll() is None and not glob.glob(f"{out}/{moment}"):  # noqa: PTH207 (Path's raises if a folder goes)
             time.sleep(0.002)
         batch.kill()
-    done = {path.parent.name for path in tmp_path.glob("*/batch.json")}
-    assert len(done) < 4
-    outcomes = register_batch(cohort, tmp_path, workers=1)
+    done = {path.parent.name for path in out.glob("*/batch.json")}
+    assert len(done) < 3
+    outcomes = register_batch(table, out, workers=1)
     assert {each.id for each in outcomes if each.resumed} >= done
-    assert_same(outcomes, finished)
-    assert not list(tmp_path.rglob(".unfinished-*"))
+    assert_same(outcomes, [each for each in finished if each.id != "wrong"])
+    assert not list(out.rglob(".unfinished-*"))
 
 
 def test_patterns_on_the_command_line(cohort, tmp_path):

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ SAVERS = {
 }
 
 
+@cache
 def disc_of(result):
     return itk_retina.measure_disc(result, CIRCLE, on="fixed", eye="left")
 

@@ -28,10 +28,11 @@ def test_a_mirrored_image_fails_and_the_reason_says_so(photograph, slo, axis, wa
     assert way in result.reason
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed):
+# An image twice as wide as high is searched in a second shape too, at twice the cost.
+@pytest.mark.parametrize(("seed", "width"), [(0, 1411), (1, 1360), (2, 1360), (3, 1360)])
+def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed, width):
     upper = simulate_slo(photograph, centre=(0.35 + seed / 10, 0.3), width=0.3, size=300, seed=seed)
-    assert_doubted(register(photograph[720:], upper.pixels))
+    assert_doubted(register(photograph[720:, :width], upper.pixels))
 
 
 @pytest.mark.parametrize("masks", [False, True])

@@ -1,3 +1,5 @@
+from functools import cache
+
 import cv2
 import numpy as np
 import pytest
@@ -39,9 +41,14 @@ def scanned(axis, jump, seed=0):
     return lambda points: moved(points) + gaze[points[:, axis].round().astype(int)]
 
 
+@pytest.fixture(scope="module")
+def registered_scan(scene):
+    return cache(lambda axis, jump: register(view(scene), view(scene, scanned(axis, jump), seed=1)))
+
+
 @pytest.mark.parametrize(("axis", "jump"), [(1, (0, 0)), (1, (25, 3)), (1, (-6, -9)), (0, (5, -30))])
-def test_rows_drift_and_jump(scene, axis, jump):
-    result = register(view(scene), view(scene, scanned(axis, jump), seed=1))
+def test_rows_drift_and_jump(registered_scan, axis, jump):
+    result = registered_scan(axis, jump)
     assert result.model == "rows"
     assert_follows(result, scanned(axis, jump), 0.8, POINTS[np.abs(POINTS[:, axis] - 300) > 20])
 
@@ -130,10 +137,9 @@ def test_a_map_that_is_too_stiff_is_doubted_and_its_error_bar_holds(scene, optio
     assert np.isfinite(radii).mean() > 0.3
 
 
-def test_a_result_with_rows_serves_as_a_start(scene):
+def test_a_result_with_rows_serves_as_a_start(scene, registered_scan):
     to_first = scanned(1, (25, 3))
-    images = view(scene), view(scene, to_first, seed=1)
-    again = register(*images, start=register(*images))
+    again = register(view(scene), view(scene, to_first, seed=1), start=registered_scan(1, (25, 3)))
     assert_follows(again, to_first, 0.8, POINTS[np.abs(POINTS[:, 1] - 300) > 20])
 
 
