@@ -27,7 +27,7 @@ from itk_retina.stages.overlap import Overlap, View
 from itk_retina.stages.pair import Pair
 from itk_retina.stages.parametrisation import in_model, unfolded
 from itk_retina.stages.surround import flattened, without_surround
-from itk_retina.stages.vessels import joint_gaussian, variate_weights, vessel_features
+from itk_retina.stages.vessels import ViewFeatures, vessel_features
 from itk_retina.transforms import LINEAR_MODELS, BSpline, Map, Transform
 from itk_retina.transforms.lattice import over_box
 from itk_retina.transforms.map import last_displacement
@@ -73,11 +73,20 @@ class _Held(dict[str, tuple[str, ...]]):
 
 @dataclass(frozen=True)
 class Elastix(Checked, Method):
-    """`family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
+    """Stock elastix, run from our global start and within our masks.
+
+    `family` is "retina", "portal" or "general", for any other anatomy: it chooses maps, start and verdict.
 
     `channels` is what elastix sees of a retinal pair: the canonical "variates" of its features (the default),
     the "features" themselves, or the "intensity" less its lighting. `maps` are names, files or an
     `itk.ParameterObject`, which run on the grey levels; your own run as they are written.
+
+    elastix cannot call a Python metric, so "fnmi" or "fmi" only chooses the features of those channels. The
+    variates are the most accurate, and the intensity is the quickest. "mi", "nmi", "ncc" and "ssd" become
+    elastix's own metrics. The default transform is a B-spline for the retina, and otherwise rigid.
+
+    In your own maps, only `AutomaticTransformInitialization` and `WriteResultImage` are turned off. If
+    elastix loses the overlap, the result is "failed".
     """
 
     name = "elastix"
@@ -195,20 +204,20 @@ def _aligned(view: View, parameters: Parameters, kind: str, metric: Metric | Non
         )
         return run_elastix(fixed, moving, [_by_metric(parameters, metric, fixed, moving)])
 
-    def channels(level: Level) -> list[Array]:
+    def channels(level: Level) -> Array:
         if isinstance(metric, CovarianceMeasure):
-            return [each.astype(np.float32) for each in metric.stack(level.pixels, level.mask).channels]
+            return np.array(metric.stack(level.pixels, level.mask).channels, np.float32)
         return vessel_features(level)
 
     if kind == "features":
-        stacks = [np.array(channels(level)) for level in levels]
+        stacks = list(map(channels, levels))
         name, weights = _OWN_METRICS[MI], np.ones(len(stacks[0]))
     else:
-        joint = joint_gaussian(view, channels)
-        name, weights = _OWN_METRICS[NCC], variate_weights(joint, VARIATES)
+        features = ViewFeatures(view, channels)
+        name, weights = _OWN_METRICS[NCC], features.weights(VARIATES)
         if not weights.any():
             return Map.identity()
-        stacks = joint.variates(np.ones(len(weights)), everywhere=True)
+        stacks = features.variates(np.ones(len(weights)))
     parameters, order = over_channels(parameters, name, (weights / weights.sum()).tolist())
     fixed, moving = (Channels(stack[order], mask, grid) for stack, mask in zip(stacks, masks, strict=True))
     return run_elastix(fixed, moving, [parameters])
