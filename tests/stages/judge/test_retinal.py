@@ -1,3 +1,5 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -26,10 +28,11 @@ def test_a_mirrored_image_fails_and_the_reason_says_so(photograph, slo, axis, wa
     assert way in result.reason
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed):
+# An image twice as wide as high is searched in a second shape too, at twice the cost.
+@pytest.mark.parametrize(("seed", "width"), [(0, 1411), (1, 1360), (2, 1360), (3, 1360)])
+def test_parts_of_the_retina_that_do_not_meet_are_not_ok(photograph, seed, width):
     upper = simulate_slo(photograph, centre=(0.35 + seed / 10, 0.3), width=0.3, size=300, seed=seed)
-    assert_doubted(register(photograph[720:], upper.pixels))
+    assert_doubted(register(photograph[720:, :width], upper.pixels))
 
 
 @pytest.mark.parametrize("masks", [False, True])
@@ -56,18 +59,20 @@ def awkward_images():
     }
 
 
-@pytest.mark.parametrize("name", awkward_images())
-def test_images_of_nothing_fail_without_raising(slo, name):
-    pixels = awkward_images()[name]
-    assert_doubted(register(slo.pixels, pixels))
-    assert_doubted(register(pixels, slo.pixels))
+@pytest.mark.parametrize(("name", "order"), [*zip(awkward_images(), itertools.cycle([1, -1]))])
+def test_images_of_nothing_fail_without_raising(slo, name, order):
+    """Each is both the fixed and the moving image, and goes through every search as one of them."""
+    images = [slo.pixels, awkward_images()[name]][::order]
+    assert_doubted(register(*images))
+    assert_doubted(register(*images[::-1], scale=1, rotation=0))
 
 
 @pytest.mark.parametrize("name", ["blank", "spot", "ramp"])
 @pytest.mark.parametrize("model", [None, *MODELS[::2]])
 def test_two_like_images_without_detail_are_not_ok(name, model):
-    pixels = awkward_images()[name]
-    assert_doubted(register(pixels, pixels, transform=model))
+    # No search depends on the model, so only the default goes through them all.
+    pixels, known = awkward_images()[name], {"scale": 1, "rotation": 0} if model else {}
+    assert_doubted(register(pixels, pixels, transform=model, **known))
 
 
 @pytest.mark.parametrize(
