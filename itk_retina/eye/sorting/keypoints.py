@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from itk_retina._util.types import Array
+from itk_retina.features.filters import magnitude
 from itk_retina.features.vessels import blur, detail, orientation
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.pyramid import Pyramid
@@ -89,4 +90,4 @@ def _on_level(image: Pyramid, shrink: float) -> tuple[Array, Array, Array]:
 
 
 def _length(field: Array) -> Array:
-    return cv2.magnitude(*cv2.split(field))
+    return magnitude(cv2.split(field))

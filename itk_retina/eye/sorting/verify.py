@@ -7,15 +7,11 @@ from itk_retina.methods.auto import concluded
 from itk_retina.stages.agreement.examine import CHANCE_NATS
 from itk_retina.stages.locate.retinal import BEYOND_DOUBT, glance, match
 from itk_retina.stages.marks import without_marks, without_shifted_marks
-from itk_retina.stages.overlap import Overlap
 from itk_retina.stages.pair import Pair
-from itk_retina.stages.refine.capture import CAPTURE_SIZE, capture
-from itk_retina.stages.refine.settle import Match, near, settled
+from itk_retina.stages.refine.settle import Match, near
 from itk_retina.transforms import Map, Transform
 from itk_retina.verdict import Status
 
-# Four in five proposals between different eyes score less than this when captured, and go no further.
-WORTH_SETTLING = 10.0
 # A likely pair with this significance may have a better alignment close by.
 PROMISING_NATS = CHANCE_NATS / 2
 # The searches of `match` that stay near a start.
@@ -29,7 +25,7 @@ def same_eye(given: Pair, start: Transform, *, likely: bool) -> Status:
     `register`, which one pair of different eyes in a thousand reaches, is too little: it takes twice that.
     """
     pair = without_marks(given)
-    found = _near(pair, start, likely)
+    found = near(pair, start, likely=likely)
     if pair is not given and not found.agreement.beats_chance:  # the marks may have outvoted the vessels
         found = _glanced(pair)
     if rest := without_shifted_marks(pair, found):
@@ -51,14 +47,6 @@ def _status(pair: Pair, found: Match) -> Status:
         return "uncertain" if found.agreement.beats_chance else "failed"
     # What a quadratic map leaves unmatched may be a saccade or a wide field's curvature, or another eye.
     return "ok" if found.agreement.convinces else concluded(pair, found).verdict.status
-
-
-def _near(pair: Pair, start: Transform, likely: bool) -> Match:
-    if overlap := Overlap.of(pair, start):
-        drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
-        if (likely or score > WORTH_SETTLING) and (overlap := Overlap.of(pair, drawn)):
-            return settled(overlap)
-    return Match(start)
 
 
 def _glanced(pair: Pair) -> Match:

@@ -86,8 +86,8 @@ def mirror_that_matches(pair: Pair) -> str | None:
         within = replace(_range(pair, np.diag(signs)), rotation=min(pair.rotation, DEFAULT_ROTATION))
         searches = [(within, QUICK), *((each, narrow.CENTRAL) for each in narrow.likely(pair, [within]))]
         best = (search(pair, each, replace(effort, count=1)) for each, effort in searches)
-        starts = [Map(candidate.matrix) for candidate in chain.from_iterable(best)]
-        if any(found.agreement.convinces for found in Trials(pair).matches(starts)):
+        found = (near(pair, Map(each.matrix), likely=False) for each in chain.from_iterable(best))
+        if any(each.agreement.convinces for each in found):
             return name
     return None
 

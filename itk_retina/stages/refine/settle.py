@@ -13,6 +13,8 @@ from itk_retina.transforms import Transform
 
 log = logging.getLogger(__name__)
 
+# Four in five starts between different eyes score less than this when captured.
+WORTH_SETTLING = 10.0
 MAX_ROUNDS = 5
 # A round is worth another if it gains this many standard deviations of evidence.
 GAIN = 0.3
@@ -32,10 +34,13 @@ class Match:
         return self.agreement.significance
 
 
-def near(pair: Pair, start: Transform) -> Match:
-    overlap = Overlap.of(pair, start)
-    drawn = overlap and Overlap.of(pair, capture(overlap, CAPTURE_SIZE, "quadratic")[0])
-    return settled(drawn) if drawn else Match(start)
+def near(pair: Pair, start: Transform, *, likely: bool = True) -> Match:
+    """Capture a start and settle it. One that is not `likely` must first show that it is worth that."""
+    if overlap := Overlap.of(pair, start):
+        drawn, score = capture(overlap, CAPTURE_SIZE, "quadratic")
+        if (likely or score > WORTH_SETTLING) and (overlap := Overlap.of(pair, drawn)):
+            return settled(overlap)
+    return Match(start)
 
 
 def settled(overlap: Overlap) -> Match:
