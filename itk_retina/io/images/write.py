@@ -1,6 +1,6 @@
 """Writing an image: whole, with the values that it has, or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of, write_medical
+from itk_retina.io.images.png import LONGEST_SIDE, png_parts
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 JPEG_QUALITY = 95
@@ -24,7 +25,7 @@ _TIFF = _TIFF_TYPES, (1, 3, 4), (cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_
 _JPEG = ("uint8",), (1, 3), ()
 # For each picture format: its pixel types from the narrowest, its channel counts and its encoder's options.
 _PICTURES: dict[str, tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...]]] = {
-    ".png": (("uint8", "uint16"), (1, 2, 3, 4), ()),  # OpenCV's default options are its fastest
+    ".png": (("uint8", "uint16"), (1, 2, 3, 4), ()),
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".jpg": _JPEG,
@@ -55,8 +56,8 @@ def write_image(image: Image, path: PathLike) -> None:
         write_medical(image, path)
     elif suffix in _PICTURES:
         encoded = _encode_picture(image, path, suffix)
-        with replacing(path) as temporary:
-            temporary.write_bytes(encoded)
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            file.writelines(encoded)
     else:
         known = ", ".join([*_PICTURES, *MEDICAL_SUFFIXES])
         raise InputError(f"{path}: cannot write an image under this suffix; use one of {known}")
@@ -88,7 +89,7 @@ def jpeg_bytes(pixels: Array, quality: int) -> bytes:
     return simplejpeg.encode_jpeg(np.ascontiguousarray(np.atleast_3d(pixels)), quality, colours, "420")
 
 
-def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
+def _encode_picture(image: Image, path: Path, suffix: str) -> Iterable[bytes]:
     types, channel_counts, options = _PICTURES[suffix]
     if image.geometry.ndim != 2:
         raise InputError(f"{path}: {suffix} cannot hold a volume; write .nrrd or .nii.gz")
@@ -102,18 +103,16 @@ def _encode_picture(image: Image, path: Path, suffix: str) -> bytes:
             f"{path}: {suffix} cannot hold these {image.pixels.dtype.name} pixels without changing "
             "their values; write .nrrd"
         )
-    if image.channels == 2:  # OpenCV has no grey with alpha
-        import imagecodecs
-
-        return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=1))
+    if suffix == ".png" and max(image.geometry.size) <= LONGEST_SIDE:
+        return png_parts(pixels)
     with suppress(cv2.error, ValueError):
         if suffix in LOSSY_SUFFIXES:
-            return jpeg_bytes(pixels, JPEG_QUALITY)
+            return [jpeg_bytes(pixels, JPEG_QUALITY)]
         done, encoded = cv2.imencode(
             suffix, _red_and_blue_swapped(pixels) if image.channels > 2 else pixels, options
         )
         if done:
-            return encoded.tobytes()
+            return [encoded.tobytes()]
     raise InputError(f"{path}: {suffix} cannot hold an image of this size; write .nrrd")
 
 
