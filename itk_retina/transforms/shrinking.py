@@ -31,16 +31,22 @@ def footprint(to_source: Transform, box: Points, source: Geometry) -> Array:
 def averaged(pixels: Array, widths: Array) -> tuple[Array, Array]:
     """Pixels whose linear interpolation is the mean over a box of these widths, and their origin.
 
-    For a whole width that is exact; for any other, the kernel calms noise as much as the box.
+    For a whole width that is exact; for any other, the kernel calms noise as much as the box. The last
+    axis is for channels.
     """
     kernels = [_kernel(width) for width in widths]
     # A kernel of even length is centred between pixels, so both edges get a value.
     even = np.array([1 - len(kernel) % 2 for kernel in kernels])
     if all(len(kernel) == 1 for kernel in kernels):
         return pixels, np.zeros(len(widths))
-    pixels = np.pad(pixels, [(0, more) for more in even[::-1]], "edge") if even.any() else pixels
-    if pixels.ndim == 2:
-        return cv2.sepFilter2D(pixels, -1, *kernels, borderType=cv2.BORDER_REPLICATE), -even / 2
+    pixels = pixels.astype(np.result_type(pixels.dtype, np.float32))
+    pixels = np.pad(pixels, [(0, more) for more in (*even[::-1], 0)], "edge") if even.any() else pixels
+    if len(widths) == 2:
+        smooth = (
+            cv2.sepFilter2D(channel, -1, *kernels, borderType=cv2.BORDER_REPLICATE)
+            for channel in np.moveaxis(pixels, -1, 0)
+        )
+        return np.dstack([*smooth]), -even / 2
     from scipy.ndimage import correlate1d
 
     for axis, kernel in enumerate(kernels[::-1]):

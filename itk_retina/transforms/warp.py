@@ -1,12 +1,11 @@
-"""The final resampling of an image onto another's grid, by SimpleITK."""
+"""The final resampling of an image onto another's grid, tile by tile."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+import itertools
+from collections.abc import Callable
 
 import numpy as np
 
-from itk_retina._util.threads import small_arrays
+from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
@@ -14,20 +13,21 @@ from itk_retina.images.regions import Regions, is_binary
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import along_axes, hats, over_box, spread, whole_box
+from itk_retina.images.lookup import linear, nearest
 from itk_retina.transforms.shrinking import averaged, footprint, restore_small
 from itk_retina.transforms.table import over_pixels
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
 FIELD_POINTS = 60_000
-# The displacement of this many pixels is held at once.
-SLAB_PIXELS = 2**18
-# The displacement of a pixel that has no source.
+# A tile holds about this many pixels, of the grid or of the source, which bounds memory.
+TILE_PIXELS = 2**18
+# Where a pixel goes that has no source.
 NOWHERE_PX = -1e9
 # With more source pixels than this to one of the grid, a region can lie between the samples.
 MIN_SHRINKING = 1.001
 
-# Some rows or slices of the output, and the function that resamples a SimpleITK image onto them.
-Slab = tuple[slice, Callable[[Any], Any]]
+# From a tile's first corner and the one past its last, to where its pixels go: an image for each axis.
+Coordinates = Callable[[Array, Array], Array]
 
 
 @small_arrays()
@@ -51,7 +51,7 @@ def warp(image: Image, to_source: Transform, grid: Geometry, *, labels: bool) ->
         elif labels or is_binary(pixels):
             _warp_labels(source, target, to_source, low, high, widths)
         else:
-            _resample(source, target, to_source, low, high, widths)
+            _resample(source, target, to_source, low, high, widths, labels=False)
     return Image(warped, grid, image.eye, segmentation=image.segmentation)
 
 
@@ -60,39 +60,56 @@ def _warp_labels(
 ) -> None:
     regions = Regions.of(source) if widths.max() > MIN_SHRINKING else None
     if regions is None:
-        _resample(source, target, to_source, low, high)
+        _resample(source, target, to_source, low, high, widths, labels=True)
         return
     index = np.zeros(target.shape[:-1], regions.index.dtype)
-    _resample(regions.index[..., None], index[..., None], to_source, low, high)
+    _resample(regions.index[..., None], index[..., None], to_source, low, high, widths, labels=True)
     restore_small(index, regions, to_source)
     target[...] = np.insert(regions.values, 0, 0, axis=0)[index]
 
 
 def _resample(
-    source: Array, target: Array, to_source: Transform, low: Array, high: Array, widths: Array | None = None
+    source: Array,
+    target: Array,
+    to_source: Transform,
+    low: Array,
+    high: Array,
+    widths: Array,
+    *,
+    labels: bool,
 ) -> None:
-    """Fill a box of `target` with means over `widths` source pixels, or else with the nearest ones."""
-    import SimpleITK as sitk
+    """Fill a box of `target` with means over `widths` source pixels, or for labels with the nearest ones."""
+    n, size = len(low), np.array(source.shape[-2::-1])
+    coordinates_of = _coordinates(to_source, low, high)
+    side = max(round((TILE_PIXELS / np.maximum(widths, 1).prod()) ** (1 / n)), 1)
+    margin = np.ceil(widths / 2) + 2
+    steps = to_source.affine[:-1, :-1] if to_source.is_linear else None
 
-    interpolator = sitk.sitkNearestNeighbor if widths is None else sitk.sitkLinear
-    # ITK truncates to integers, which darkens an image by half a level, so it gets floats to round here.
-    rounded = widths is not None and source.dtype.kind in "iu"
-    kind = np.result_type(source.dtype, np.float32) if widths is not None else source.dtype
-    channels = []
-    # One at a time, channels are several times faster than as vectors.
-    for channel in np.moveaxis(source, -1, 0):
-        pixels, origin = channel.astype(kind), np.zeros(len(low))
-        if widths is not None:
+    def fill(first: Array) -> None:
+        last = np.minimum(first + side, high)
+        coordinates = coordinates_of(first, last)
+        least, most = coordinates.reshape(n, -1).min(axis=1), coordinates.reshape(n, -1).max(axis=1)
+        if (most < -0.5).any() or (least >= size - 0.5).any():
+            return
+        start, stop = np.clip([least - margin, most + margin], 0, size).astype(int)
+        pixels, origin = source[_slices(start, stop)], np.zeros(n)
+        if not labels:
             pixels, origin = averaged(pixels, widths)
-        channels.append(Image(pixels, Geometry.of_pixels(pixels.shape[::-1])).to_sitk())
-        channels[-1].SetOrigin(origin.tolist())
-    box = target[tuple(map(slice, low[::-1], high[::-1]))]
-    slabs = _at_once if to_source.is_linear else _by_slabs
-    for rows, resample in slabs(to_source, low, high, interpolator):
-        for index, channel in enumerate(channels):
-            resampled = resample(channel)
-            values = sitk.GetArrayViewFromImage(resampled)
-            box[rows, ..., index] = np.rint(values) if rounded else values
+        outside = [
+            (coordinates[axis] < -0.5) | (coordinates[axis] >= float(size[axis] - 0.5))
+            for axis in np.flatnonzero((least < -0.5) | (most >= size - 0.5))
+        ]
+        coordinates -= (start + origin).astype(coordinates.dtype).reshape(n, *[1] * n)
+        values = nearest(pixels, coordinates) if labels else linear(pixels, coordinates, source.dtype, steps)
+        if outside:
+            values[np.any(outside, axis=0).nonzero()] = 0
+        target[_slices(first, last)] = values
+
+    side_by_side(fill, [*map(np.array, itertools.product(*map(range, low, high, [side] * n)))])
+
+
+def _slices(start: Array, stop: Array) -> tuple[slice, ...]:
+    return tuple(map(slice, start[::-1], stop[::-1]))
 
 
 def _reach(source: Geometry, to_source: Transform, grid: Geometry) -> tuple[Array, Array]:
@@ -109,52 +126,39 @@ def _reach(source: Geometry, to_source: Transform, grid: Geometry) -> tuple[Arra
     return np.clip(low, 0, grid.size).astype(int), np.clip(high, 0, grid.size).astype(int)
 
 
-def _at_once(to_source: Transform, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
-    import SimpleITK as sitk
-
-    origin, *units = to_source(low + np.vstack([np.zeros(len(low)), np.eye(len(low))]))
-    affine = sitk.AffineTransform((units - origin).T.ravel().tolist(), origin.tolist())
-    yield slice(None), lambda source: sitk.Resample(source, (high - low).tolist(), affine, interpolator)
-
-
-def _by_slabs(to_source: Transform, low: Array, high: Array, interpolator: int) -> Iterator[Slab]:
-    import SimpleITK as sitk
-
-    size = high - low
-    step = max(float(np.prod(size) / FIELD_POINTS) ** (1 / len(size)), 1)
-    displacements = (_interpolated if to_source.is_smooth else _looked_up)(to_source, low, high, step)
-    height = max(SLAB_PIXELS // int(np.prod(size[:-1])), 1)
-    for first in range(0, size[-1], height):
-        rows = slice(first, min(first + height, size[-1]))
-        dense = displacements(rows)
-        field = sitk.GetImageFromArray(np.stack(list(dense), axis=-1), isVector=True)
-        field.SetOrigin([*map(float, low[:-1]), float(low[-1] + first)])
-        warper = sitk.WarpImageFilter()
-        warper.SetInterpolator(interpolator)
-        warper.SetOutputParameteresFromImage(field)
-        yield rows, partial(warper.Execute, displacementField=field)
+def _coordinates(to_source: Transform, low: Array, high: Array) -> Coordinates:
+    """For the tiles of a box."""
+    if to_source.is_linear:
+        return lambda first, last: _straight(to_source.affine, first, last)
+    step = max(float(np.prod(high - low) / FIELD_POINTS) ** (1 / len(low)), 1)
+    return (_interpolated if to_source.is_smooth else _looked_up)(to_source, low, high, step)
 
 
-def _interpolated(to_source: Transform, low: Array, high: Array, step: float) -> Callable[[slice], Array]:
-    """The displacement of some rows or slices of a box, from a lattice."""
+def _straight(matrix: Array, first: Array, last: Array) -> Array:
+    """In double precision, so that a shift by whole pixels changes no value."""
+    *columns, total = matrix[:-1].T.reshape(len(matrix), -1, *[1] * len(first))
+    for column, along in zip(columns[::-1], np.ogrid[_slices(first, last)], strict=True):
+        total = total + column * along
+    return total
+
+
+def _interpolated(to_source: Transform, low: Array, high: Array, step: float) -> Coordinates:
+    """From a lattice over the box."""
     counts = np.ceil((high - low - 1) / step).astype(int) + 1
-    points = over_box(low, high - 1, counts)
-    coarse = np.nan_to_num(to_source(points) - points, nan=NOWHERE_PX)
+    coarse = np.nan_to_num(to_source(over_box(low, high - 1, counts)), nan=NOWHERE_PX)
     coarse = coarse.T.reshape(-1, *counts[::-1]).astype(np.float32)
-    *within, across = map(hats, high - low, counts)
+    weights = [*map(hats, high - low, counts)]
 
-    def displacements(rows: slice) -> Array:
-        used = across[rows].any(axis=0)
-        return along_axes(coarse[:, used], [*within, across[rows, used]])
+    def coordinates(first: Array, last: Array) -> Array:
+        own = [each[start:stop] for each, start, stop in zip(weights, first - low, last - low, strict=True)]
+        start, stop = np.array([np.flatnonzero(each.any(axis=0))[[0, -1]] + [0, 1] for each in own]).T
+        used = [each[:, begin:end] for each, begin, end in zip(own, start, stop, strict=True)]
+        return along_axes(coarse[:, *_slices(start, stop)], used)
 
-    return displacements
+    return coordinates
 
 
-def _looked_up(to_source: Transform, low: Array, high: Array, step: float) -> Callable[[slice], Array]:
-    """As `_interpolated`, pixel by pixel."""
+def _looked_up(to_source: Transform, low: Array, high: Array, step: float) -> Coordinates:
+    """Pixel by pixel."""
     table = to_source.tabulated(np.array([low, high]), step)
-    return lambda rows: over_pixels(
-        lambda points: np.fmax(table(points) - points, NOWHERE_PX),
-        np.add(low, [0, rows.start]),
-        (high[0] - low[0], rows.stop - rows.start),
-    )
+    return lambda first, last: np.fmax(over_pixels(table, first, last - first), NOWHERE_PX)
