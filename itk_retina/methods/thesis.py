@@ -121,7 +121,7 @@ class Thesis(Checked, Method):
             width = TEMPLATE_PX // factor
             slide = Slide(roles, current, factor, LATER_MARGIN_PX if level else _room(roles, current, width))
             angles = sorted(ROTATION_STEP * (np.arange(count) - (count - 1) / 2), key=abs)
-            surfaces = slide.rotated(angles) if count > 1 else slide.within(slide.template, 1)
+            surfaces = slide.rotated(angles) if count > 1 else slide.within(1)
             starts = [(0, 0)] if level else _ring(self.starts, slide.margin / 2)
             step = LATER_STEP_PX if level else FIRST_STEP * width
             peaks = [
@@ -140,13 +140,13 @@ class Thesis(Checked, Method):
         cells = lattice([np.arange(self.windows)] * 2)
         outer = ((cells == 0) | (cells == self.windows - 1)).any(axis=1)
         radii = np.where(outer, OUTER_RADIUS_PX, INNER_RADIUS_PX)
-        shifts = list(map(self._shift, slide.within(slide.template, self.windows), radii))
+        shifts = list(map(self._shift, slide.within(self.windows), radii))
         to_full = Map(slide.template.to_full)
         centres = (cells + 0.5) * slide.template.size / self.windows - 0.5
         own = to_full(centres)
         spline = _spline(own, current(to_full(centres + shifts)), self.stiffness)
         last = Slide(roles, spline, 1, OUTER_RADIUS_PX + 1)
-        shift = self._shift(last.within(last.template, 1)[0], OUTER_RADIUS_PX)
+        shift = self._shift(last.within(1)[0], OUTER_RADIUS_PX)
         return own, last.moved(0, shift)(own)
 
     def _shift(self, surface: Surface, radius: int) -> Points:

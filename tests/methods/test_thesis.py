@@ -84,7 +84,7 @@ def test_the_stored_variables_give_the_metric_itself():
         Pyramid(Image(pixels, Geometry.of_pixels(pixels.shape)), retinal=False) for pixels in (small, large)
     ]
     slide = Slide(Roles(*images, True, metrics.RMI(), False), Map.identity(), 1, 4)
-    last = slide.within(slide.template, 4)[-1]
+    last = slide.within(4)[-1]
     assert last(3, -2) == pytest.approx(metrics.RMI()(small[216:, 216:], large[214:286, 219:291]), rel=1e-3)
 
 

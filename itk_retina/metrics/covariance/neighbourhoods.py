@@ -6,7 +6,7 @@ window's first corner. Only those that lie wholly within the mask count.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -96,6 +96,17 @@ class Neighbourhoods:
         for rows, valid, mixes in self._mixes(weights, mean):
             images[:, *self.lattice][:, rows] = mixes.reshape(-1, *valid.shape)
         return images
+
+    def mixed_rows(self, weights: Array, mean: Array) -> Array:
+        """`mixed` as a float32 row for each window of a plane, and a last column of 1 for the valid ones."""
+        rows = np.zeros((*self.valid.shape, len(weights) + 1), np.float32)
+        mix = np.pad(weights, ((0, 1), (0, 0))).T.astype(np.float32)
+        for some, valid, piece in replace(self, single=True)._pieces():
+            piece -= mean[:, None].astype(np.float32)
+            np.matmul(piece.T, mix, out=rows[some].reshape(valid.size, -1))
+        rows[..., -1] = 1
+        rows[~self.valid] = 0
+        return rows.reshape(self.valid.size, -1)
 
     def scattered(self, weights: Array, mean: Array) -> Array:
         """Add each weights @ (neighbourhood - mean), itself a neighbourhood, onto its own window."""

@@ -1,6 +1,7 @@
 """The joint Gaussian at whole-pixel translations: all at once by FFT, or one at a time for a local search."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 
 import cv2
@@ -118,48 +119,48 @@ class SlidingSums:
 class StoredVariables:
     """Every pixel's vector for a covariance measure, made once for all translations.
 
-    The measure is blind to a linear mix of them, and uncorrelated ones lose nothing in single precision.
+    The measure is blind to a linear mix of them, and uncorrelated ones lose nothing in single precision. Each
+    ends in a 1, so that their products hold their sums too, and is zero where it is not valid.
     """
 
     def __init__(self, metric: CovarianceMeasure, pixels: Array, mask: Mask) -> None:
         self.metric, self.valid = metric, metric.valid_windows(mask)
-        self.vectors = np.zeros((self.valid.size, 0), np.float32)
+        self.vectors = np.zeros((self.valid.size, 1), np.float32)
         if self.valid.any():
             windows = metric.neighbourhoods(metric.stack(pixels, None if mask.all() else mask).channels, mask)
             mean, covariance = windows.moments()
-            images = windows.mixed(whitener(covariance), mean)
-            self.vectors = np.ascontiguousarray(images.reshape(-1, self.valid.size).T, np.float32)
+            self.vectors = windows.mixed_rows(whitener(covariance), mean)
 
     def against(
-        self, template: "StoredVariables", box: tuple[slice, slice], margin: int, min_cover: float
-    ) -> Callable[[int, int], float]:
-        """The information with the template's part in `box` moved by x, y from `margin`.
+        self, templates: Sequence["StoredVariables"], box: tuple[slice, slice], margin: int, min_cover: float
+    ) -> list[Callable[[int, int], float]]:
+        """For templates of one mask, the information with their part in `box` moved by x, y from `margin`.
 
         It is minus infinity where no more than the fraction `min_cover` of that part is covered.
         """
-        valid = template.valid[box]
+        valid = templates[0].valid[box]
         step = 2 if valid.size > MAX_DENSE_PIXELS else 1
         ys, xs = np.nonzero(valid[::step, ::step])
         ys, xs = step * ys + box[0].start, step * xs + box[1].start
-        own = template.vectors.take(ys * template.valid.shape[1] + xs, axis=0)
         places = (ys + margin) * self.valid.shape[1] + xs + margin
-        n, size = own.shape[1], own.shape[1] + self.vectors.shape[1]
-        ones = np.ones(len(own), np.float32)
-        whole = own.T @ own, ones @ own
+        # The searches of all templates visit much the same translations.
+        known: dict[tuple[int, int], Array] = {}
 
-        def value(x: int, y: int) -> float:
+        def value(own: Array, whole: Array, x: int, y: int) -> float:
             here = places + (y * self.valid.shape[1] + x)
-            inside = self.valid.take(here)
-            count = int(np.count_nonzero(inside))
+            lost = own.take(np.flatnonzero(~self.valid.take(here)), axis=0)
+            count, n = len(own) - len(lost), own.shape[1] - 1
+            size = n + self.vectors.shape[1] - 1
             if count <= max(min_cover * len(own), 2 * size) or n in (0, size):
                 return -np.inf
+            other = self.vectors.take(here, axis=0)
+            if (x, y) not in known:
+                known[x, y] = other.T @ other
             # The vectors are zero where they do not count, so only the template's own sums need mending.
-            other, lost = self.vectors.take(here, axis=0), own[~inside]
-            cross = own.T @ other
-            products = np.empty((size, size))
-            products[:n, :n], products[n:, n:] = whole[0] - lost.T @ lost, other.T @ other
+            cross, products = (own.T @ other)[:n], np.empty((size + 1, size + 1))
+            products[:n, :n], products[n:, n:] = (whole - lost.T @ lost)[:n, :n], known[x, y]
             products[:n, n:], products[n:, :n] = cross, cross.T
-            sums = np.concatenate([whole[1] - lost.sum(axis=0), ones @ other])
-            return information(moments_of(sums, products, count)[1], n)
+            return information(moments_of(products[-1, :-1], products[:-1, :-1], count)[1], n)
 
-        return value
+        owns = (each.vectors.take(ys * each.valid.shape[1] + xs, axis=0) for each in templates)
+        return [partial(value, own, own.T @ own) for own in owns]

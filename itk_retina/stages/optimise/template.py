@@ -1,8 +1,9 @@
 """A metric at whole-pixel translations of a template over a reference, as the thesis evaluates it (3.5.1)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,13 @@ MIN_COVER = 0.5
 MAX_STORED_VARIABLES = 50
 
 
+class Template(NamedTuple):
+    """As the metric sees it."""
+
+    level: Level
+    variables: StoredVariables | None
+
+
 @dataclass(frozen=True, eq=False)
 class Roles:
     """The image that shows less is the template. Maps here run from its pixels to the reference's."""
@@ -40,10 +48,41 @@ class Roles:
     template_is_fixed: bool
     metric: Metric
     illumination: bool
+    _levels: dict[float, Level] = field(default_factory=dict, repr=False)
+    _upright: dict[int, Template] = field(default_factory=dict, repr=False)
 
-    def shrink(self, factor: int) -> float:
+    def shrink(self, factor: float) -> float:
         """Of the template, for the thesis's full resolution divided by `factor`."""
         return float((np.ptp(self.template.bounds, axis=0).max() + 1) / TEMPLATE_PX * factor)
+
+    def level(self, factor: float) -> Level:
+        """Of the template."""
+        if factor not in self._levels:
+            self._levels[factor] = self.template.level(self.shrink(factor), self.template.bounds)
+        return self._levels[factor]
+
+    def upright(self, factor: int) -> Template:
+        """The template, which all slides of one level share."""
+        if factor not in self._upright:
+            self._upright[factor] = self.prepared(self.level(factor), factor)
+        return self._upright[factor]
+
+    def prepared(self, template: Level, factor: int) -> Template:
+        level = self.corrected(template, factor)
+        return Template(level, self.stored(level.pixels, level.mask))
+
+    def corrected(self, level: Level, factor: int) -> Level:
+        if not self.illumination:
+            return level
+        return replace(level, pixels=corrected(level.pixels, level.mask, BACKGROUND_SIGMA_PX / factor))
+
+    def stored(self, pixels: Array, mask: Mask) -> StoredVariables | None:
+        """None for a metric that has no such variables, or too many."""
+        if not isinstance(self.metric, CovarianceMeasure):
+            return None
+        names, radius = self.metric.layout()
+        few = (len(names) + 1) * (2 * radius + 1) ** 2 <= MAX_STORED_VARIABLES
+        return StoredVariables(self.metric, pixels, mask) if few else None
 
 
 class Slide:
@@ -51,21 +90,16 @@ class Slide:
 
     def __init__(self, roles: Roles, current: Map, factor: int, margin: int) -> None:
         self.roles, self.current, self.factor, self.margin = roles, current, factor, margin
-        self.template = roles.template.level(roles.shrink(factor), roles.template.bounds)
+        self.template = roles.level(factor)
         size = np.add(self.template.size, 2 * margin).tolist()
         to_full = self.template.to_full @ scaling_matrix([1, 1], -margin)
         factors = np.linalg.norm((current.affine @ to_full)[:2, :2], axis=1)
         source = level_around(roles.reference, current(apply_matrix(to_full, spread(size, 3))), factors)
-        self._source = self._corrected(source)
+        self._source = roles.corrected(source, factor)
         self._coordinates = current.between(to_full, source.from_full).on_grid(size, step=16)
         self._canvas = sample(self._source.pixels, self._coordinates)
         self._canvas_mask = sample_mask(source.mask, self._coordinates)
-        metric = roles.metric
-        self._variables = None
-        if isinstance(metric, CovarianceMeasure):
-            names, radius = metric.layout()
-            if (len(names) + 1) * (2 * radius + 1) ** 2 <= MAX_STORED_VARIABLES:
-                self._variables = StoredVariables(metric, self._canvas, self._canvas_mask)
+        self._variables = roles.stored(self._canvas, self._canvas_mask)
 
     @property
     def middle(self) -> Points:
@@ -78,25 +112,29 @@ class Slide:
 
     def rotated(self, angles: list[float]) -> list[Surface]:
         """A surface for each rotation of the template, all over the same pixels."""
-        fine = self.roles.template.level(self.roles.shrink(self.factor) / 2, self.roles.template.bounds)
+        fine = self.roles.level(self.factor / 2)
         backs = (affine_matrix(rotation_matrix(-degrees), self.middle, self.middle) for degrees in angles)
         levels = [supersampled(fine, self.template.to_full @ back, self.template.size) for back in backs]
         mask = np.logical_and.reduce([level.mask for level in (self.template, *levels)])
-        return [self.within(replace(self.template, pixels=level.pixels, mask=mask), 1)[0] for level in levels]
+        templates = [self.roles.prepared(replace(each, mask=mask), self.factor) for each in levels]
+        return self._surfaces(templates, np.s_[0 : mask.shape[0], 0 : mask.shape[1]])
 
-    def within(self, template: Level, count: int) -> list[Surface]:
-        """A surface for each of `count` by `count` windows of a template, row by row."""
-        template = self._corrected(template)
-        height, width = template.mask.shape
+    def within(self, count: int) -> list[Surface]:
+        """A surface for each of `count` by `count` windows of the template, row by row."""
+        template = self.roles.upright(self.factor)
+        height, width = self.template.mask.shape
         rows, columns = (np.linspace(0, length, count + 1).astype(int) for length in (height, width))
         boxes = [
             np.s_[rows[i] : rows[i + 1], columns[j] : columns[j + 1]] for i, j in np.ndindex(count, count)
         ]
+        return [surface for box in boxes for surface in self._surfaces([template], box)]
+
+    def _surfaces(self, templates: list[Template], box: tuple[slice, slice]) -> list[Surface]:
         if self._variables is None:
-            surfaces = [self._by_metric(template, box) for box in boxes]
+            surfaces = [self._by_metric(each.level, box) for each in templates]
         else:
-            own = StoredVariables(self._variables.metric, template.pixels, template.mask)
-            surfaces = [self._variables.against(own, box, self.margin, MIN_COVER) for box in boxes]
+            owns = [each.variables for each in templates if each.variables]
+            surfaces = self._variables.against(owns, box, self.margin, MIN_COVER)
         return [self._bounded(surface) for surface in surfaces]
 
     def _bounded(self, surface: Surface) -> Surface:
@@ -123,11 +161,6 @@ class Slide:
             return metric(self._canvas[crop], pixels, mask)
 
         return value
-
-    def _corrected(self, level: Level) -> Level:
-        if not self.roles.illumination:
-            return level
-        return replace(level, pixels=corrected(level.pixels, level.mask, BACKGROUND_SIGMA_PX / self.factor))
 
 
 def corrected(pixels: Array, mask: Mask, sigma_px: float) -> Array:
