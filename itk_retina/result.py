@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_retina._util.threads import side_by_side
+from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import SIDES, Array, Mask, PathLike, Points, SideName
 from itk_retina.anatomy.aligned import AlignedImages
 from itk_retina.anatomy.correction import corrected
@@ -316,6 +316,7 @@ class Result:
         return notebook.summary_html(self)
 
 
+@small_arrays()
 def save(result: Result, folder: Path, *, report: bool, **options: Any) -> list[Path]:
     """`Result.save`, with all the `options` of `result_folder.save`."""
     result = _with_kept(result, folder)

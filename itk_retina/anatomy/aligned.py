@@ -26,6 +26,7 @@ class AlignedImages:
         reference: the index of an eye's reference, or of a result's fixed image.
         between: gives the result for two of them.
         placements: an eye's, and else none.
+        fixed_to_moving: a result's map.
     """
 
     sources: tuple[Source, ...]
@@ -33,6 +34,7 @@ class AlignedImages:
     reference: int
     between: Callable[[int, int], "Result"] | None = None
     placements: tuple["Placement", ...] = ()
+    fixed_to_moving: Transform | None = None
 
     @classmethod
     def of_image(cls, source: Source) -> Self:
@@ -40,7 +42,8 @@ class AlignedImages:
 
     @classmethod
     def of_result(cls, result: "Result") -> Self:
-        return cls((result.fixed, result.moving), ("ok", result.status), 0, partial(_between, result))
+        sources, between = (result.fixed, result.moving), partial(_between, result)
+        return cls(sources, ("ok", result.status), 0, between, fixed_to_moving=result.map)
 
     @classmethod
     def of_eye(cls, eye: "Eye") -> Self:
@@ -60,7 +63,10 @@ class AlignedImages:
     def quick_map(self, start: int, end: int, *, far: bool = False) -> Transform:
         """As `map`, without the cost of a verdict. With `far` it also holds far beyond the `end` image."""
         if start == end or not self.placements:
-            return Map(self.map(start, end).affine) if far else self.map(start, end)
+            own = Map.identity()
+            if self.fixed_to_moving and start != end:
+                own = self.fixed_to_moving.inverse if start else self.fixed_to_moving
+            return Map(own.affine) if far else own
         last = self.placements[end].to_canvas
         return self.placements[start].to_canvas.then((Map(last.affine) if far else last).inverse)
 

@@ -1,6 +1,7 @@
 """The `itk-retina` command. Each subcommand is a module with `configure(parser)` and `run(arguments)`."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -52,8 +53,20 @@ def add_verbose(parser: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else [str(word) for word in argv]
-    return exit_status(lambda: _run(words))
+    """Without `argv` it runs the process's own command line, and takes the process to end with it."""
+    if argv is not None:
+        return exit_status(lambda: _run([str(word) for word in argv]))
+    # What is imported lives to the end. Searching it for garbage, now and at exit, would be time lost.
+    gc.disable()
+    try:
+        return exit_status(lambda: _run(sys.argv[1:], imported=_collect_anew))
+    finally:
+        _collect_anew()
+
+
+def _collect_anew() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def exit_status(command: Callable[[], int]) -> int:
@@ -80,7 +93,7 @@ def exit_status(command: Callable[[], int]) -> int:
         return BAD_INPUT
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], imported: Callable[[], None] = lambda: None) -> int:
     parser = argparse.ArgumentParser(
         prog="itk-retina",
         description="Multimodal image registration for the eye. Research software, not a medical device.",
@@ -101,6 +114,7 @@ def _run(argv: Sequence[str]) -> int:
             module.configure(command)
             add_verbose(command)
     arguments = parser.parse_args(argv)
+    imported()
     reserve_blas()
     with showing_log("verbose" in arguments):
         return arguments.run(arguments)

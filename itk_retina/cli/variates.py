@@ -18,7 +18,7 @@ from itk_retina.cli.options import add_overwrite
 from itk_retina.io.folder import Inputs, OutputFolder, Writer
 from itk_retina.io.images.read import read_image
 from itk_retina.io.images.write import write_image
-from itk_retina.io.result_folder import write_transform
+from itk_retina.io.itk_transform import write_transform
 from itk_retina.io.source import Source
 from itk_retina.variates import COUNT, canonical_variates
 

@@ -10,10 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from itk_retina._util.atomic import make_folder, replacing, sweep, unfinished, unwritable
+from itk_retina._util.background import meanwhile
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.images.files import checksum_of, files_of
@@ -118,12 +120,17 @@ class OutputFolder:
         *,
         overwrite: bool = False,
         outdated: Sequence[Manifest] = (),
+        aside: Collection[str] = (),
     ) -> list[Path]:
         """Write files by name, then the manifest with what `describe` says of the folder that holds them.
 
         All are written before any is moved into place. The other files of an earlier run then go, and so
-        do the `outdated` outputs, under the same rule.
+        do the `outdated` outputs, under the same rule. The names `aside` are written on another thread.
         """
+
+        def write(names: Iterable[str]) -> None:
+            for name in names:
+                writers[name](temporary.with_name(name))
 
         def check(names: Iterable[str]) -> None:
             self.check(folder, names, inputs, overwrite=overwrite)
@@ -134,8 +141,8 @@ class OutputFolder:
 
         check(writers)
         with replacing(folder / self.manifest) as temporary:
-            for name, write in writers.items():
-                write(temporary.with_name(name))
+            with meanwhile(partial(write, aside)):
+                write(name for name in writers if name not in aside)
             # A header's writer adds its data file.
             names = [*dict.fromkeys([*writers, *os.listdir(temporary.parent)])]  # noqa: PTH208
             keys = {**describe(temporary.parent), "made_from": [*inputs.identities]}

@@ -4,30 +4,31 @@ import itertools
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from itk_retina._util.atomic import reserve
 from itk_retina._util.log import say
 from itk_retina._util.types import MASK_KEYS, PAIR_KEYS, SIDES
 from itk_retina.errors import InputError
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, same_file
 from itk_retina.io.followers import RESULT, followers, images_of, still_follows
 from itk_retina.io.images.write import default_suffix, write_image
+from itk_retina.io.itk_transform import write_h5
 from itk_retina.io.place import Place
 from itk_retina.io.result_json import described, read
+from itk_retina.transforms.physical import to_physical
 
 if TYPE_CHECKING:
-    import SimpleITK as sitk
-
     from itk_retina.result import Result
 
 FOLDER = OutputFolder("result", RESULT)
 # Stands beside the folders of a batch's results.
 COHORT = "cohort.json"
+TRANSFORM = "transform.h5"
 
 
 def save(
@@ -44,10 +45,11 @@ def save(
     `as_typed` gives what the user typed for a path that was made absolute on the way to `register`.
     """
     replaced = [folder / name for name in FOLDER.files_in(folder)]
-    registered = result.warp(result.moving.image)
+    moving, grid = result.moving.image, result.fixed.geometry
+    registered = "registered" + default_suffix(replace(moving, geometry=grid))
     writers: dict[str, Writer] = {
-        "transform.h5": partial(write_transform, result.transform),
-        "registered" + default_suffix(registered): partial(write_image, registered),
+        TRANSFORM: lambda path: write_h5(to_physical(result.map, grid, result.moving.geometry), path),
+        registered: lambda path: write_image(result.warp(moving), path),
         **more,
     }
     sources, copies = dict(zip(SIDES, (result.fixed, result.moving), strict=True)), {}
@@ -79,7 +81,15 @@ def save(
             same_file(each.path.with_name(name), path) for name in each.files for path in used if path
         )
     ]
-    paths = FOLDER.write(folder, writers, describe, inputs, overwrite=overwrite, outdated=outdated)
+    paths = FOLDER.write(
+        folder,
+        writers,
+        describe,
+        inputs,
+        overwrite=overwrite,
+        outdated=outdated,
+        aside=[registered, TRANSFORM],
+    )
     if kinds := sorted({each.kind for each in outdated if each.files} - {"batch"}):
         say(f"{folder}: removed the {' and the '.join(kinds)} that the earlier result had given")
     return paths
@@ -100,17 +110,6 @@ def masks_of(folder: Path) -> dict[str, tuple[Path, str]]:
             key: (places[key].candidates(folder)[0], places[key].path) for key in MASK_KEYS if key in places
         }
     return {}
-
-
-def write_transform(transform: "sitk.Transform", path: Path) -> None:
-    """Write a SimpleITK transform, and raise an `OSError` if that fails."""
-    import SimpleITK as sitk
-
-    reserve(path, 8 * transform.GetNumberOfParameters())
-    try:
-        sitk.WriteTransform(transform, str(path))
-    except RuntimeError as error:
-        raise OSError("the disk is full, or the suffix is not .h5 or .tfm") from error
 
 
 def _aliases(result: "Result", folder: Path) -> list[str]:

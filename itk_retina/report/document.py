@@ -27,6 +27,13 @@ def render(
     return _environment().get_template(template).render(own | values)
 
 
+def compile_templates(folder: str) -> None:
+    """Ahead of `render`, while another thread still works on its values."""
+    for each in files("itk_retina").joinpath(folder).iterdir():
+        if each.name.endswith(".html"):
+            _environment().get_template(f"{folder}/{each.name}")
+
+
 def _text(name: str) -> str:
     return files("itk_retina").joinpath(name).read_text(encoding="utf-8")
 

@@ -11,6 +11,7 @@ from itk_retina.anatomy.disc import measure, scale
 from itk_retina.anatomy.disc.upright import Orientation
 from itk_retina.anatomy.scale.choose import rulers_of
 from itk_retina.report.anatomy import anatomy_data
+from itk_retina.report.document import compile_templates
 from itk_retina.report.error_layer import ErrorLayer
 from itk_retina.report.facts import facts_of, needs_mirroring
 from itk_retina.report.grades import grades_of, stamp_of
@@ -62,17 +63,24 @@ def report_html(result: "Result", *, in_batch: bool = False) -> str:
 
 
 def _data(result: "Result") -> dict[str, Any]:
+    def sought() -> dict[str, Any]:
+        return {"anatomy": anatomy_data(AlignedImages.of_result(result), range(2))}
+
+    def shown() -> dict[str, Any]:
+        compile_templates("report/assets")
+        return _shown(result)
+
+    anatomy, rest = side_by_side(lambda make: make(), [sought, shown])
+    return rest | anatomy
+
+
+def _shown(result: "Result") -> dict[str, Any]:
+    """All but the anatomy, whose search takes as long as this."""
     pictures: list[Picture] = []
     errors = ErrorLayer(result)
-
-    def scenes_data() -> Any:
-        own = scenes_of(result)
-        return [_scene_data(scene, result, pictures) | {"errors": errors.cells(scene)} for scene in own]
-
-    def sought() -> Any:
-        return anatomy_data(AlignedImages.of_result(result), range(2))
-
-    scenes, anatomy = side_by_side(lambda make: make(), [scenes_data, sought])
+    scenes = [
+        _scene_data(scene, result, pictures) | {"errors": errors.cells(scene)} for scene in scenes_of(result)
+    ]
     volume = result.map.ndim == 3
     return {
         "status": result.status,
@@ -82,7 +90,6 @@ def _data(result: "Result") -> dict[str, Any]:
         "images": [result.fixed.identity, result.moving.identity],
         "eyes": {side: getattr(result, side).eye for side in SIDES},
         "windows": [] if volume else [[w.x, w.y, w.width, w.agrees] for w in result.verdict.windows],
-        "anatomy": anatomy,
         "errorClasses": errors.legend,
         "scenes": scenes,
         "pictures": embedded(pictures, DATA_BYTES, scenes),

@@ -44,18 +44,25 @@ def to_physical(transform: Transform, fixed: Geometry, moving: Geometry) -> Map:
     )
 
 
+def itk_parts(physical: Map) -> dict[str, tuple[Array, Array]]:
+    """What `to_physical` gives, as ITK's classes with fixed and free parameters. The last acts first."""
+    linear, offset = physical.matrix[:-1, :-1], physical.matrix[:-1, -1]
+    parts = {"AffineTransform": (np.zeros(physical.ndim), np.append(linear, offset))}
+    if (spline := last_displacement(physical, BSpline)) is not None:
+        parts["BSplineTransform"] = spline.fixed_parameters, spline_parameters(spline, physical.matrix)
+    return parts
+
+
 def to_sitk(physical: Map) -> "sitk.Transform":
     """What `to_physical` gives, as an affine transform or a composite of the B-spline and then that."""
     import SimpleITK as sitk
 
-    linear = physical.matrix[:-1, :-1]
-    affine = sitk.AffineTransform(linear.ravel().tolist(), physical.matrix[:-1, -1].tolist())
-    if (own := last_displacement(physical, BSpline)) is None:
-        return affine
-    spline = sitk.BSplineTransform(physical.ndim, 3)
-    spline.SetFixedParameters(own.fixed_parameters.tolist())
-    spline.SetParameters(spline_parameters(own, physical.matrix).tolist())
-    return sitk.CompositeTransform([affine, spline])
+    parts = []
+    for kind, (fixed, free) in itk_parts(physical).items():
+        parts.append(part := getattr(sitk, kind)(physical.ndim))
+        part.SetFixedParameters(fixed.tolist())
+        part.SetParameters(free.tolist())
+    return sitk.CompositeTransform(parts) if parts[1:] else parts[0]
 
 
 def spline_parameters(spline: BSpline, matrix: Array) -> Array:

@@ -9,11 +9,11 @@ from itk_retina._util.threads import side_by_side, small_arrays
 from itk_retina._util.types import Array
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
+from itk_retina.images.lookup import linear, nearest
 from itk_retina.images.regions import Regions, is_binary
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import along_axes, hats, over_box, spread, whole_box
-from itk_retina.images.lookup import linear, nearest
 from itk_retina.transforms.shrinking import averaged, footprint, restore_small
 from itk_retina.transforms.table import over_pixels
 

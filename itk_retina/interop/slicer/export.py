@@ -11,8 +11,8 @@ from itk_retina.interop.slicer.scene import Volume, scene
 from itk_retina.interop.slicer.space import as_volume, physical_in_3d
 from itk_retina.io.folder import Writer
 from itk_retina.io.images.write import write_image
+from itk_retina.io.itk_transform import write_transform
 from itk_retina.io.points import PointSet
-from itk_retina.io.result_folder import write_transform
 from itk_retina.transforms.physical import to_sitk
 
 if TYPE_CHECKING:
