@@ -9,6 +9,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -38,6 +39,8 @@ def measured(result: itk_retina.Result) -> tuple[float, float, float]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
         for _ in range(REPEATS):
+            # New sources, since the fovea that was found on one is kept.
+            result = replace(result, fixed=replace(result.fixed), moving=replace(result.moving))
             began = time.perf_counter(), time.process_time()
             write_report(result, path)
             clock.append(time.perf_counter() - began[0])

@@ -119,7 +119,7 @@ class EyeJob:
             eye,
             folder,
             report=self.report,
-            montage={"progress": False},
+            progress=False,
             overwrite=self.overwrite,
             as_typed=row.as_typed,
             keys=keys,

@@ -155,17 +155,19 @@ class Eye:
 
         return extended(self, images, masks=masks, exclude=exclude, track=track, progress=progress)
 
-    def save(self, folder: PathLike, *, report: bool = True, overwrite: bool = False) -> list[Path]:
+    def save(
+        self, folder: PathLike, *, report: bool = True, overwrite: bool = False, progress: bool | None = None
+    ) -> list[Path]:
         """Write eye.json, images.csv, the montage and report.html, and return their paths.
 
         A series also gets its mean, stack and motion. An earlier eye of these images, or of some of them, is
-        replaced.
+        replaced. `progress` is as for `align`.
 
         Raises:
             InputError: without `overwrite`, if `folder` holds an eye of other images, or a file in the way is
                 the user's own or has been changed.
         """
-        return eye_folder.save(self, Path(folder), report=report, overwrite=overwrite)
+        return eye_folder.save(self, Path(folder), report=report, overwrite=overwrite, progress=progress)
 
     def export(
         self, folder: PathLike, *, to: Literal["slicer"] = "slicer", overwrite: bool = False

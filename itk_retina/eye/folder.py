@@ -37,6 +37,7 @@ def save(
     report: bool,
     montage: Mapping[str, Any] | None = {},
     overwrite: bool = False,
+    progress: bool | None = None,
     as_typed: Callable[[str], str] = str,
     keys: Mapping[str, Any] = {},
 ) -> list[Path]:
@@ -51,9 +52,13 @@ def save(
     inputs = Inputs([source.identity for source in sources], read_from)
     FOLDER.claim(folder, [], inputs, overwrite=overwrite)
     writers: dict[str, Writer] = {TABLE: partial(_write_images, eye, as_typed)}
-    writers |= {} if montage is None else montage_writers(eye, **montage)
+    writers |= {} if montage is None else montage_writers(eye, **montage, progress=progress)
     writers |= series_writers(eye) if is_series(eye) else {}
-    writers |= {REPORT: partial(write_eye_report, eye, in_batch=is_in_cohort(folder))} if report else {}
+    writers |= (
+        {REPORT: partial(write_eye_report, eye, in_batch=is_in_cohort(folder), progress=progress)}
+        if report
+        else {}
+    )
     writers |= {name: partial(_write_copy, sources[index]) for index, name in copies.items()}
 
     def describe(ready: Path) -> dict[str, Any]:

@@ -10,12 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from itk_retina._util.atomic import make_folder, replacing, sweep, unfinished, unwritable
-from itk_retina._util.background import meanwhile
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.images.files import checksum_of, files_of
@@ -120,17 +119,13 @@ class OutputFolder:
         *,
         overwrite: bool = False,
         outdated: Sequence[Manifest] = (),
-        aside: Collection[str] = (),
+        at_once: Sequence[str] = (),
     ) -> list[Path]:
         """Write files by name, then the manifest with what `describe` says of the folder that holds them.
 
         All are written before any is moved into place. The other files of an earlier run then go, and so
-        do the `outdated` outputs, under the same rule. The names `aside` are written on another thread.
+        do the `outdated` outputs, under the same rule. The names `at_once` are written `side_by_side`.
         """
-
-        def write(names: Iterable[str]) -> None:
-            for name in names:
-                writers[name](temporary.with_name(name))
 
         def check(names: Iterable[str]) -> None:
             self.check(folder, names, inputs, overwrite=overwrite)
@@ -141,8 +136,10 @@ class OutputFolder:
 
         check(writers)
         with replacing(folder / self.manifest) as temporary:
-            with meanwhile(partial(write, aside)):
-                write(name for name in writers if name not in aside)
+            side_by_side(lambda name: writers[name](temporary.with_name(name)), at_once)
+            for name, write in writers.items():
+                if name not in at_once:
+                    write(temporary.with_name(name))
             # A header's writer adds its data file.
             names = [*dict.fromkeys([*writers, *os.listdir(temporary.parent)])]  # noqa: PTH208
             keys = {**describe(temporary.parent), "made_from": [*inputs.identities]}

@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 FOLDER = OutputFolder("result", RESULT)
 # Stands beside the folders of a batch's results.
 COHORT = "cohort.json"
-TRANSFORM = "transform.h5"
 
 
 def save(
@@ -45,11 +43,12 @@ def save(
     `as_typed` gives what the user typed for a path that was made absolute on the way to `register`.
     """
     replaced = [folder / name for name in FOLDER.files_in(folder)]
-    moving, grid = result.moving.image, result.fixed.geometry
-    registered = "registered" + default_suffix(replace(moving, geometry=grid))
+    registered = result.warp(result.moving.image)
     writers: dict[str, Writer] = {
-        TRANSFORM: lambda path: write_h5(to_physical(result.map, grid, result.moving.geometry), path),
-        registered: lambda path: write_image(result.warp(moving), path),
+        "transform.h5": partial(
+            write_h5, to_physical(result.map, result.fixed.geometry, result.moving.geometry)
+        ),
+        "registered" + default_suffix(registered): partial(write_image, registered),
         **more,
     }
     sources, copies = dict(zip(SIDES, (result.fixed, result.moving), strict=True)), {}
@@ -81,6 +80,8 @@ def save(
             same_file(each.path.with_name(name), path) for name in each.files for path in used if path
         )
     ]
+    # The page takes longest, so it starts first.
+    at_once = [*{**more, **writers}]
     paths = FOLDER.write(
         folder,
         writers,
@@ -88,7 +89,7 @@ def save(
         inputs,
         overwrite=overwrite,
         outdated=outdated,
-        aside=[registered, TRANSFORM],
+        at_once=at_once,
     )
     if kinds := sorted({each.kind for each in outdated if each.files} - {"batch"}):
         say(f"{folder}: removed the {' and the '.join(kinds)} that the earlier result had given")

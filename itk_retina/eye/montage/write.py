@@ -1,7 +1,5 @@
 """A montage as files, by way of a scratch file, so that it is never whole in memory."""
 
-import struct
-import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +19,7 @@ from itk_retina.eye.montage.painting import Window, paint
 from itk_retina.eye.montage.plan import Grid, Plan, plan_of
 from itk_retina.eye.scaling import widest
 from itk_retina.io.folder import Writer, placing
+from itk_retina.io.images.png import png_of_bands
 from itk_retina.io.images.request import MAX_PIXELS
 
 if TYPE_CHECKING:
@@ -162,27 +161,10 @@ def _write_tiff(path: Path, pixels: _Scratch, pixel_mm: float | None, less: int 
 
 
 def _write_png(path: Path, pixels: _Scratch, pixel_mm: float | None) -> None:
-    """The libraries at hand encode only a picture that is whole in memory."""
-    (height, width, channels), depth = pixels.shape, pixels.dtype.itemsize
-    # Of the settings that compress a photograph, these are the fastest.
-    deflate, sub_filter = zlib.compressobj(1, strategy=zlib.Z_RLE), 1
     with path.open("wb") as file:
-
-        def chunk(kind: bytes, data: bytes) -> None:
-            file.write(
-                struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-            )
-
-        file.write(b"\x89PNG\r\n\x1a\n")
-        chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * depth, 2 if channels == 3 else 0))
-        if pixel_mm:
-            chunk(b"pHYs", struct.pack(">IIB", *[min(round(1000 / pixel_mm), 2**31 - 1)] * 2, 1))
-        for band in pixels.bands(height=_SCRATCH_ROWS):
-            rows = band.astype(pixels.dtype.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
-            rows[:, channels * depth :] -= rows[:, : -channels * depth]
-            chunk(b"IDAT", deflate.compress(np.pad(rows, ((0, 0), (1, 0)), constant_values=sub_filter).data))
-        chunk(b"IDAT", deflate.flush())
-        chunk(b"IEND", b"")
+        file.writelines(
+            png_of_bands(pixels.bands(height=_SCRATCH_ROWS), pixels.shape, pixels.dtype, pixel_mm)
+        )
 
 
 def _mm_a_pixel(eye: "Eye") -> float | None:

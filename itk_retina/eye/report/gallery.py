@@ -47,7 +47,7 @@ def pictured(eye: "Eye") -> list[int]:
     return sorted([eye.reference, *doubtful, *_sample(good, room - len(doubtful))])
 
 
-def gallery_of(eye: "Eye", indices: Sequence[int]) -> dict[int, Shown]:
+def gallery_of(eye: "Eye", indices: Sequence[int], progress: bool | None = None) -> dict[int, Shown]:
     """By index. The images are read two at a time, and not kept."""
     graph, longest = Graph(eye.links), min(int((ALL_PIXELS / max(len(indices), 1)) ** 0.5), DETAIL_PX)
 
@@ -61,7 +61,7 @@ def gallery_of(eye: "Eye", indices: Sequence[int]) -> dict[int, Shown]:
             Picture(picture.pixels.copy(), picture.box), side.edge, side.text, side.image.bscan_lines
         )
 
-    with passing_bar(None, total=len(indices), unit="picture") as bar:
+    with passing_bar(progress, total=len(indices), unit="picture") as bar:
         return dict(zip(indices, side_by_side(shown, indices), strict=True))
 
 

@@ -38,9 +38,13 @@ class Overview:
 
 
 def overview_of(
-    eye: "Eye", gallery: dict[int, Shown], longest: int, montage: Montage | None = None
+    eye: "Eye",
+    gallery: dict[int, Shown],
+    longest: int,
+    montage: Montage | None = None,
+    progress: bool | None = None,
 ) -> Overview:
-    montage = montage or montage_of(eye, size=longest)
+    montage = montage or montage_of(eye, size=longest, progress=progress)
     whole = Picture.of(brightened(Image.from_array(montage.pixels)))
     shrunk = whole.part(whole.box, longest)
     from_canvas = Map(np.linalg.inv(shrunk.to_image) @ montage.from_canvas)
@@ -53,7 +57,7 @@ def overview_of(
     gallery = {index: gallery[index] for index in eye.placed if index in gallery}
     used = {*np.flatnonzero(np.bincount(sources[sources >= 0])).tolist(), *gallery}
     fields, text, outlines = np.zeros(sources.shape, bool), np.zeros(sources.shape, bool), {}
-    for index, shown in _alike(eye, gallery, sorted(used)).items():
+    for index, shown in _alike(eye, gallery, sorted(used), progress).items():
         to_picture = eye.placements[index].to_canvas.then(from_canvas)
         edge, own = carried_edge(shown.edge, to_picture), sources == index
         fields |= own & _filled(sources.shape, [edge])
@@ -65,11 +69,14 @@ def overview_of(
     return Overview(picture.only(None, lines_of_text(shrunk.pixels)), _edge(fields), from_canvas, outlines)
 
 
-def _alike(eye: "Eye", gallery: dict[int, Shown], indices: list[int]) -> dict[int, Shown]:
+def _alike(
+    eye: "Eye", gallery: dict[int, Shown], indices: list[int], progress: bool | None
+) -> dict[int, Shown]:
     """A frame without a picture has its field and its text where the nearest of its size has them."""
     sizes = [each.source.geometry.size for each in eye.placements]
     known = {sizes[index] for index in gallery}
-    gallery = gallery | gallery_of(eye, [*{sizes[i]: i for i in indices if sizes[i] not in known}.values()])
+    lacking = {sizes[index]: index for index in indices if sizes[index] not in known}
+    gallery = gallery | gallery_of(eye, [*lacking.values()], progress)
     return {
         index: gallery[min(gallery, key=lambda other: (sizes[other] != sizes[index], abs(other - index)))]
         for index in indices

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from itk_retina._util.threads import side_by_side
 from itk_retina.anatomy.aligned import AlignedImages
 from itk_retina.anatomy.disc.scale import pixel_sides
 from itk_retina.eye.montage.compose import Montage
@@ -27,16 +28,25 @@ ALL_NODES, TOLERANCE_PX = 150_000, 0.05
 _SCRIPTS = ("warp", "scenes", "fitting", "change", "views", "lesion", "lesion_file", "main")
 
 
-def write_eye_report(
-    eye: "Eye", path: Path, *, montage: Montage | None = None, in_batch: bool = False
-) -> None:
-    write_page(eye_report_html(eye, montage=montage, in_batch=in_batch), path)
+def write_eye_report(eye: "Eye", path: Path, **options: Any) -> None:
+    """With the `options` of `eye_report_html`."""
+    write_page(eye_report_html(eye, **options), path)
 
 
-def eye_report_html(eye: "Eye", *, montage: Montage | None = None, in_batch: bool = False) -> str:
+def eye_report_html(
+    eye: "Eye", *, montage: Montage | None = None, in_batch: bool = False, progress: bool | None = None
+) -> str:
     """A `montage` of any size spares making one. A report `in_batch` links to the index one folder up."""
-    gallery, names = gallery_of(eye, pictured(eye)), words.names_of(eye)
-    overview = overview_of(eye, gallery, DETAIL_PX, montage)
+    indices, names = pictured(eye), words.names_of(eye)
+
+    def shown() -> Any:
+        gallery = gallery_of(eye, indices, progress)
+        return gallery, overview_of(eye, gallery, DETAIL_PX, montage, progress)
+
+    def sought() -> Any:
+        return anatomy_data(AlignedImages.of_eye(eye), indices)
+
+    anatomy, (gallery, overview) = side_by_side(lambda make: make(), [sought, shown])
     links = sorted(
         (link for link in eye.links if link.ends <= gallery.keys()), key=lambda link: sorted(link.ends)
     )
@@ -50,7 +60,7 @@ def eye_report_html(eye: "Eye", *, montage: Montage | None = None, in_batch: boo
             | _image_data(eye.placements[index], shown, overview, ALL_NODES // len(gallery))
             for index, shown in gallery.items()
         ],
-        "anatomy": anatomy_data(AlignedImages.of_eye(eye), gallery),
+        "anatomy": anatomy,
         "links": [[link.fixed, link.moving, words.kind_of(link), words.described(link)] for link in links],
     }
     pictures = [overview.picture, *(shown.picture for shown in gallery.values())]

@@ -1,7 +1,7 @@
 """Writing PNG. With ISA-L's deflate it takes a fifth of libpng's least time, for an eighth more bytes."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,22 +17,31 @@ _BAND_BYTES = 2**22
 LONGEST_SIDE = 10**6
 
 
-def png_parts(pixels: Array) -> Iterator[bytes]:
+def png_of(pixels: Array) -> Iterator[bytes]:
     """The file, piece by piece, for 8 or 16 bits in up to four channels."""
+    step = max(_BAND_BYTES // pixels[0].nbytes, 1)
+    bands = (pixels[first : first + step] for first in range(0, len(pixels), step))
+    return png_of_bands(bands, np.atleast_3d(pixels).shape, pixels.dtype)
+
+
+def png_of_bands(
+    bands: Iterable[Array], shape: tuple[int, ...], kind: np.dtype, pixel_mm: float | None = None
+) -> Iterator[bytes]:
+    """`png_of` a picture that comes some rows at a time. `shape` ends in its channels."""
     from isal import isal_zlib
 
-    def chunk(kind: bytes, data: bytes = b"") -> bytes:
-        checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
-        return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", checksum)])
+    def chunk(name: bytes, data: bytes = b"") -> bytes:
+        checksum = isal_zlib.crc32(data, isal_zlib.crc32(name))
+        return b"".join([struct.pack(">I", len(data)), name, data, struct.pack(">I", checksum)])
 
-    height, width, channels = np.atleast_3d(pixels).shape
-    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channels])
-    yield b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header)
+    height, width, channels = shape
+    yield b"\x89PNG\r\n\x1a\n"
+    yield chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * kind.itemsize, _COLOUR_TYPES[channels]))
+    if pixel_mm:
+        yield chunk(b"pHYs", struct.pack(">IIB", *[min(round(1000 / pixel_mm), 2**31 - 1)] * 2, 1))
     deflate, above = isal_zlib.compressobj(level=2), np.uint8(0)
-    step = max(_BAND_BYTES // pixels[0].nbytes, 1)
-    for first in range(0, height, step):
-        band = np.ascontiguousarray(pixels[first : first + step], pixels.dtype.newbyteorder(">"))
-        rows = band.reshape(len(band), -1).view(np.uint8)
+    for band in bands:
+        rows = np.ascontiguousarray(band, kind.newbyteorder(">")).reshape(len(band), -1).view(np.uint8)
         lines = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
         lines[:, 0], lines[0, 1:] = _UP, rows[0] - above
         np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])

@@ -13,7 +13,7 @@ from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
 from itk_retina.io.images.medical import MEDICAL_SUFFIXES, suffix_of, write_medical
-from itk_retina.io.images.png import LONGEST_SIDE, png_parts
+from itk_retina.io.images.png import LONGEST_SIDE, png_of
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 JPEG_QUALITY = 95
@@ -104,7 +104,7 @@ def _encode_picture(image: Image, path: Path, suffix: str) -> Iterable[bytes]:
             "their values; write .nrrd"
         )
     if suffix == ".png" and max(image.geometry.size) <= LONGEST_SIDE:
-        return png_parts(pixels)
+        return png_of(pixels)
     with suppress(cv2.error, ValueError):
         if suffix in LOSSY_SUFFIXES:
             return [jpeg_bytes(pixels, JPEG_QUALITY)]

@@ -13,4 +13,4 @@ from itk_retina.io.images import png
 def test_every_value_comes_back(kind, shape, band_bytes, monkeypatch):
     monkeypatch.setattr(png, "_BAND_BYTES", band_bytes)
     pixels = np.random.default_rng(0).integers(0, 2**16, shape).astype(kind)[::-1]
-    np.testing.assert_array_equal(imagecodecs.png_decode(b"".join(png.png_parts(pixels))), pixels)
+    np.testing.assert_array_equal(imagecodecs.png_decode(b"".join(png.png_of(pixels))), pixels)
