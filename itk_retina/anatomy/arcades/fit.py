@@ -101,7 +101,7 @@ class Arcades:
     def scores(self, discs: Array, foveas: Array) -> Array:
         """The log likelihood of each pose, over that of vessels which lie and run at random."""
         axes = (foveas - discs).astype(np.complex64)
-        places = (self._places - discs[:, None]).astype(np.complex64) / axes[:, None]
+        places = (self._places - discs[:, None]).astype(np.complex64) * (1 / axes[:, None])
         (direction, normaliser), dense = course(places), density(places)
         along = (direction @ self._lines.conj() * (axes / np.abs(axes)) ** 2).real - normaliser @ self._every
         return SAMPLES * (along + np.log(dense) @ self._large - np.log(dense @ self._area)) - tilt_cost(axes)
@@ -149,7 +149,7 @@ class Arcades:
         (direction, normaliser), dense = course(places), density(places)
         parts = (direction.real, direction.imag, -normaliser, np.log(dense), dense)
         patterns = fft.rfft2(np.stack(parts)).conj()
-        found = []
+        found, near = [], np.flatnonzero(np.abs(offsets) < 0.3 * SEARCH_CELLS)
         for turn in np.exp(1j * ANGLES):
             at, lines = (self._places - middle) / (turn * cell), self._lines / turn**2
             index = np.round(at.imag).astype(int) % SEARCH_CELLS * SEARCH_CELLS
@@ -157,13 +157,12 @@ class Arcades:
             layers = (lines.real, lines.imag, self._every, self._large, self._area)
             cells = np.array([np.bincount(index, each, offsets.size) for each in layers], np.float32)
             products = patterns * fft.rfft2(cells.reshape(-1, 1, *offsets.shape))
-            sums, expected = fft.irfft2(products[:4].sum(axis=0)), fft.irfft2(products[4])
-            scores = np.where(np.abs(offsets) < 0.3 * SEARCH_CELLS, sums - np.log(expected), -np.inf)
-            for distance, each in zip(distances, scores, strict=True):
-                anchor, axis = middle + complex(offsets.flat[each.argmax()]) * cell * turn, distance * turn
-                found.append(
-                    Pose(anchor - axis / 2, anchor + axis / 2, SAMPLES * each.max() - tilt_cost(axis))
-                )
+            both = fft.irfft2([products[:4].sum(axis=0), products[4]])
+            sums, expected = both.reshape(2, len(distances), -1).take(near, axis=2)
+            scores, axes = sums - np.log(expected), distances * turn
+            anchors = middle + offsets.take(near[scores.argmax(axis=1)]).astype(complex) * cell * turn
+            best = SAMPLES * scores.max(axis=1) - tilt_cost(axes)
+            found += map(Pose, anchors - axes / 2, anchors + axes / 2, best)
         return found
 
 

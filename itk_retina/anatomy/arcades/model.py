@@ -28,7 +28,8 @@ def course(places: Array) -> tuple[Array, Array]:
     A vessel at the angle `a` has the log likelihood ratio `(first * exp(-2j * a)).real - second` to chance.
     """
     from_disc, from_fovea = np.abs(places) + 1e-6, np.abs(places - 1) + 1e-6
-    flow = places / from_disc**2 - SINK * np.exp(-from_fovea / SINK_REACH) * (places - 1) / from_fovea**2
+    source, sink = 1 / from_disc**2, SINK * np.exp(-from_fovea / SINK_REACH) / from_fovea**2
+    flow = places * source - (places - 1) * sink
     concentration = (
         np.maximum(CONCENTRATION / (1 + 1.5 * from_disc), LEAST_CONCENTRATION)
         * (1 - MACULA_SCATTER * _bell(from_fovea, MACULA_RADIUS))
@@ -36,7 +37,7 @@ def course(places: Array) -> tuple[Array, Array]:
     )
     # The first terms of the series of the Bessel function I0.
     quarter = concentration**2 / 4
-    normaliser = np.log1p(quarter * (1 + quarter / 4 * (1 + quarter / 9)))
+    normaliser = np.log(1 + quarter * (1 + quarter / 4 * (1 + quarter / 9)))
     return flow**2 * (concentration / (np.abs(flow) ** 2 + 1e-12)), normaliser
 
 
@@ -50,4 +51,4 @@ def density(places: Array) -> Array:
 
 
 def _bell(distance: Array, width: float) -> Array:
-    return np.exp(-np.minimum((distance / width) ** 2, 30))
+    return np.exp(np.maximum(distance * distance * (-1 / width**2), -30))

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_retina._util.types import Array, Points
 from itk_retina.anatomy.disc.measure import area_and_centre, radii_along
-from itk_retina.anatomy.disc.photograph import Patch, blur
+from itk_retina.anatomy.disc.photograph import Patch
 from itk_retina.images.resample import sample, sample_mask
 
 ANGLES = np.arange(72) * 2 * np.pi / 72
@@ -84,8 +84,7 @@ def edges(patch: Patch, centre: Points, radii: Array, reach: int) -> Array:
     steps = np.arange(-half, half + 1)
     inner, outer = (along_rays(centre, radii, steps + shift) for shift in (-1, 1))
     seen = sample_mask(patch.mask, inner) & sample_mask(patch.mask, outer)
-    smooth = [blur(channel, 0.025 * patch.radius_px) for channel in patch.cleared]
-    falls = [(sample(channel, inner) - sample(channel, outer)) * seen for channel in smooth]
+    falls = [(sample(channel, inner) - sample(channel, outer)) * seen for channel in patch.smooth]
     fall = falls[0] if len(falls) == 1 else (1 - RED_FRACTION) * falls[0] + RED_FRACTION * falls[1]
     fall = (fall - cv2.blur(fall, (SLOPE_STEPS, 1))) * seen
     # Capped, so that a faint margin all round outweighs a glaring one on one side.

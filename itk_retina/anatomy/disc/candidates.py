@@ -1,6 +1,8 @@
 """Places and sizes at which a disc might lie: round, brighter than its surround, with vessels leaving it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -60,6 +62,7 @@ def _peaks(photograph: Photograph, radius: float) -> list[Candidate]:
     return [Candidate(centre, radius, float(s)) for centre, s in zip(centres, score[y, x][best], strict=True)]
 
 
+@cache
 def _polar(reach: float) -> tuple[Array, Array]:
     """A kernel's distances from its middle, in disc radii, and its directions as unit complex numbers."""
     steps = np.arange(-int(reach * SEARCH_RADIUS_PX), int(reach * SEARCH_RADIUS_PX) + 1) / SEARCH_RADIUS_PX
@@ -67,8 +70,21 @@ def _polar(reach: float) -> tuple[Array, Array]:
     return np.abs(offsets), offsets / np.maximum(np.abs(offsets), 1e-6)
 
 
-def _gathered(values: Array, weights: Array) -> Array:
-    return cv2.filter2D(np.ascontiguousarray(values), -1, weights, borderType=cv2.BORDER_CONSTANT)
+def _gathered(values: Sequence[Array], weights: Sequence[Array]) -> Array:
+    """The sum of each image's correlation with its kernel. `cv2.filter2D` would take double precision."""
+    (height, width), half = values[0].shape, len(weights[0]) // 2
+    shape = [cv2.getOptimalDFTSize(max(count, half + 1) + half) for count in (height, width)]
+
+    def spectrum(image: Array, first: int) -> Array:
+        padded = np.zeros(shape, np.float32)
+        padded[first : first + len(image), first : first + image.shape[1]] = image
+        return cv2.dft(padded, padded)
+
+    total = sum(
+        cv2.mulSpectrums(spectrum(image, half), spectrum(kernel, 0), 0, conjB=True)
+        for image, kernel in zip(values, weights, strict=True)
+    )
+    return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:height, :width]
 
 
 def roundness(patch: Patch) -> Array:
@@ -79,9 +95,9 @@ def roundness(patch: Patch) -> Array:
     distance, direction = _polar(1.5)
     ring = np.exp(-0.5 * ((distance - 1) / 0.17) ** 2)
     ring /= ring.sum()
-    inwards = _gathered(x * gain, ring * direction.real) + _gathered(y * gain, ring * direction.imag)
+    inwards = _gathered([x * gain, y * gain], [ring * direction.real, ring * direction.imag])
     # Half a circle counts for less than a whole one, but for more than half.
-    return -inwards / np.sqrt(np.maximum(_gathered(patch.mask.astype(np.float32), ring), 0.5))
+    return -inwards / np.sqrt(np.maximum(_gathered([patch.mask], [ring]), 0.5))
 
 
 def _convergence(patch: Patch) -> Array:
@@ -90,4 +106,4 @@ def _convergence(patch: Patch) -> Array:
     distance, direction = _polar(SPOKE_REACH)
     weights = ((distance > 0.6) & (distance < SPOKE_REACH)) / np.maximum(distance, 1)
     spokes = weights / weights.sum() * direction**2
-    return _gathered(lines.real, spokes.real.copy()) + _gathered(lines.imag, spokes.imag.copy())
+    return _gathered([lines.real, lines.imag], [spokes.real, spokes.imag])

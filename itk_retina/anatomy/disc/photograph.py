@@ -50,7 +50,7 @@ class Photograph:
         box = self.green.bounds if centre is None else (centre - half, centre + half)
         levels = [channel.level(radius / radius_px * self.stretch, box) for channel in self.channels]
         logs = [
-            np.log(np.maximum(level.pixels - black, 0) / span + np.float32(DARK_FLOOR))
+            cv2.log(np.maximum(level.pixels - black, 0) / span + np.float32(DARK_FLOOR))
             for level, (black, span) in zip(levels, self._ranges, strict=True)
         ]
         return Patch.of(logs, levels[0].mask, levels[0].to_full, radius_px)
@@ -72,7 +72,8 @@ class Patch:
             _, nearest = cv2.distanceTransformWithLabels(
                 (~mask).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
             )
-            logs = [log[mask][nearest - 1] for log in logs]
+            places = np.flatnonzero(mask).take(nearest - 1)
+            logs = [log.take(places) for log in logs]
         return cls(logs, erode(mask, 1, border=True), to_full, radius_px)
 
     def from_full(self, points: Points) -> Points:
@@ -85,9 +86,14 @@ class Patch:
         return [closing(blur(log, 0.7), width) for log in self.logs]
 
     @cached_property
+    def smooth(self) -> list[Array]:
+        """The cleared channels, as edges are sought in them."""
+        return [blur(channel, 0.025 * self.radius_px) for channel in self.cleared]
+
+    @cached_property
     def brightness(self) -> Array:
         """The mean of the channels, without vessels."""
-        return np.mean(self.cleared, axis=0)
+        return sum(self.cleared[1:], self.cleared[0]) / len(self.cleared)
 
     @cached_property
     def depth(self) -> Array:

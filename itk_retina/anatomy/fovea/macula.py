@@ -87,7 +87,7 @@ def _depths(patch: Patch, dark_vessels: bool) -> Array:
     sigma_px = DIP_SIGMA * UNIT_PX
     x, y = gradient(blur(_without_spots(brightness), sigma_px))
     (xx, xy), (_, yy) = gradient(x), gradient(y)
-    return (xx + yy - np.hypot(xx - yy, 2 * xy)) * sigma_px**2
+    return (xx + yy - np.sqrt((xx - yy) ** 2 + 4 * xy**2)) * sigma_px**2
 
 
 def _without_spots(logs: Array) -> Array:
