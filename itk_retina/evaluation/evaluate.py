@@ -31,7 +31,7 @@ from itk_retina.interop.elastix import package as elastix
 from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.methods import METHODS, Method
 from itk_retina.methods.settings import Settings, sendable
-from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.metrics.base import MetricLike
 
 _BASELINES: list[type[Method]] = [StockElastix, SimpleItk, Ants, Sift]
 BASELINES = {each.name: each for each in _BASELINES}
@@ -214,7 +214,7 @@ def _resolved(name: str, shared: Mapping[str, Any], own: Any) -> dict[str, Any]:
             f"methods: expected keywords of `register` for {name!r}, as in {{'method': 'thesis'}}"
         )
     method = own.get("method", "auto")
-    method = parse_spec(method, METHODS | BASELINES, "method") if isinstance(method, str) else method
+    method = parse_spec(method, {**METHODS, **BASELINES}, "method") if isinstance(method, str) else method
     return {**shared, **own, "method": method}
 
 

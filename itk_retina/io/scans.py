@@ -13,7 +13,7 @@ from itk_retina.io.images.read import kind_of
 from itk_retina.io.images.request import Request
 from itk_retina.io.source import Source, holds
 
-_READERS = {"vol": heidelberg.vol_bscans, "e2e": heidelberg.e2e_bscans, "DICOM": dicom.dicom_bscans}
+_KINDS = ("vol", "e2e", "DICOM")
 
 
 def lines_of(source: Source) -> Array | None:
@@ -22,7 +22,7 @@ def lines_of(source: Source) -> Array | None:
         kind = None
         with suppress(InputError):
             kind = kind_of(Request(source.path))
-        if kind not in _READERS:
+        if kind not in _KINDS:
             return None
     return source.read().bscan_lines
 
@@ -34,9 +34,10 @@ def bscans_of(source: Source) -> BScans:
     request = Request(source.path, source.part, source.first_release, Path(source.given or source.path))
     kind = kind_of(request)
     is_untouched = source.held is not None and source.held.source_state == state_of(source.path)
-    if kind not in _READERS or not (
+    if kind not in _KINDS or not (
         is_untouched or holds(source.path, source.file_checksum or "", source.reel, source.part)
     ):
         raise request.error("has changed since it was registered; register it again")
     thickness = ThicknessPart.of(request)
-    return _READERS[kind](thickness.view if thickness else request)
+    readers = {"vol": heidelberg.vol_bscans, "e2e": heidelberg.e2e_bscans, "DICOM": dicom.dicom_bscans}
+    return readers[kind](thickness.view if thickness else request)

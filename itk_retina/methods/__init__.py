@@ -1,27 +1,34 @@
 """Registration methods, each a short list of stages."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from collections.abc import Collection, Iterator, Mapping
+from importlib import import_module
+from typing import Any, Literal, get_args
 
 from itk_retina._util.specs import parse_spec, with_options
 from itk_retina.errors import InputError
-from itk_retina.methods.auto import Auto
 from itk_retina.methods.base import Alignment, Method
-from itk_retina.methods.elastix import Elastix
-from itk_retina.methods.intensity import Intensity
-from itk_retina.methods.portal import Portal
-from itk_retina.methods.thesis import Thesis
 
 __all__ = ["METHODS", "Alignment", "Method", "MethodName", "as_method"]
 
 MethodName = Literal["auto", "thesis", "intensity", "portal", "elastix"]
-METHODS: dict[str, type[Method]] = {
-    "auto": Auto,
-    "thesis": Thesis,
-    "intensity": Intensity,
-    "portal": Portal,
-    "elastix": Elastix,
-}
+
+
+class _Methods(Mapping[str, type[Method]]):
+    """The method "thesis" is the class `Thesis` in thesis.py, which is imported on first use."""
+
+    def __getitem__(self, name: str) -> type[Method]:
+        if name not in get_args(MethodName):
+            raise KeyError(name)
+        return getattr(import_module(f"{__name__}.{name}"), name.capitalize())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(get_args(MethodName))
+
+    def __len__(self) -> int:
+        return len(get_args(MethodName))
+
+
+METHODS = _Methods()
 
 
 def as_method(given: str | Method, options: Mapping[str, Any], also: Collection[str] = ()) -> Method:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from itk_retina import metrics
 from itk_retina._util.options import checked_number, suggestion
 from itk_retina._util.types import PAIR_KEYS, SIZE_KEYS, START_KEYS
 from itk_retina.errors import InputError
 from itk_retina.methods import Method, as_method
-from itk_retina.metrics import Metric, as_metric
-from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.metrics.base import Metric, MetricLike
 from itk_retina.transforms import MODELS, PLANAR_MODELS
 
 SCALE_LIMITS = (1e-3, 1e3)
@@ -55,7 +55,7 @@ class Settings:
         degrees = 180 if str(rotation).strip().lower() == "full" else rotation
         return cls(
             chosen,
-            None if metric is None else as_metric(metric),
+            None if metric is None else metrics.as_metric(metric),
             transform,
             _number(scale, SCALE_LIMITS, "scale", "moving pixels per fixed pixel"),
             _number(degrees, (0, 360), "rotation", 'degrees each way, or "full"'),

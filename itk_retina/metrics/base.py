@@ -1,6 +1,7 @@
 """The one interface of every similarity measure."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -90,6 +91,9 @@ class Metric(ABC):
         """Replace options by their checked forms, so that equal settings make equal metrics."""
         for option, value in checked.items():
             object.__setattr__(self, option, value)
+
+
+MetricLike = Metric | type[Metric] | str | Callable[..., float]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itk_retina._util.options import checked_number
 from itk_retina._util.specs import parse_spec
 from itk_retina._util.types import Array, Mask
 from itk_retina.errors import InputError
-from itk_retina.metrics.base import BoundMetric, Metric
+from itk_retina.metrics.base import BoundMetric, Metric, MetricLike
 from itk_retina.metrics.correlation import NCC, SSD, CorrelationRatio
 from itk_retina.metrics.covariance.measures import FMI, FNMI, NIMI, RMI
 from itk_retina.metrics.function import Function
@@ -20,7 +20,6 @@ from itk_retina.metrics.prior import PriorMI
 from itk_retina.metrics.structural import GIMI, GMI, SecondOrderMI
 
 # A metric or its class, its text as in "mi:bins=scott", or a function of two arrays and perhaps a mask.
-MetricLike = Metric | type[Metric] | str | Callable[..., float]
 
 
 def as_metric(given: MetricLike) -> Metric:

@@ -10,7 +10,6 @@ from itk_retina._util.types import Array
 from itk_retina.errors import InputError
 from itk_retina.images.geometry import Geometry, apply_matrix, scaling_matrix
 from itk_retina.images.image import Image
-from itk_retina.interop.itk.plugin import ImageToImageMetric
 from itk_retina.interop.itk.values import as_array, as_parameters, transformed
 from itk_retina.metrics.base import Metric
 from itk_retina.stages.optimise.sampling import SAMPLES
@@ -46,6 +45,9 @@ def optimise_with_itk(
     pair: Pair, current: Transform, metric: Metric, model: str, shrink: float, optimizer: Optimizer
 ) -> Transform:
     """As `stages.optimise.optimise`, by one of `OPTIMIZERS`."""
+    # Not at the top, since every command that registers lists the optimizers in its help.
+    from itk_retina.interop.itk.plugin import ImageToImageMetric
+
     build = OPTIMIZERS[optimizer]
     if model not in (*LINEAR_MODELS, "bspline"):
         raise InputError(f'optimizer: ITK has no transform {model!r} to optimise; use "bspline"')

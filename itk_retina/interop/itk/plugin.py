@@ -23,7 +23,7 @@ from itk_retina.interop.itk.side import Side, geometry_of
 from itk_retina.interop.itk.values import as_array, as_parameters
 from itk_retina.io.images.read import toolkit_of
 from itk_retina.metrics import as_metric
-from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.metrics.base import MetricLike
 
 if TYPE_CHECKING:
     import itk

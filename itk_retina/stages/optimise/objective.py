@@ -123,7 +123,7 @@ class Objective:
         by_place = np.array([np.einsum("v...,v...", by_value, slope).ravel() for slope in slopes])
         return value, self._at_all_points(self._to_level[:-1, :-1].T @ by_place).T
 
-    def drawn(self, count: int, random: np.random.Generator) -> "Objective":
+    def drawn(self, count: int, random: "np.random.Generator") -> "Objective":
         """The same at only this many of the points, taken at random. For a pointwise metric."""
         chosen = random.choice(self._masked, min(count, len(self._masked)), replace=False)
         part = copy.copy(self)

@@ -27,7 +27,7 @@ from itk_retina.io.folder import Inputs, OutputFolder, Writer, headed
 from itk_retina.io.source import Source
 from itk_retina.io.tables import write_table
 from itk_retina.metrics import Metric, as_metric
-from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.metrics.base import MetricLike
 from itk_retina.result import Result
 from itk_retina.studies.surface.figures import Figures, Surface
 from itk_retina.studies.surface.grid import Grid

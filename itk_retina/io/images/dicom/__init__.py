@@ -4,7 +4,7 @@ Only pixels, geometry and laterality leave this package. Messages quote no metad
 terms, and name no file inside a folder.
 """
 
-from itk_retina.io.images.dicom.file import HEAD_BYTES, is_dicom
-from itk_retina.io.images.dicom.read import dicom_bscans, dicom_shots, read_dicom
+import lazy_loader
 
-__all__ = ["HEAD_BYTES", "dicom_bscans", "dicom_shots", "is_dicom", "read_dicom"]
+# The names of __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,8 +3,7 @@
 Only the fields for pixels, geometry and laterality are parsed, so an odd name or date stops no file.
 """
 
-from itk_retina.io.images.heidelberg.e2e import e2e_bscans, read_e2e
-from itk_retina.io.images.heidelberg.e2e_records import is_e2e
-from itk_retina.io.images.heidelberg.vol import is_vol, read_vol, vol_bscans
+import lazy_loader
 
-__all__ = ["e2e_bscans", "is_e2e", "is_vol", "read_e2e", "read_vol", "vol_bscans"]
+# The names of __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
