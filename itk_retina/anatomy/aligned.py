@@ -63,7 +63,7 @@ class AlignedImages:
     def quick_map(self, start: int, end: int, *, far: bool = False) -> Transform:
         """As `map`, without the cost of a verdict. With `far` it also holds far beyond the `end` image."""
         if start == end or not self.placements:
-            own = Map.identity()
+            own: Transform = Map.identity()
             if self.fixed_to_moving and start != end:
                 own = self.fixed_to_moving.inverse if start else self.fixed_to_moving
             return Map(own.affine) if far else own

@@ -43,12 +43,13 @@ def save(
     `as_typed` gives what the user typed for a path that was made absolute on the way to `register`.
     """
     replaced = [folder / name for name in FOLDER.files_in(folder)]
-    registered = result.warp(result.moving.image)
+    # Its writer takes it out, so that a large image is gone before the fovea is sought.
+    registered = [result.warp(result.moving.image)]
     writers: dict[str, Writer] = {
         "transform.h5": partial(
             write_h5, to_physical(result.map, result.fixed.geometry, result.moving.geometry)
         ),
-        "registered" + default_suffix(registered): partial(write_image, registered),
+        "registered" + default_suffix(registered[0]): lambda path: write_image(registered.pop(), path),
         **more,
     }
     sources, copies = dict(zip(SIDES, (result.fixed, result.moving), strict=True)), {}

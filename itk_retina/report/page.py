@@ -70,7 +70,7 @@ def _data(result: "Result") -> dict[str, Any]:
         compile_templates("report/assets")
         return _shown(result)
 
-    anatomy, rest = side_by_side(lambda make: make(), [sought, shown])
+    rest, anatomy = side_by_side(lambda make: make(), [shown, sought])
     return rest | anatomy
 
 

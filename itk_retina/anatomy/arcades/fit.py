@@ -149,7 +149,8 @@ class Arcades:
         (direction, normaliser), dense = course(places), density(places)
         parts = (direction.real, direction.imag, -normaliser, np.log(dense), dense)
         patterns = fft.rfft2(np.stack(parts)).conj()
-        found, near = [], np.flatnonzero(np.abs(offsets) < 0.3 * SEARCH_CELLS)
+        found: list[Pose] = []
+        near = np.flatnonzero(np.abs(offsets) < 0.3 * SEARCH_CELLS)
         for turn in np.exp(1j * ANGLES):
             at, lines = (self._places - middle) / (turn * cell), self._lines / turn**2
             index = np.round(at.imag).astype(int) % SEARCH_CELLS * SEARCH_CELLS
