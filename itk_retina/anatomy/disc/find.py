@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from itk_retina._util.options import checked_choice
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import Mask, Points, SideName
 from itk_retina.anatomy.arcades.fit import Arcades, fit_arcades
 from itk_retina.anatomy.disc.atrophy import InnerMargin, inner_margin
@@ -47,6 +49,9 @@ SAME_IN_COLOUR, SAME_IN_GREY = 1.7, 1.4
 HUB_SIZES = (0.77, 1.0, 1.3)
 # The longer side of the thesis's photographs, as it registered them.
 PROJECTION_SIZE_PX = 564
+
+# Measuring a result's disc needs its side too, whose search has outlined the same disc.
+_OUTLINED: "WeakKeyDictionary[Image, Disc]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +139,11 @@ def find_disc(image: ImageLike, *, method: Literal["auto", "projection"] = "auto
 
 def find_in_photograph(images: Mapping[SideName, Image]) -> tuple[Disc, SideName]:
     """The photograph is the image in colour; if both or neither are, it is the one with the surer disc."""
-    sides = [side for side, image in images.items() if is_colour(image)] or images
-    discs = ((disc_in(photograph_of(images[side])), side) for side in sides)
-    return max(discs, key=lambda found: found[0].confidence)
+    sides = [side for side, image in images.items() if is_colour(image)] or [*images]
+    discs = side_by_side(
+        lambda side: _OUTLINED.get(images[side]) or disc_in(photograph_of(images[side])), sides
+    )
+    return max(zip(discs, sides, strict=True), key=lambda found: found[0].confidence)
 
 
 def photograph_of(given: Image) -> Photograph:
@@ -150,6 +157,11 @@ def photograph_of(given: Image) -> Photograph:
 
 def disc_in(photograph: Photograph, arcades: Arcades | None = None) -> Disc:
     """The bright disc, or else the vessels' hub; whatever size the image's scale gives it."""
+    disc = _OUTLINED[photograph.green.image] = _bright_or_hub(photograph, arcades)
+    return disc
+
+
+def _bright_or_hub(photograph: Photograph, arcades: Arcades | None) -> Disc:
     bright = _bright(photograph, "auto")
     hub = None if bright.status == "ok" else find_hub(arcades or fit_arcades(photograph))
     if hub is None:

@@ -10,6 +10,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from itk_retina._util.options import checked_choice
+from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import SIDES, PathLike, SideName
 from itk_retina.anatomy.disc import folder as disc_folder
 from itk_retina.anatomy.disc.carry import Curve, Outlined, outlined
@@ -75,6 +76,7 @@ class MeasuredDisc:
         return tsnit_svg(self)
 
 
+@small_arrays()
 def measure_disc(
     result: Result | PathLike,
     outline: PathLike | ArrayLike | None = None,

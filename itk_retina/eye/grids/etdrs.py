@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import PathLike
 from itk_retina.anatomy.grids.sectors import DIAMETERS_MM, Wedge, checked_diameters, sectors_of
 from itk_retina.anatomy.scale import ScaleSummary
@@ -112,6 +113,7 @@ class EtdrsGrid:
         return etdrs_folder.save(self, Path(folder), figure=figure, overwrite=overwrite)
 
 
+@small_arrays()
 def etdrs(
     images: "Result | Eye | ImageLike",
     maps: Any = None,

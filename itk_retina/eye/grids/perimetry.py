@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from itk_retina._util.threads import small_arrays
 from itk_retina._util.types import Array, Mask, PathLike, Points
 from itk_retina.anatomy.correction import given_pixel
 from itk_retina.anatomy.grids.sectors import Wedge
@@ -106,6 +107,7 @@ class VisualField:
         return perimetry_folder.save(self, Path(folder), figure=figure, overwrite=overwrite)
 
 
+@small_arrays()
 def visual_field(
     images: "Result | Eye | ImageLike",
     points: Any,
