@@ -28,17 +28,21 @@ def footprint(to_source: Transform, box: Points, source: Geometry) -> Array:
     return np.minimum(np.median(spans, axis=0), source.size)
 
 
-def averaged(pixels: Array, widths: Array) -> tuple[Array, Array]:
-    """Pixels whose linear interpolation is the mean over a box of these widths, and their origin.
+def overhang(widths: Array) -> Array:
+    """How far `averaged` pixels reach beyond each edge. A kernel of even length is centred between pixels."""
+    return np.array([0 if len(_kernel(width)) % 2 else 0.5 for width in widths])
+
+
+def averaged(pixels: Array, widths: Array) -> Array:
+    """Pixels whose linear interpolation is the mean over a box of these widths.
 
     For a whole width that is exact; for any other, the kernel calms noise as much as the box. The last
     axis is for channels.
     """
     kernels = [_kernel(width) for width in widths]
-    # A kernel of even length is centred between pixels, so both edges get a value.
-    even = np.array([1 - len(kernel) % 2 for kernel in kernels])
+    even = (2 * overhang(widths)).astype(int)
     if all(len(kernel) == 1 for kernel in kernels):
-        return pixels, np.zeros(len(widths))
+        return pixels
     pixels = pixels.astype(np.result_type(pixels.dtype, np.float32))
     pixels = np.pad(pixels, [(0, more) for more in (*even[::-1], 0)], "edge") if even.any() else pixels
     if len(widths) == 2:
@@ -46,12 +50,12 @@ def averaged(pixels: Array, widths: Array) -> tuple[Array, Array]:
             cv2.sepFilter2D(channel, -1, *kernels, borderType=cv2.BORDER_REPLICATE)
             for channel in np.moveaxis(pixels, -1, 0)
         )
-        return np.dstack([*smooth]), -even / 2
+        return np.dstack([*smooth])
     from scipy.ndimage import correlate1d
 
     for axis, kernel in enumerate(kernels[::-1]):
         pixels = correlate1d(pixels, kernel, axis, mode="nearest") if len(kernel) > 1 else pixels
-    return pixels, -even / 2
+    return pixels
 
 
 def _kernel(width: float) -> Array:

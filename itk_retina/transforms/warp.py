@@ -14,7 +14,7 @@ from itk_retina.images.regions import Regions, is_binary
 from itk_retina.transforms.base import Transform
 from itk_retina.transforms.fit import fit_linear
 from itk_retina.transforms.lattice import along_axes, hats, over_box, spread, whole_box
-from itk_retina.transforms.shrinking import averaged, footprint, restore_small
+from itk_retina.transforms.shrinking import averaged, footprint, overhang, restore_small
 from itk_retina.transforms.table import over_pixels
 
 # The map is tabulated at about this many points and interpolated linearly, far faster than ITK's B-spline.
@@ -83,24 +83,27 @@ def _resample(
     coordinates_of = _coordinates(to_source, low, high)
     side = max(round((TILE_PIXELS / np.maximum(widths, 1).prod()) ** (1 / n)), 1)
     margin = np.ceil(widths / 2) + 2
+    origin = np.zeros(n) if labels else -overhang(widths)
+    begin, end = origin - 0.5, size - origin - 0.5
     steps = to_source.affine[:-1, :-1] if to_source.is_linear else None
 
     def fill(first: Array) -> None:
         last = np.minimum(first + side, high)
         coordinates = coordinates_of(first, last)
         least, most = coordinates.reshape(n, -1).min(axis=1), coordinates.reshape(n, -1).max(axis=1)
-        if (most < -0.5).any() or (least >= size - 0.5).any():
+        if (most < begin).any() or (least >= end).any():
             return
         start, stop = np.clip([least - margin, most + margin], 0, size).astype(int)
-        pixels, origin = source[_slices(start, stop)], np.zeros(n)
-        if not labels:
-            pixels, origin = averaged(pixels, widths)
+        pixels = source[_slices(start, stop)]
         outside = [
-            (coordinates[axis] < -0.5) | (coordinates[axis] >= float(size[axis] - 0.5))
-            for axis in np.flatnonzero((least < -0.5) | (most >= size - 0.5))
+            (coordinates[axis] < float(begin[axis])) | (coordinates[axis] >= float(end[axis]))
+            for axis in np.flatnonzero((least < begin) | (most >= end))
         ]
         coordinates -= (start + origin).astype(coordinates.dtype).reshape(n, *[1] * n)
-        values = nearest(pixels, coordinates) if labels else linear(pixels, coordinates, source.dtype, steps)
+        if labels:
+            values = nearest(pixels, coordinates)
+        else:
+            values = linear(averaged(pixels, widths), coordinates, source.dtype, steps)
         if outside:
             values[np.any(outside, axis=0).nonzero()] = 0
         target[_slices(first, last)] = values
