@@ -120,7 +120,7 @@ def large_pair(folder: Path, megapixels: float) -> None:
             f"two {size:g}-megapixel images: {result.status}, {seconds:.1f} s with all files written "
             f"({result.seconds:.2f} s to register), {memory.max():.0f} MB"
         )
-    print(f"ten times the pixels take {times[1] / times[0]:.1f} times as long (target: 10, under 3000 MB)")
+    print(f"ten times the pixels take {times[1] / times[0]:.1f} times as long (target: 10, under 1000 MB)")
 
 
 def main() -> None:

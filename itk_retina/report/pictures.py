@@ -15,6 +15,7 @@ from itk_retina.images.resample import sample
 from itk_retina.io.images.write import jpeg_bytes
 from itk_retina.transforms import Transform
 from itk_retina.transforms.lattice import whole_box
+from itk_retina.transforms.tiles import coordinates_within, slices, tiles
 
 # The fraction of values, in percent, shown as black and as white where an image has no tones of its own.
 CLIPPED = 0.1
@@ -81,7 +82,12 @@ class Picture:
     def seen_through(self, to_own: Transform, box: Points, size: Sequence[int]) -> "Picture":
         """This picture over a box of another image, whose pixels `to_own` maps to this one's image."""
         direct = to_own.between(_filling(box, size), np.linalg.inv(self.to_image))
-        return Picture(sample(self.pixels, direct.on_grid(size, LATTICE_STEP)), box)
+        low, high = np.zeros(2, int), np.array(size)
+        coordinates = coordinates_within(direct, low, high, LATTICE_STEP)
+        pixels = np.empty((*size[::-1], *self.pixels.shape[2:]), np.uint8)
+        for tile in tiles(low, high):
+            pixels[slices(*tile)] = sample(self.pixels, coordinates(*tile).astype(np.float32, copy=False))
+        return Picture(pixels, box)
 
 
 def colours(image: Image) -> Array:

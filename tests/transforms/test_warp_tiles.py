@@ -6,7 +6,7 @@ from scipy.ndimage import map_coordinates
 
 from itk_retina.images.geometry import Geometry
 from itk_retina.images.image import Image
-from itk_retina.transforms import Map, Quadratic, warp
+from itk_retina.transforms import Map, Quadratic, tiles, warp
 from itk_retina.transforms.lattice import lattice
 
 
@@ -35,7 +35,7 @@ def warped(pixels, transform, size, *, labels=False):
     ],
 )
 def test_values_are_scipys_and_zero_outside(shape, kind, bent, labels, monkeypatch):
-    monkeypatch.setattr(warp, "TILE_PIXELS", 500)
+    monkeypatch.setattr(tiles, "TILE_PIXELS", 500)
     pixels = np.random.default_rng(0).uniform(1, 255, shape).astype(kind)
     transform, size = a_map(len(shape) - 1, bent=bent), tuple(count * 3 // 2 for count in shape[-2::-1])
     places = transform(lattice([*map(np.arange, size)]).astype(float))[:, ::-1]
@@ -55,7 +55,7 @@ def test_values_are_scipys_and_zero_outside(shape, kind, bent, labels, monkeypat
 def test_averaging_leaves_no_seams(kind, monkeypatch):
     pixels = np.random.default_rng(0).uniform(0, 255, (200, 220, 3)).astype(kind)
     whole = warped(pixels, a_map(2, bent=True, scale=3.6), (64, 60))
-    monkeypatch.setattr(warp, "TILE_PIXELS", 2000)
+    monkeypatch.setattr(tiles, "TILE_PIXELS", 2000)
     tiled = warped(pixels, a_map(2, bent=True, scale=3.6), (64, 60))
     np.testing.assert_allclose(tiled, whole.astype(float), atol=1 if kind == "u1" else 0.01)
 
