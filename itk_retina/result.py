@@ -1,6 +1,7 @@
 """The outcome of a registration: its verdict, and its map for points and images."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -29,6 +30,7 @@ from itk_retina.pairing.field import field_of
 from itk_retina.pairing.grid import AlignedPair, PairGrid, check_flat, checked_side, grid_of
 from itk_retina.pairing.request import Crop, PairRequest, Size
 from itk_retina.report import notebook, plots
+from itk_retina.report.document import compile_templates
 from itk_retina.report.page import report_html, write_report
 from itk_retina.report.slices import scenes_of
 from itk_retina.transforms import LINEAR_MODELS, MODELS, Transform
@@ -334,7 +336,10 @@ def save(result: Result, folder: Path, *, report: bool, **options: Any) -> list[
     more = (
         {REPORT: partial(write_report, result, in_batch=result_folder.is_in_cohort(folder))} if report else {}
     )
-    paths = result_folder.save(result, folder, more, **options)
+    write = partial(result_folder.save, result, folder, more, **options)
+    # Jinja holds the interpreter while it loads, which the warp needs least.
+    works: list[Callable[[], Any]] = [write, compile_templates] if report else [write]
+    paths = side_by_side(lambda work: work(), works)[0]
     return paths + given_fovea.keep([result.fixed, result.moving], folder)
 
 

@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return exit_status(lambda: _run([str(word) for word in argv]))
     # What is imported lives to the end. Searching it for garbage, now and at exit, would be time lost.
     gc.disable()
+    # The commands keep BLAS to one thread, and its others would spin on a core while it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return exit_status(lambda: _run(sys.argv[1:], imported=_collect_anew))
     finally:

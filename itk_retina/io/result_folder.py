@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 FOLDER = OutputFolder("result", RESULT)
 # Stands beside the folders of a batch's results.
 COHORT = "cohort.json"
+TRANSFORM = "transform.h5"
 
 
 def save(
@@ -43,13 +45,11 @@ def save(
     `as_typed` gives what the user typed for a path that was made absolute on the way to `register`.
     """
     replaced = [folder / name for name in FOLDER.files_in(folder)]
-    # Its writer takes it out, so that a large image is gone before the fovea is sought.
-    registered = [result.warp(result.moving.image)]
+    moving, grid = result.moving.image, result.fixed.geometry
+    registered = "registered" + default_suffix(replace(moving, geometry=grid))
     writers: dict[str, Writer] = {
-        "transform.h5": partial(
-            write_h5, to_physical(result.map, result.fixed.geometry, result.moving.geometry)
-        ),
-        "registered" + default_suffix(registered[0]): lambda path: write_image(registered.pop(), path),
+        TRANSFORM: lambda path: write_h5(to_physical(result.map, grid, result.moving.geometry), path),
+        registered: lambda path: write_image(result.warp(moving), path),
         **more,
     }
     sources, copies = dict(zip(SIDES, (result.fixed, result.moving), strict=True)), {}
@@ -81,8 +81,6 @@ def save(
             same_file(each.path.with_name(name), path) for name in each.files for path in used if path
         )
     ]
-    # The page takes longest, so it starts first.
-    at_once = [*{**more, **writers}]
     paths = FOLDER.write(
         folder,
         writers,
@@ -90,7 +88,7 @@ def save(
         inputs,
         overwrite=overwrite,
         outdated=outdated,
-        at_once=at_once,
+        at_once=[registered, TRANSFORM],
     )
     if kinds := sorted({each.kind for each in outdated if each.files} - {"batch"}):
         say(f"{folder}: removed the {' and the '.join(kinds)} that the earlier result had given")

@@ -27,11 +27,11 @@ def render(
     return _environment().get_template(template).render(own | values)
 
 
-def compile_templates(folder: str) -> None:
-    """Ahead of `render`, while another thread still works on its values."""
-    for each in files("itk_retina").joinpath(folder).iterdir():
+def compile_templates() -> None:
+    """Those of a pair's page, ahead of `render`."""
+    for each in files("itk_retina").joinpath("report/assets").iterdir():
         if each.name.endswith(".html"):
-            _environment().get_template(f"{folder}/{each.name}")
+            _environment().get_template(f"report/assets/{each.name}")
 
 
 def _text(name: str) -> str:

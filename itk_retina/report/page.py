@@ -1,6 +1,7 @@
 """report.html: one offline page to review a result."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,6 @@ from itk_retina.anatomy.disc import measure, scale
 from itk_retina.anatomy.disc.upright import Orientation
 from itk_retina.anatomy.scale.choose import rulers_of
 from itk_retina.report.anatomy import anatomy_data
-from itk_retina.report.document import compile_templates
 from itk_retina.report.error_layer import ErrorLayer
 from itk_retina.report.facts import facts_of, needs_mirroring
 from itk_retina.report.grades import grades_of, stamp_of
@@ -66,11 +66,7 @@ def _data(result: "Result") -> dict[str, Any]:
     def sought() -> dict[str, Any]:
         return {"anatomy": anatomy_data(AlignedImages.of_result(result), range(2))}
 
-    def shown() -> dict[str, Any]:
-        compile_templates("report/assets")
-        return _shown(result)
-
-    rest, anatomy = side_by_side(lambda make: make(), [shown, sought])
+    anatomy, rest = side_by_side(lambda make: make(), [sought, partial(_shown, result)])
     return rest | anatomy
 
 
