@@ -1,7 +1,6 @@
 """report.html: one offline page to review a result."""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +65,7 @@ def _data(result: "Result") -> dict[str, Any]:
     def sought() -> dict[str, Any]:
         return {"anatomy": anatomy_data(AlignedImages.of_result(result), range(2))}
 
-    anatomy, rest = side_by_side(lambda make: make(), [sought, partial(_shown, result)])
+    anatomy, rest = side_by_side(lambda make: make(), [sought, lambda: _shown(result)])
     return rest | anatomy
 
 
