@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from itk_retina._util.atomic import make_folder, replacing, sweep, unfinished, unwritable
+from itk_retina._util.threads import side_by_side
 from itk_retina._util.types import PathLike
 from itk_retina.errors import InputError
 from itk_retina.io.images.files import checksum_of, files_of
@@ -118,11 +119,12 @@ class OutputFolder:
         *,
         overwrite: bool = False,
         outdated: Sequence[Manifest] = (),
+        at_once: Sequence[str] = (),
     ) -> list[Path]:
         """Write files by name, then the manifest with what `describe` says of the folder that holds them.
 
         All are written before any is moved into place. The other files of an earlier run then go, and so
-        do the `outdated` outputs, under the same rule.
+        do the `outdated` outputs, under the same rule. The names `at_once` are written `side_by_side`.
         """
 
         def check(names: Iterable[str]) -> None:
@@ -134,8 +136,10 @@ class OutputFolder:
 
         check(writers)
         with replacing(folder / self.manifest) as temporary:
+            side_by_side(lambda name: writers[name](temporary.with_name(name)), at_once)
             for name, write in writers.items():
-                write(temporary.with_name(name))
+                if name not in at_once:
+                    write(temporary.with_name(name))
             # A header's writer adds its data file.
             names = [*dict.fromkeys([*writers, *os.listdir(temporary.parent)])]  # noqa: PTH208
             keys = {**describe(temporary.parent), "made_from": [*inputs.identities]}

@@ -27,6 +27,13 @@ def render(
     return _environment().get_template(template).render(own | values)
 
 
+def compile_templates() -> None:
+    """Those of a pair's page, ahead of `render`."""
+    for each in files("itk_retina").joinpath("report/assets").iterdir():
+        if each.name.endswith(".html"):
+            _environment().get_template(f"report/assets/{each.name}")
+
+
 def _text(name: str) -> str:
     return files("itk_retina").joinpath(name).read_text(encoding="utf-8")
 
