@@ -30,7 +30,7 @@ from itk_retina.io.source import Source
 from itk_retina.methods import METHODS, Method, MethodName
 from itk_retina.methods.settings import IN_MEMORY, Settings
 from itk_retina.methods.settings_file import over_settings
-from itk_retina.metrics.catalogue import MetricLike
+from itk_retina.metrics.base import MetricLike
 from itk_retina.result import Result, load
 from itk_retina.stages.locate.landmarks import through_landmarks
 from itk_retina.stages.marks import retina_of, without_marks

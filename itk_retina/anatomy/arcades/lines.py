@@ -5,6 +5,7 @@ import numpy as np
 
 from itk_retina._util.types import Array, Mask
 from itk_retina.anatomy.disc.photograph import Patch
+from itk_retina.features.filters import magnitude
 from itk_retina.features.vessels import ROUNDING, blur, gradient
 from itk_retina.images.resample import erode
 
@@ -31,8 +32,8 @@ def find_lines(patch: Patch, sigmas_px: tuple[float, ...]) -> tuple[Array, Array
     for sigma_px in sigmas_px if inside.any() else ():
         x, y = gradient(blur(pixels, sigma_px), ksize=3)
         (xx, xy), (_, yy) = gradient(x), gradient(y)
-        laplacian, anisotropy = xx + yy, cv2.magnitude(yy - xx, 2 * xy) + np.float32(1e-12)
-        strength = np.minimum(np.abs(laplacian), anisotropy) - SLOPE_COST / sigma_px * cv2.magnitude(x, y)
+        laplacian, anisotropy = xx + yy, magnitude([yy - xx, 2 * xy]) + np.float32(1e-12)
+        strength = np.minimum(np.abs(laplacian), anisotropy) - SLOPE_COST / sigma_px * magnitude([x, y])
         curvatures.append(anisotropy[inside].mean())
         usual = mean_around(anisotropy, inside, CONTRAST_PX) + LEAST_CONTRAST * curvatures[-1]
         gain = np.maximum(strength - ROUNDING, 0) * inside / (anisotropy * usual)
