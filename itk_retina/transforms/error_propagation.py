@@ -81,7 +81,7 @@ def summarised(
         return ErrorSummary()
     nodes = nodes_of(errors)
     known = np.isfinite(errors.radii.ravel()) & in_both(nodes)
-    radii = errors.radii.ravel()[known]
+    radii = rounded_up(errors.radii.ravel()[known])  # as they are stored, so that a loaded result agrees
     if not len(radii):
         return ErrorSummary()
     reach = _around(transform.inverse(spread(moving.size, 9)))

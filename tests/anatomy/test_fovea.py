@@ -205,7 +205,7 @@ def test_a_crop_is_never_wrong_and_ok(half, seed):
         np.zeros((200, 300), np.uint8),
         np.full((64, 64), np.nan),
         np.random.default_rng(0).normal(size=(32, 900, 3)),
-        cv2.GaussianBlur(np.random.default_rng(0).normal(size=(300, 300)), (0, 0), 3),
+        *(cv2.GaussianBlur(np.random.default_rng(n).normal(size=(300, 300)), (0, 0), 3) for n in (0, 34)),
         cv2.circle(np.full((300, 300), 200, np.uint8), (150, 150), 20, 60, -1),
         cv2.circle(np.full((300, 300), 200, np.uint8), (150, 150), 120, 60, 4),
         np.indices((300, 300)).prod(axis=0) % 25 == 0,
@@ -213,7 +213,7 @@ def test_a_crop_is_never_wrong_and_ok(half, seed):
             np.random.default_rng(16).normal(300, 40, (14, 14)), (768, 768), None, 0, 0, cv2.INTER_CUBIC
         ),
     ],
-    ids=["black", "NaN", "strip of noise", "clouds", "spot", "ring", "grid", "smooth map"],
+    ids=["black", "NaN", "strip of noise", "clouds", "other clouds", "spot", "ring", "grid", "smooth map"],
 )
 def test_what_is_no_retina_has_none(pixels):
     found = find_anatomy(pixels)

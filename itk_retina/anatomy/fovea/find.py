@@ -114,7 +114,7 @@ def find_anatomy(image: ImageLike) -> Anatomy:
     arcades = fit_arcades(photograph)
     disc = disc_in(photograph, arcades)
     anchored = _from_disc(arcades, disc)
-    centre = _centre(disc, bool(anchored))
+    centre = _centre(disc, arcades, bool(anchored))
     scatter = SCATTER_WITH_DISC if anchored else SCATTER
     poses = anchored or ([] if arcades.rimmed else arcades.poses)
     maculae = [examine(arcades, pose, scatter) for pose in poses]
@@ -201,11 +201,13 @@ def _weighed(arcades: Arcades, maculae: list[Macula], disc: Place | None) -> tup
     return best, signs
 
 
-def _centre(disc: Disc, anchored: bool) -> Place:
+def _centre(disc: Disc, arcades: Arcades, anchored: bool) -> Place:
     """The centre may be sure where the outline is not."""
     if disc.centre is None:
         return Place("failed", disc.confidence, disc.reason, None)
     if not anchored:
+        if disc.status != "ok" and arcades.poses and arcades.best.score <= SCORE_WITH_DISC[0]:
+            return Place("failed", 0.0, "No optic disc is in view: no vessels bear out its outline.", None)
         return Place("uncertain", FOUND, "This may be the optic disc, but the arcades deny it.", disc.centre)
     confidence = max(disc.confidence, disc.figures.get("hub", 0))
     if confidence < TRUSTED:
