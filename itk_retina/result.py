@@ -117,7 +117,8 @@ class Result:
     def error_px(self, points: ArrayLike) -> Array:
         """For each fixed pixel, the radius in moving pixels that holds its true match 19 times in 20.
 
-        It is infinite where nothing supports the map. For moving pixels, ask `inverse()`.
+        It is infinite where nothing supports the map, and everywhere in a failed result or in one that 0.1.0
+        saved. For moving pixels, ask `inverse()`.
 
         Examples:
             >>> import itk_retina
@@ -249,7 +250,8 @@ class Result:
         """From this result's fixed image to the moving image of `other`, with the worse of the two verdicts.
 
         Its errors combine those of both, and are infinite wherever either is. It keeps a given axial length,
-        but not the middle image's scale.
+        but not the middle image's scale. Nothing is refitted. Its `settings` are those that the two have in
+        common, with the `scale` across both.
 
         Raises:
             InputError: unless this result's moving image is the fixed image of `other`.

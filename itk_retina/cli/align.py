@@ -6,6 +6,9 @@
 
 A video, a multi-page TIFF, a DICOM film or a folder stands for all of its images. They count from 0.
 Writes eye.json, images.csv, the montage and report.html; for a series, also its mean, stack and motion.
+
+--add passes over the images that the eye has, and with no FILE only writes the folder again. Without --add,
+the images are aligned anew, and all may move a little. Exit status: 0 if every image is ok, and else 3.
 """
 
 import argparse

@@ -9,6 +9,12 @@ Points that land outside are still carried. The exit status is 3 if nothing land
 if most points lie outside their own. A row without coordinates stays in a .csv file, and other formats
 leave it out. Slicer's markups get the two new values in each point's description. A .seg.nrrd keeps its
 layers and values, but loses the segments' names and colours.
+
+In a table, the points' own columns are always written as x, y, z and label. Without a label, that is a copy
+of name or id. A row with half a position is refused. A row of totals is left out, but one that is called
+"max" or the like is taken for a point unless it holds a statistic of the others. A point for which the map
+has no inverse gets empty cells, and other formats are then refused. elastix's files have no place for the
+two new values.
 """
 
 import argparse

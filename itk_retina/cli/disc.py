@@ -13,7 +13,9 @@ Writes to DIR/disc:
   tsnit.svg          the plot
   disc.json          all of the figures; only this if no disc was found
 
-An outline that was typed as pixels is saved as drawn_outline.csv before a new map would lose it.
+A mask is a .nrrd file if its image has a physical geometry. A second outline has the same curves and masks,
+with second_ in their names. An outline that was typed as pixels is saved as drawn_outline.csv before a new
+map would lose it; give that as --outline, with --on.
 """
 
 import argparse

@@ -3,6 +3,21 @@
 elastix: TransformParameters.N.txt, both images and points. Give transformix the file with the highest N.
 slicer:  both images, the registered one, the transform in 3D and points. Drop scene.mrml into Slicer.
          Of an eye: one scene with each placed image under its transform.
+
+Files for elastix:
+  TransformParameters.0.txt   the affine part
+  TransformParameters.1.txt   a B-spline after it, if the map is curved; it names the first by a relative path
+  fixed.mha, moving.mha       the images, with the geometry that the transform assumes
+  *_points.txt                your --points on both images, or a few matching ones
+
+Files for Slicer:
+  fixed.nrrd, moving.nrrd     the images; a 2D one is a volume of one slice
+  registered.nrrd             the moving image on the fixed grid, which needs no transform
+  transform.h5                to apply to moving and moving_points, if you load the files one by one
+  *_points.mrk.json           the points, as for elastix
+  image_NNN.nrrd              of an eye: each placed image, with transform_NNN.h5 unless it is the reference
+
+export.json has the status and the list of files.
 """
 
 import argparse

@@ -7,6 +7,8 @@
   itk-retina oct DIR --bscan 49 -o bscan.png         one B-scan
 
 With --points or --region, --thickness and --values add each A-scan's value. Numbers count from 1.
+A map keeps its numbers as .tif, .nrrd or .npy. The layers are those that the device segmented before the
+export, such as ILM, RNFL, GCL, IPL, INL, OPL, ELM, PR1, PR2, RPE and BM.
 Exit status: 0; 3 if the alignment is uncertain, or nothing asked for lies in the scan; 2 for bad input.
 """
 

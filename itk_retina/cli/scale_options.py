@@ -44,7 +44,7 @@ def _add_size(group: Any, prefixes: list[str], image: str) -> None:
         *(f"--{prefix}spacing{unit}" for prefix in prefixes for unit in ("", "-mm")),
         dest=f"{prefixes[0]}spacing_mm".replace("-", "_"),
         metavar="MM",
-        help=f"the size of a pixel of {image}: 0.0114, or XxY if not square",
+        help=f"the size of a pixel of {image}: 0.0114 or 11.4um, or XxY if not square",
     )
     group.add_argument(
         *(f"--{prefix}field-angle" for prefix in prefixes),
@@ -59,5 +59,6 @@ def _add_axial_length(group: Any) -> None:
         "--axial-length-mm",
         dest="axial_length_mm",
         metavar="MM",
-        help="the eye's; it corrects every scale for the eye's magnification (default: the file's, or 24)",
+        help="the eye's, from 14 to 40; it corrects every scale for the eye's magnification (default: the "
+        "file's, or 24)",
     )

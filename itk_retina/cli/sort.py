@@ -6,6 +6,12 @@
 The table has the columns eye, path, side and flag. The side is the pixels' where no file or name gives one.
 A flag says where an image's folder, name or stated laterality contradicts its group or its pixels, or why it
 is in none. No image is moved or changed.
+
+A name gives a side by OD, OS, R, L, RE, LE, right or left. Hidden files, notes, tables, outlines and
+itk-retina's own results are passed over. A file of several images gets a row for each. When a folder is
+sorted again, each eye keeps its id, and no id is given twice. If two eyes merge, the larger one's id stays.
+
+Exit status: 0; 3 if a row is flagged for more than being a duplicate; 2 if no retinal image was found.
 """
 
 import argparse

@@ -155,7 +155,8 @@ class Eye:
     ) -> "Eye":
         """The eye with further images, such as a new visit's, after its own. Those that are placed stay put.
 
-        The arguments are those of `align`.
+        Images that failed are tried again, unless they are frames. Earlier masks are kept. The arguments are
+        those of `align`.
         """
         from itk_retina.eye.align import extended
 

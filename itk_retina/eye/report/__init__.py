@@ -1,7 +1,8 @@
 """The review page of an eye, and its notebook output.
 
-The page is under 8 MB, and has pictures of at most 60 images. In its graph, a link is green if it is ok and
-yellow if uncertain. It is dashed if other links said where to look, and dotted red if it is false.
+The page is under 8 MB, and has pictures of at most 60 images. Only those are in its graph, and can be
+compared or drawn on. In the graph, a link is green if it is ok and yellow if uncertain. It is dashed if other
+links said where to look, and dotted red if it is false.
 
 The change view compares the green channels without their lighting, contrast and focus, and its threshold is
 in standard deviations of what has not changed. Both colours along a vessel mean a slight shift. A faint

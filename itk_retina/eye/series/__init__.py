@@ -3,7 +3,7 @@
 A folder's frames come in natural order, with 2.png before 10.png. Tracked frames need 64 pixels a side.
 Images that do not follow each other as frames do, such as a montage's fields, are registered as stills. A
 frame of another visit or modality is registered to the reference as a pair. Masks lie on the frame, and do
-not move with the retina.
+not move with the retina. A volume's file is refused, so give its array if its slices are frames in time.
 
 A frame is "failed" if it is:
 

@@ -96,6 +96,10 @@ class ImageToImageMetric:
         `SetOnlyMostRecentTransformToOptimizeOn()`. A displacement field cannot be. Samples differ between
         runs unless you call `MetricSamplingReinitializeSeed(seed)`. The stock metric's own formula, such as
         its bins, has no effect. `interop/itk/setters.py` says what becomes of every setter.
+
+        A sampling percentage is drawn as windows for FNMI and RMI, and as blocks of pixels for a metric of
+        whole images. Of the latter, only your own function takes sampled points. An exception or Ctrl-C in
+        the metric comes out as itself, and the same objects can run again.
         """
         check_registration(registration)
         refuse_unhonoured(registration)
