@@ -92,7 +92,8 @@ def module_page(name: str) -> list[str]:
     if name == "transforms":
         page[-1] += "   :exclude-members: Transform\n"  # It is among the package's own names.
     if name == "methods":
-        page += [entry(each.__name__, each) for each in methods.METHODS.values()]
+        for each in methods.METHODS.values():
+            page += [f".. currentmodule:: {each.__module__}\n", entry(each.__name__, each)]
     return page
 
 
