@@ -133,9 +133,13 @@ class Layout:
         ]
 
     def probes(self, first: int, second: int) -> Points:
-        """Points of the canvas, spread over their overlap."""
+        """Points of the canvas, spread over their overlap and along its rim."""
         polygon = convex_hull(self.overlap(first, second))
         return np.vstack([polygon, spread_over(polygon, PROBES_A_SIDE)])
+
+    def area_probes(self, first: int, second: int) -> Points:
+        """Without the rim, so that each stands for the same area. A sliver may have none."""
+        return spread_over(convex_hull(self.overlap(first, second)), PROBES_A_SIDE)
 
     def between(self, fixed: int, moving: int) -> Transform:
         return self.plates[fixed].to_canvas.then(self.plates[moving].to_canvas.inverse)

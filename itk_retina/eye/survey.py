@@ -209,8 +209,8 @@ class Survey:
                 anchors.reference not in (fixed, moving)
                 and min(len(linked[end]) for end in free) >= ENOUGH_LINKS
             ):
-                probes = layout.probes(fixed, moving)
-                if all(is_covered(end, probes) for end in free):
+                probes = layout.area_probes(fixed, moving)
+                if len(probes) and all(is_covered(end, probes) for end in free):
                     continue
             wanted.append((fixed, moving))
             if frozenset((fixed, moving)) not in self.misses:
