@@ -11,7 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_retina._util.types import Array
-from itk_retina.eye.adjustment import MEASUREMENTS, SHEAR_SPREAD, Blocks, Plate, Tie, as_complex, solved
+from itk_retina.eye.adjustment import (
+    CANVAS,
+    MEASUREMENTS,
+    SHEAR_SPREAD,
+    Blocks,
+    Plate,
+    Tie,
+    as_complex,
+    solved,
+)
 from itk_retina.images.geometry import apply_matrix
 from itk_retina.images.projection import rotation_about
 
@@ -20,6 +29,8 @@ from itk_retina.images.projection import rotation_about
 SPREADS = np.repeat([100.0, 1.0, SHEAR_SPREAD, 0.05], 2)
 # Those of the curvature, which is 1 if the widest image spans a hemisphere, and of a camera's distortion.
 CURVATURE_SPREAD, DISTORTION_SPREAD = 1.0, 0.5
+# No camera spans more than these 240 degrees, though a canvas may.
+MAX_CURVATURE = 3.0
 # What a sphere leaves to the splines, as fractions of an image's half-width: usually, and at the most.
 MISFIT, MAX_MISFIT = 0.005, 0.02
 # It must leave less than this fraction of a plane's squared misfit. Chance bends seldom let it.
@@ -49,6 +60,9 @@ def cameras_of(plates: Mapping[int, Plate], ties: Sequence[Tie]) -> dict[int, Ca
     found, sphere = fit.improved(flat, curved=True)
     # A loop through a false link may close on a sphere of the wrong size, but then bends wrongly.
     if sphere > LEFT * plane or found[fit.shared] <= 0 or fit.misfit(found) > MAX_MISFIT:
+        return None
+    # Images with one gaze say nothing of the curvature, and an absurd one can mimic any slight bend.
+    if (found[fit.shared] > MAX_CURVATURE and CANVAS not in plates) or fit.passes_horizon(found):
         return None
     return {index: fit.camera(found, index) for index in plates}
 
@@ -99,6 +113,12 @@ class _Fit:
         """The root mean square of `misses`."""
         return float(np.sqrt(np.mean(np.abs(self.misses(parameters[self.columns])) ** 2)))
 
+    def passes_horizon(self, parameters: Array) -> bool:
+        """Whether a tie has points where its camera can show nothing."""
+        values = parameters[self.columns]
+        curvature, sides = values[:, -1:], (values[:, :9], values[:, 9:-1])
+        return any((_planar(z, own, curvature)[1] <= 0).any() for z, own in zip(self.z, sides, strict=True))
+
     def improved(self, parameters: Array, *, curved: bool) -> tuple[Array, float]:
         """After Gauss-Newton steps; and their chi-squared, with the priors'."""
         cost = self._cost(parameters)
@@ -145,12 +165,20 @@ class _Fit:
 
 def _seen(z: Array, values: Array, curvature: Array) -> tuple[Array, Array, Array]:
     """An image's gaze, its points as a stereographic camera would have them, and its scale."""
-    gaze, logarithm, shear, axis = (values[..., [k]] + 1j * values[..., [k + 1]] for k in range(0, 8, 2))
-    scale = np.exp(logarithm)
-    plane = scale * (z + shear * z.conj() - axis)
-    # As in `onto_sphere`, for a sphere of any size.
-    root = np.sqrt(np.maximum(1 - 4 * curvature * values[..., 8:] * np.abs(plane) ** 2, 0))
-    return gaze, 2 * plane / (1 + root), scale
+    plane, discriminant = _planar(z, values, curvature)
+    points = 2 * plane / (1 + np.sqrt(np.maximum(discriminant, 0)))
+    return _complex(values, 0), points, np.exp(_complex(values, 1))
+
+
+def _planar(z: Array, values: Array, curvature: Array) -> tuple[Array, Array]:
+    """Points on a camera's plane, and the discriminant of `onto_sphere` there, for a sphere of any size."""
+    logarithm, shear, axis = (_complex(values, index) for index in (1, 2, 3))
+    plane = np.exp(logarithm) * (z + shear * z.conj() - axis)
+    return plane, 1 - 4 * curvature * values[..., 8:] * np.abs(plane) ** 2
+
+
+def _complex(values: Array, index: int) -> Array:
+    return values[..., [2 * index]] + 1j * values[..., [2 * index + 1]]
 
 
 def _turned(gaze: Array, points: Array, curvature: Array) -> Array:

@@ -136,7 +136,7 @@ def test_a_saccade_is_followed(scene):
 def test_many_visits_get_a_few_links_each(photograph):
     visits = [simulate.simulate_field(photograph, (0.4, 0.5), size=200, seed=seed) for seed in range(11)]
     eye = itk_retina.align([each.pixels for each in visits])
-    assert eye.status == "ok" and 2 * 11 < len(eye.links) < 4 * 11
+    assert eye.status == "ok" and 2 * 11 < len(eye.links) < 3 * 11
     assert max(misses(eye, 1, other, visits).max() for other in range(2, 11)) < 0.3
 
 
