@@ -11,6 +11,8 @@ from itk_retina.stages.refine.gauss_newton import positive_part
 from itk_retina.stages.refine.regression import times
 from itk_retina.stages.vessels import MAX_CORRELATION, PIXELS_PER_SAMPLE
 
+# An overlap of more pixels than this holds its map as well with half of them.
+PLENTY_PX = 30_000
 # A cell that shows no correlation yet still counts a little, since it may only be misaligned.
 MIN_WEIGHT = 0.15
 # Neighbouring cells share some of their noise, so their scatter understates it by this factor.
@@ -28,17 +30,24 @@ MISFIT_PX, MISFIT_SIGMAS = 0.2, 5.0
 class Cells:
     """Compares two images of variates in the square cells, an even `side` wide, that reach `inside`.
 
-    The variates are smooth, so every other row serves. `inside` leaves out the first.
+    The variates are smooth, so in a large overlap every other row serves. `inside` leaves out the first.
     """
 
     def __init__(self, fixed: Array, moving: Array, inside: Mask, side: int) -> None:
         self.size, self.shape = inside.shape[::-1], (inside.shape[0] // side, inside.shape[1] // side)
-        inside = np.ascontiguousarray(inside[::2])
+        step = 2 if np.count_nonzero(inside) > PLENTY_PX else 1
+        inside = np.ascontiguousarray(inside[::step])
         self.used = np.asarray(self._by_cell(inside).any(axis=1).reshape(*self.shape, -1).any(axis=2))
-        self.centres: Array = np.argwhere(self.used)[:, ::-1] * side + self.first_centre(side)
+        self.first_centre = np.array([side - 1, side - step]) / 2
+        self.centres: Array = np.argwhere(self.used)[:, ::-1] * side + self.first_centre
         self.grid = np.empty((*inside.shape, 2), np.float32)
-        self.grid[..., 0], self.grid[..., 1] = np.arange(self.size[0]), np.arange(0, self.size[1], 2)[:, None]
-        (u, ux, uy), (v, vx, vy) = side_by_side(partial(_with_slopes, inside=inside), (fixed, moving))
+        self.grid[..., 0], self.grid[..., 1] = (
+            np.arange(self.size[0]),
+            np.arange(0, self.size[1], step)[:, None],
+        )
+        (u, ux, uy), (v, vx, vy) = side_by_side(
+            partial(_with_slopes, inside=inside, step=step), (fixed, moving)
+        )
         self.moving, self.unshifted, self.slopes = moving, v, (ux, uy)
         # The boundary term of integration by parts, which is not zero where a cell's border cuts an edge.
         self.cut = [(self._dot(u, dv) + self._dot(v, du)) / 2 for du, dv in ((ux, vx), (uy, vy))]
@@ -50,11 +59,6 @@ class Cells:
         self.weight = (2 * (rho + MIN_WEIGHT) / (1 - rho**2) / PIXELS_PER_SAMPLE)[self.used, None]
         shared = np.stack([xx, xy, xy, yy], axis=-1)[self.used] * self.weight
         self.hessian = positive_part(shared.reshape(-1, 2, 2))
-
-    @staticmethod
-    def first_centre(side: int) -> Points:
-        """Of the rows that count in the first cell."""
-        return np.array([side - 1, side - 2]) / 2
 
     def gradient(self, shifts: Points) -> Array:
         """The gradient of the log-likelihood in each cell, once the moving variates are shifted."""
@@ -123,11 +127,11 @@ class Cells:
         return image.reshape(self.shape[0], len(image) // self.shape[0], -1)
 
 
-def _with_slopes(image: Array, inside: Mask) -> tuple[Array, Array, Array]:
-    """Every other row of an image, and there its central differences by x and by y, zero unless `inside`."""
-    rows, between = np.ascontiguousarray(image[::2]), image[1::2]
+def _with_slopes(image: Array, inside: Mask, step: int) -> tuple[Array, Array, Array]:
+    """An image's rows `step` apart, and there its central differences by x and by y, zero unless `inside`."""
+    rows, below = np.ascontiguousarray(image[::step]), image[step + 1 :: step]
     across, down = cv2.Sobel(rows, -1, 1, 0, None, 1), np.zeros_like(rows)
-    np.subtract(between[1:], between[:-1], out=down[1:])
+    np.subtract(below, image[step - 1 :: step][: len(below)], out=down[1 : len(below) + 1])
     weight = cv2.merge([inside * np.float32(0.5)] * image.shape[2])
     return rows, np.multiply(across, weight, out=across), np.multiply(down, weight, out=down)
 

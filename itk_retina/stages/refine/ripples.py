@@ -39,7 +39,7 @@ def with_ripples(overlap: Overlap) -> Transform:
     spline = BSpline.over(np.zeros(2), np.array(cells.size, float), KNOT_CELLS * CELL)
     modes = [np.sqrt(SPREAD_PX) * matern_modes((count, 1), LENGTH) for count in spline.shape]
     down, across = (
-        spline.axis_basis(axis, CELL * np.arange(count) + cells.first_centre(CELL)[axis]) @ each
+        spline.axis_basis(axis, CELL * np.arange(count) + cells.first_centre[axis]) @ each
         for axis, count, each in zip((1, 0), cells.shape, modes, strict=True)
     )
 
